@@ -1,0 +1,1 @@
+"""Join discovery for data lakes, as a DataHub plugin."""

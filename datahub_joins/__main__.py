@@ -1,0 +1,4 @@
+from datahub_joins.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="datahub-joins")

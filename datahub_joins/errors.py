@@ -1,0 +1,18 @@
+"""The errors that users see. A message says what, where and what to do, and never quotes a cell."""
+
+
+class JoinsError(Exception):
+    """A failure that the user can act on."""
+
+
+class UnreadableTable(JoinsError):
+    """One table cannot be read. The message gives the cause; the caller adds the table's name."""
+
+
+class MissingExtra(JoinsError):
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(purpose, extra)
+
+    def __str__(self) -> str:
+        purpose, extra = self.args
+        return f"{purpose} needs the '{extra}' extra: in a clone, run pip install '.[{extra}]'"

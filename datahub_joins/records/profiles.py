@@ -1,0 +1,84 @@
+"""What profiling learns of a table."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from datahub_joins.records.tables import Column, Table
+
+Kind = Literal["empty", "integer", "decimal", "date", "text"]
+Style = Literal["plain", "codes", "day-first", "month-first", "decimal-comma", "thousands-comma"]
+
+
+class Spelling(Struct, frozen=True):
+    """How a column writes its values, which decides the SQL that makes them canonical."""
+
+    style: Style = "plain"
+    null_words: bool = False
+    """Some cells are blank or hold a word for null."""
+    folded: bool = False
+    """Some cells have capitals or outer spaces."""
+    numbers: bool = False
+    """Some numbers are not in their shortest form."""
+    dates: bool = False
+    """Some dates are not in ISO form."""
+
+
+class LocalFacts(Struct, frozen=True):
+    """Facts that give values away. They stay in the local store."""
+
+    first_word: str
+    last_word: str
+    frequent: tuple[str, ...]
+    """The ten most frequent canonical values."""
+    soundex: tuple[str, ...]
+    low: float | None = None
+    """The range and mean of the distinct values of an integer column."""
+    high: float | None = None
+    mean: float | None = None
+
+
+class ColumnProfile(Struct, frozen=True):
+    column: Column
+    kind: Kind
+    spelling: Spelling
+    filled: int
+    """Rows whose value is neither empty nor a word for null."""
+    distinct: int
+    stats: bytes
+    """float32, in the order of `profile.statistics.STATISTICS`. Counts, lengths and shares only."""
+    sketch: bytes
+    """uint32, ascending: the lowest unkeyed hashes of the canonical values. Any prefix is a sketch too."""
+    local: LocalFacts | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def uniqueness(self) -> float:
+        return self.distinct / self.filled if self.filled else 0.0
+
+
+class TableProfile(Struct, frozen=True):
+    table: Table
+    fingerprint: str
+    """Of the files and the choice of columns; equal fingerprints need no new read."""
+    hashing: str
+    """Names the hash function behind the sketches. Unlike ones cannot be compared."""
+    rows: int
+    columns: tuple[ColumnProfile, ...]
+    keys: tuple[tuple[str, ...], ...]
+    """Minimal unique keys of up to four columns, likeliest first."""
+    relation: str
+    """What follows FROM in DuckDB to read this table."""
+    profiled_at: float
+    notes: tuple[str, ...] = ()
+    """What the reader skipped, repaired or found ambiguous, with counts."""
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    def column(self, name: str) -> ColumnProfile:
+        return next(column for column in self.columns if column.name == name)

@@ -1,0 +1,57 @@
+"""Tables as a listing finds them, and as a reader sees them."""
+
+import hashlib
+
+import msgspec
+from msgspec import Struct
+
+
+class DataFile(Struct, frozen=True):
+    uri: str
+    size: int
+    version: str
+    """Changes whenever the content does: an ETag, or a modification time."""
+
+
+class Table(Struct, frozen=True):
+    """Where a table is. It holds no credentials, so it can be stored."""
+
+    name: str
+    uri: str
+    """The absolute path or URI of the table's file or folder."""
+    format: str
+    files: tuple[DataFile, ...]
+    """Empty for a table that is known from the catalog alone."""
+    options: tuple[tuple[str, str], ...] = ()
+    """What else the reader needs to find the rows, such as a workbook's sheet."""
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def fingerprint(self) -> str:
+        content = msgspec.msgpack.encode((self.format, self.files, self.options))
+        return hashlib.blake2b(content, digest_size=12).hexdigest()
+
+
+class Column(Struct, frozen=True):
+    name: str
+    """Unique in its table even when case is ignored, and the name that the table's SQL gives it."""
+    path: tuple[str, ...]
+    """The field as the file names it: one header cell, or the way down to a struct's leaf."""
+    type: str = "VARCHAR"
+    """Its DuckDB type in the table's SQL."""
+    partition: bool = False
+
+
+class Skipped(Struct, frozen=True):
+    """A table that exists but was not read, and why."""
+
+    table: str
+    cause: str
+
+
+class Listing(Struct, frozen=True):
+    tables: tuple[Table, ...]
+    skipped: tuple[Skipped, ...] = ()

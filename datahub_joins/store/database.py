@@ -1,0 +1,195 @@
+"""The store's SQLite file. Every write is one transaction, so a killed run leaves it whole."""
+
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from datahub_joins.errors import JoinsError
+from datahub_joins.records.joins import Decision, Join
+from datahub_joins.records.profiles import TableProfile
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FORMAT_VERSION = 1
+_LOCK_WAIT_SECONDS = 120
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS profiles (
+    name TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, hashing TEXT NOT NULL, profile BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS samples (name TEXT PRIMARY KEY, sample BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS joins (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
+"""
+_ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
+
+Shelf = Literal["settings", "measurements", "vectors", "cell-vectors", "fuzzy", "catalog"]
+
+
+class Store:
+    """A folder that only its owner can read, since it holds samples of the data."""
+
+    def __init__(self, folder: str | Path, *, create: bool = True) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        path = self.folder / "store.sqlite"
+        if not create and not path.exists():
+            raise JoinsError(
+                f"There is no store in {folder}. Run `datahub-joins scan LAKE` first, or pass --store."
+            )
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        self._db = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, check_same_thread=False)
+        with self._transaction():
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version == 0:
+                self._db.executescript(
+                    f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+                )
+            elif version != FORMAT_VERSION:
+                raise JoinsError(
+                    f"The store in {folder} has format {version}, and this release reads format "
+                    f"{FORMAT_VERSION}. Upgrade datahub-joins, or use another --store."
+                )
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._db:
+                yield self._db
+        except sqlite3.DatabaseError as error:
+            raise JoinsError(f"The store in {self.folder} cannot be used: {error}.") from error
+
+    def _rows(self, query: str, *parameters: str) -> list[tuple]:
+        with self._transaction() as db:
+            return db.execute(query, parameters).fetchall()
+
+    def models_location(self, configured: str | None = None) -> str:
+        """The folder or URI of retrained models."""
+        return configured or str(self.folder / "models")
+
+    def secret(self) -> str:
+        """This store's own secret, for runs that publish to no server."""
+        with self._transaction() as db:
+            db.execute(
+                "INSERT OR IGNORE INTO shelves VALUES ('settings', 'secret', ?)", (secrets.token_bytes(32),)
+            )
+        return self.get("settings", ["secret"])["secret"].hex()
+
+    def fingerprints(self) -> dict[str, tuple[str, str]]:
+        """Each profiled table's fingerprint and hashing."""
+        return {row[0]: row[1:] for row in self._rows("SELECT name, fingerprint, hashing FROM profiles")}
+
+    def profiles(self) -> list[TableProfile]:
+        decode = msgspec.msgpack.Decoder(TableProfile).decode
+        return [decode(blob) for (blob,) in self._rows("SELECT profile FROM profiles ORDER BY name")]
+
+    def profile(self, name: str) -> TableProfile | None:
+        rows = self._rows("SELECT profile FROM profiles WHERE name = ?", name)
+        return msgspec.msgpack.decode(rows[0][0], type=TableProfile) if rows else None
+
+    def sample(self, name: str) -> "pa.Table | None":
+        """Rows spread evenly over the table, as text; all of them if the table is small."""
+        import pyarrow as pa
+
+        rows = self._rows("SELECT sample FROM samples WHERE name = ?", name)
+        return pa.ipc.open_stream(rows[0][0]).read_all() if rows else None
+
+    def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes]]) -> None:
+        """Keep profiles, each with its sample as an Arrow IPC stream."""
+        with self._transaction() as db:
+            for profile, sample in profiled:
+                row = (profile.name, profile.fingerprint, profile.hashing, msgspec.msgpack.encode(profile))
+                db.execute("REPLACE INTO profiles VALUES (?, ?, ?, ?)", row)
+                db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
+
+    def forget_tables(self, names: Iterable[str]) -> None:
+        """Drop these tables' profiles, samples, vectors and joins. Decisions stay."""
+        gone = set(names)
+        if not gone:
+            return
+        stale = [(join.id,) for join in self._all_joins() if {join.left.table, join.right.table} & gone]
+        with self._transaction() as db:
+            rows = [(name,) for name in gone]
+            db.executemany("DELETE FROM profiles WHERE name = ?", rows)
+            db.executemany("DELETE FROM samples WHERE name = ?", rows)
+            db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = ?", rows)
+            db.executemany("DELETE FROM joins WHERE id = ?", stale)
+
+    def _all_joins(self) -> list[Join]:
+        decode = msgspec.msgpack.Decoder(Join).decode
+        return [decode(blob) for (blob,) in self._rows("SELECT record FROM joins")]
+
+    def joins(self, table: str | None = None) -> list[Join]:
+        """The suggested joins as the decisions leave them, best first."""
+        joins = self._all_joins()
+        if table is not None:
+            joins = [join for join in joins if table in (join.left.table, join.right.table)]
+        return apply_decisions(joins, self.decisions())
+
+    def replace_joins(self, joins: Iterable[Join]) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM joins")
+            db.executemany(
+                "REPLACE INTO joins VALUES (?, ?)", ((j.id, msgspec.msgpack.encode(j)) for j in joins)
+            )
+
+    def put_join(self, join: Join) -> None:
+        with self._transaction() as db:
+            db.execute("REPLACE INTO joins VALUES (?, ?)", (join.id, msgspec.msgpack.encode(join)))
+
+    def decisions(self) -> list[Decision]:
+        rows = self._rows("SELECT record FROM decisions ORDER BY id")
+        return [msgspec.msgpack.decode(blob, type=Decision) for (blob,) in rows]
+
+    def put_decisions(self, decisions: Iterable[Decision]) -> None:
+        with self._transaction() as db:
+            db.executemany(
+                "REPLACE INTO decisions VALUES (?, ?)", ((d.id, msgspec.msgpack.encode(d)) for d in decisions)
+            )
+
+    def forget_decisions(self, ids: Iterable[str]) -> None:
+        with self._transaction() as db:
+            db.executemany("DELETE FROM decisions WHERE id = ?", ((id_,) for id_ in ids))
+
+    def get(self, shelf: Shelf, keys: Iterable[str] | None = None) -> dict[str, bytes]:
+        """Cached values by key; the whole shelf when no keys are given."""
+        query = "SELECT key, value FROM shelves WHERE shelf = ?"
+        if keys is None:
+            return dict(self._rows(query, shelf))
+        wanted = msgspec.json.encode(list(keys)).decode()
+        return dict(self._rows(f"{query} AND key IN (SELECT value FROM json_each(?))", shelf, wanted))
+
+    def put(self, shelf: Shelf, values: Mapping[str, bytes], *, replace_all: bool = False) -> None:
+        with self._transaction() as db:
+            if replace_all:
+                db.execute("DELETE FROM shelves WHERE shelf = ?", (shelf,))
+            db.executemany(
+                "REPLACE INTO shelves VALUES (?, ?, ?)", ((shelf, *item) for item in values.items())
+            )
+
+
+def apply_decisions(joins: Iterable[Join], decisions: Iterable[Decision]) -> list[Join]:
+    """Drop the rejected joins, mark the accepted and declared ones, and sort best first."""
+    verdicts = {decision.id: decision.verdict for decision in decisions}
+    kept = []
+    for join in joins:
+        verdict = verdicts.get(join.id)
+        if verdict != "rejected":
+            kept.append(msgspec.structs.replace(join, origin=verdict) if verdict else join)
+    return sorted(
+        kept, key=lambda j: (_ORIGIN_ORDER[j.origin], -j.confidence, -j.match_rate, j.left, j.right)
+    )
