@@ -1,0 +1,1 @@
+"""PolyJoin's multi-key encoder and its training. Only some modules here import torch."""

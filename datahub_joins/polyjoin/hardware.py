@@ -1,0 +1,100 @@
+"""The device to run on, and the fastest number format there that keeps the vectors."""
+
+import copy
+import platform
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from datahub_joins.errors import JoinsError
+from datahub_joins.polyjoin.adapter import linear_layers, replace_layer
+from datahub_joins.polyjoin.model import KeyEncoder
+
+Precision = Literal["float32", "float16", "bfloat16", "int8"]
+
+# The promise is a cosine of 0.99 to full precision on any text; the probes are few, so they must do better.
+_MIN_PROBE_COSINE = 0.997
+_PROBES = ("USA", "são paulo", "INV-2024/0017", "Smith & Sons Ltd.", "spain, chile [SEP] madrid, santiago")
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind, present in available.items() if present)
+    if not available[name]:
+        raise JoinsError(f"torch {torch.__version__} finds no {name} device here. Use --device cpu.")
+    return torch.device(name)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated, bfloat16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fast_precisions(device: torch.device) -> list[Precision]:
+    """The formats worth trying on this device, fastest first."""
+    if device.type != "cpu":
+        return ["float16", "bfloat16"] if has_fast_bfloat16(device) else ["float16"]
+    if has_fast_bfloat16(device):
+        return ["bfloat16"]
+    return ["int8"] if platform.machine().lower() in ("x86_64", "amd64") else []
+
+
+def in_precision(encoder: KeyEncoder, precision: Precision) -> KeyEncoder:
+    """A copy of a full-precision encoder. It shares whatever it does not convert."""
+    shared = {id(p): nn.Parameter(p.data, requires_grad=False) for p in encoder.network.parameters()}
+    converted = copy.deepcopy(encoder, {**shared, id(encoder.tokenizer): encoder.tokenizer})
+    if precision != "int8":
+        return converted.to(getattr(torch, precision))
+    if encoder.device.type != "cpu":
+        raise JoinsError("int8 runs only on the CPU. Use --precision float16.")
+    for name, layer in linear_layers(converted).items():
+        replace_layer(converted, name, _Int8Linear(layer))
+    return converted
+
+
+def fastest_faithful(encoder: KeyEncoder, precisions: list[Precision]) -> tuple[KeyEncoder, Precision]:
+    """The first format that keeps this backbone's vectors: some overflow in float16 or blur in int8."""
+    exact = encoder.embed(_PROBES)
+    for precision in precisions:
+        converted = in_precision(encoder, precision)
+        if (converted.embed(_PROBES) * exact).sum(1).min() >= _MIN_PROBE_COSINE:
+            return converted, precision
+    return encoder, "float32"
+
+
+class _Int8Linear(nn.Module):
+    """Each token has its own scale, so that a text's vector does not depend on the rest of its batch."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        # Seven bits: without VNNI, pairs of products are summed in 16 bits, which eight would overflow.
+        self._scales = layer.weight.data.abs().amax(1).clamp_min(1e-12) / 63
+        rounded = (layer.weight.data / self._scales[:, None]).round().to(torch.int8)
+        self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+        self._zeros = torch.zeros(layer.out_features, dtype=torch.int64)
+        self._bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.data
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        low, high = inputs.amin(-1, keepdim=True), inputs.amax(-1, keepdim=True)
+        step = torch.maximum(high, -low).clamp_min_(1e-12) / 127
+        rounded = torch.addcdiv(torch.tensor(128.5), inputs, step).to(torch.uint8)
+        products = torch.ops.onednn.qlinear_pointwise(
+            rounded,
+            1.0,
+            128,
+            self._packed,
+            self._scales,
+            self._zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
+        return torch.addcmul(self._bias, products, step, out=products)

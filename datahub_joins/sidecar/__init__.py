@@ -1,0 +1,1 @@
+"""The encoder behind HTTP, and its client."""
