@@ -1,0 +1,100 @@
+import contextlib
+import csv
+import json
+import re
+import sys
+
+import click
+
+from datahub_joins.cli.console import warn
+from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
+from datahub_joins.cli.options import models_option
+from datahub_joins.errors import MissingExtra
+
+_FORMULA = re.compile(r"(?![-+]?[\d.,]+(e[-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]", re.IGNORECASE)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts as a formula does."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+@click.command()
+@click.argument("left_file")
+@click.argument("right_file")
+@click.option("--left-on", multiple=True, required=True, metavar="COL", help="A column of the left key.")
+@click.option("--right-on", multiple=True, required=True, metavar="COL", help="Its partner on the right.")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["csv", "json"]),
+    default="csv",
+    help="How to print the result.",
+)
+@click.option(
+    "--min-score",
+    type=click.FloatRange(0.2, 1),
+    help="Leave out matches that are less sure; 1 keeps equal keys only.  [default: 0.5]",
+)
+@click.option("--no-semantic", is_flag=True, help="Compare spellings only, without the encoder.")
+@endpoint_option
+@backbone_option
+@models_option
+def match(
+    left_file: str,
+    right_file: str,
+    left_on: tuple[str, ...],
+    right_on: tuple[str, ...],
+    output: str,
+    min_score: float | None,
+    no_semantic: bool,
+    endpoints: tuple[str, ...],
+    backbone: str | None,
+    models: str | None,
+) -> None:
+    """Match the rows of two files whose keys are spelled differently.
+
+    Prints the crosswalk: for each left row that has a match, the two row numbers (data rows, from 0), a
+    score, and both keys. Put the cleaner list on the right. Every cell of a key must agree; numbers, dates
+    and codes are never matched loosely; and a row that is in doubt is left out.
+
+    \b
+    Example:
+      datahub-joins match sales.csv cities.csv --left-on country --left-on city \\
+          --right-on nation --right-on name > crosswalk.csv
+    """
+    if len(left_on) != len(right_on) and min(len(left_on), len(right_on)) > 1:
+        raise click.UsageError(
+            f"--left-on names {len(left_on)} columns and --right-on {len(right_on)}. Name as many on both "
+            "sides, or one column that holds the whole key."
+        )
+    if any(len(set(names)) < len(names) for names in (left_on, right_on)):
+        raise click.UsageError("A key names each column once.")
+
+    from datahub_joins.fuzzy.files import match_rows, read_rows
+    from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
+    from datahub_joins.lake import Access
+    from datahub_joins.sidecar.client import connect
+
+    left, right = read_rows(left_file, left_on, Access()), read_rows(right_file, right_on, Access())
+    for name, side in ((left_file, left), (right_file, right)):
+        for note in side.notes:
+            warn(f"{name}: {note}")
+    with contextlib.ExitStack() as stack:
+        encoder = None
+        if not no_semantic:
+            try:
+                encoder = stack.enter_context(connect(endpoints, models=models, backbone=backbone))
+            except MissingExtra as missing:
+                warn(f"{missing}. Comparing spellings only.")
+        rows = list(match_rows(left, right, RowMatcher(encoder, models, min_score or MIN_SCORE)))
+
+    if output == "json":
+        click.echo(json.dumps([row._asdict() for row in rows]))
+    else:
+        writer = csv.writer(sys.stdout)
+        names = [f"left.{name}" for name in left_on] + [f"right.{name}" for name in right_on]
+        writer.writerow(["left_row", "right_row", "score", *names])
+        writer.writerows([*row[:3], *map(_as_text, row.left + row.right)] for row in rows)
+    loose = sum(row.score < 1 for row in rows)
+    click.echo(f"Matched {len(rows):,} of {len(left.keys):,} left rows, {loose:,} of them loosely.", err=True)

@@ -1,0 +1,66 @@
+"""Match the rows of two files."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.fuzzy.rows import Cells, KeySet, RowMatcher
+from datahub_joins.lake import Access, open_table, table_at
+from datahub_joins.lake.text import as_text
+from datahub_joins.profile.tables import profile_tables
+from datahub_joins.profile.values import canonical_columns
+from datahub_joins.records.tables import Skipped
+
+
+class MatchedRow(NamedTuple):
+    left_row: int
+    right_row: int
+    score: float
+    left: Cells
+    """The key as the file spells it."""
+    right: Cells
+
+
+class KeyedRows(NamedTuple):
+    written: list[Cells]
+    keys: list[Cells | None]
+    """Canonical, and None where a cell is missing."""
+    notes: tuple[str, ...]
+
+
+def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
+    table = table_at(uri, access)
+    (result,) = profile_tables([table], access, None, lambda _, name: name in columns)
+    if isinstance(result, Skipped):
+        raise UnreadableTable(f"{uri} cannot be read: {result.cause}")
+    profile, _ = result
+    names = [column.name for column in profile.columns]
+    if unknown := [name for name in columns if name not in names]:
+        known = ", ".join(sorted([*names, *profile.excluded]))
+        raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {known}.")
+    written: list[Cells] = []
+    keys: list[Cells | None] = []
+    for batch in open_table(table, access).batches(columns):
+        written += zip(*(as_text(cells).to_pylist() for cells in batch.columns), strict=True)
+    for batch in canonical_columns(profile, columns, access):
+        rows = zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
+        keys += (None if None in key else key for key in rows)
+    if len(keys) != len(written):
+        raise JoinsError(f"{uri} changed while it was being read. Run the command again.")
+    return KeyedRows(written, keys, profile.notes)
+
+
+def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Iterator[MatchedRow]:
+    """Each left row that has a match, with the first right row that holds the matching key.
+
+    Where the two keys have different numbers of columns, each is read as one text.
+    """
+    ours, theirs = left.keys, right.keys
+    if len({len(key) for key in (*ours, *theirs) if key}) > 1:
+        ours, theirs = ([key and (" ".join(key),) for key in keys] for keys in (ours, theirs))
+    matches = matcher.match(KeySet(filter(None, ours)), KeySet(filter(None, theirs)))
+    first = {key: row for row, key in reversed(list(enumerate(theirs)))}
+    for row, key in enumerate(ours):
+        if key and (match := matches.get(key)):
+            partner = first[match.right]
+            yield MatchedRow(row, partner, match.score, left.written[row], right.written[partner])

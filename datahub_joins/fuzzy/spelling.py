@@ -1,0 +1,154 @@
+"""What two spellings may differ in, and what they may not. No model overrules these rules."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+_SHORTEST_SLIP = 5
+"""In shorter words, one letter makes another word more often than a typo: Iran and Iraq, Mali and Bali."""
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_MINUS = re.compile(r"(?<![^\s(])-(?=\d)|(?<=[a-z])-$")
+_SILENT = re.compile(r"['’`´]|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|(?<=\d),(?=\d{3}\b)")
+_FULL_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")
+_LONG_WORD = re.compile(r"(?<!\S)[^\d\s]{4,}(?!\S)")
+_ADDRESS = re.compile(r"\S+@\S+|\S+://\S+|www\.\S+|/\S+")
+_LABEL = re.compile(r"[^\W\d][+#−]*|x{0,3}(?:ix|iv|v?i{0,3})|jr|sr")
+_MONTH = re.compile(
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+)
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_VOWELS = "aeiouy"
+
+
+class _Folding(dict[int, str]):
+    """A `str.translate` table that drops Latin accents and turns punctuation into spaces."""
+
+    def __missing__(self, point: int) -> str:
+        char = chr(point)
+        category = unicodedata.category(char)
+        if 0x300 <= point <= 0x36F or category == "Cf":
+            char = ""
+        elif char not in ".#%" and (char == "|" or category[0] in "PZC"):
+            char = " "
+        self[point] = char
+        return char
+
+
+_FOLDING = _Folding({ord("&"): " and ", ord("ø"): "o", ord("ł"): "l", ord("đ"): "d", ord("ı"): "i"})
+
+
+def _touching_keys() -> dict[str, str]:
+    touching = {}
+    for row, keys in enumerate(_KEYBOARD):
+        for at, key in enumerate(keys):
+            above = _KEYBOARD[row - 1][at : at + 2] if row else ""
+            below = _KEYBOARD[row + 1][max(at - 1, 0) : at + 1] if row < 2 else ""
+            touching[key] = keys[max(at - 1, 0) : at] + keys[at + 1 : at + 2] + above + below
+    return touching
+
+
+TOUCHING_KEYS = _touching_keys()
+
+
+class Cell(NamedTuple):
+    """A value, taken apart."""
+
+    text: str
+    folded: str
+    """Its words, without case, accents or punctuation."""
+    identity: str
+    """Equal for values that differ in nothing but those and spacing."""
+    numbers: tuple[str, ...]
+    """Its numbers in order, with their signs, and the months of its dates."""
+    labels: frozenset[str]
+    """Single letters and Roman numerals, which tell Block A from Block B."""
+    code: bool
+    """A number, date, address or identifier, in which every character counts."""
+
+
+@lru_cache(maxsize=200_000)
+def read_cell(text: str) -> Cell:
+    plain = _SILENT.sub("", unicodedata.normalize("NFKD", _SILENT.sub("", text.casefold())))
+    words = _FULL_STOP.sub(" ", _MINUS.sub("−", plain)).translate(_FOLDING).split()
+    folded = " ".join(words)
+    labels = frozenset(filter(_LABEL.fullmatch, words)) if len(words) > 1 else frozenset()
+    if _ADDRESS.fullmatch(text) or not any(map(str.isalpha, folded)):
+        return Cell(text, folded, text, tuple(_NUMBER.findall(text)), labels, True)
+    if not _NUMBER.search(folded):
+        return Cell(text, folded, "".join(words), (), labels, False)
+    numbers: list[str] = []
+    for word in words:
+        month = _MONTH.fullmatch(word)
+        sign = "−" if word[0] == "−" else ""
+        numbers += [month[1]] if month else [sign + number for number in _NUMBER.findall(word)]
+    identity = _NUMBER.sub(r"|\g<0>|", folded).replace(" ", "")
+    code = " " not in text or not _LONG_WORD.search(folded)
+    return Cell(text, folded, identity, tuple(numbers), labels, code)
+
+
+def holds_codes(cells: Sequence[Cell]) -> bool:
+    """Single words that all have one length are tickers or booking references, not names."""
+    return (
+        len(cells) >= 8 and len({len(c.text) for c in cells}) == 1 and not any(" " in c.text for c in cells)
+    )
+
+
+def _within(few: Sequence[str], many: Sequence[str]) -> bool:
+    rest = iter(many)
+    return all(item in rest for item in few)
+
+
+def conflict(a: Cell, b: Cell) -> bool:
+    """Whether two values of unlike identity must stay apart, however alike they look."""
+    return (
+        a.code
+        or b.code
+        or max(len(a.folded), len(b.folded)) < _SHORTEST_SLIP
+        or not (_within(a.numbers, b.numbers) or _within(b.numbers, a.numbers))
+        or not (a.labels <= b.labels or b.labels <= a.labels)
+    )
+
+
+def _changed_word(a: Cell, b: Cell) -> tuple[str, str] | None:
+    ours, theirs = a.folded.split(), b.folded.split()
+    if len(ours) != len(theirs):
+        return None
+    changed = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
+    return changed[0] if len(changed) == 1 else None
+
+
+def _mistyped(a: str, b: str) -> bool:
+    if OSA.distance(a, b, score_cutoff=1) != 1 or max(len(a), len(b)) < _SHORTEST_SLIP:
+        return False
+    if len(a) != len(b):
+        return True
+    changed = [(x, y) for x, y in zip(a, b, strict=True) if x != y]
+    x, y = changed[0]
+    return len(changed) == 2 or len(a) >= 9 or y in TOUCHING_KEYS.get(x, "") or {x, y} <= set(_VOWELS)
+
+
+def slip(a: Cell, b: Cell) -> bool:
+    """Whether one slip of a finger in a word turns one value into the other."""
+    if a.numbers != b.numbers or conflict(a, b):
+        return False
+    words = _changed_word(a, b)
+    if words is None:
+        return _mistyped(a.identity, b.identity) and a.labels == b.labels
+    # The rest of a long value vouches for a word that is a letter too short to be trusted alone.
+    padding = "~" if len(a.folded) >= 12 else ""
+    return _mistyped(padding + words[0], padding + words[1])
+
+
+def look_alike(a: Cell, b: Cell) -> bool:
+    """Whether they differ in one word, by a little more than a slip: Austria and Australia."""
+    words = _changed_word(a, b)
+    if words is None or slip(a, b):
+        return False
+    short, long = sorted(words, key=len)
+    brief = len(short) <= 3 or (" " in a.folded and len(long) - len(short) > 2)
+    shortened = brief and short[0] == long[0] and _within(short, long)
+    return not shortened and OSA.normalized_similarity(short, long) >= 0.5
