@@ -1,7 +1,18 @@
 """Find tables and read them as Arrow batches, whatever the format or store."""
 
+from datahub_joins.lake.copies import drop_copies
 from datahub_joins.lake.listing import find_tables, table_at
-from datahub_joins.lake.reader import TableReader, open_table
-from datahub_joins.lake.stores import Access, filesystem
+from datahub_joins.lake.reader import TableReader, is_splittable, open_table
+from datahub_joins.lake.stores import Access, filesystem, list_files
 
-__all__ = ["Access", "TableReader", "filesystem", "find_tables", "open_table", "table_at"]
+__all__ = [
+    "Access",
+    "TableReader",
+    "drop_copies",
+    "filesystem",
+    "find_tables",
+    "is_splittable",
+    "list_files",
+    "open_table",
+    "table_at",
+]

@@ -1,12 +1,84 @@
-"""Find the tables of a lake."""
+"""Find the tables of a lake, and name them."""
 
-import os
-from collections.abc import Callable
-from pathlib import Path
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from datahub_joins.errors import JoinsError
-from datahub_joins.lake.stores import Access
-from datahub_joins.records.tables import DataFile, Listing, Table
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake.faults import reading
+from datahub_joins.lake.formats import ICEBERG_METADATA, known_format, sniff_format, split_extension
+from datahub_joins.lake.stores import Access, absolute, list_files, open_file
+from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
+
+_LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/\d[^/]*|{ICEBERG_METADATA.pattern})$")
+_PART = re.compile(r"part-(?:[rm]-)?\d.*|\d{6}_\d+(?:\..*)?")
+_PARTITION = re.compile(r"[^=]+=.*", re.DOTALL)
+_HIDDEN = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$")
+_NOT_DATA = re.compile(r"(?:package|package-lock|datapackage|composer|manifest|.*schema|.*metadata)\.json")
+_SMALL_JSON = 256 * 1024
+
+
+class _Candidate(NamedTuple):
+    """A file or a folder that may be a table."""
+
+    path: str
+    """From the lake's root."""
+    uri: str
+    files: Sequence[DataFile]
+
+    @property
+    def is_file(self) -> bool:
+        return self.files[0].uri == self.uri
+
+
+def find_tables(lake: str, access: Access = Access()) -> Listing:
+    """Every table under a folder or URI, or in `iceberg://CATALOG[/NAMESPACE]`."""
+    if str(lake).startswith("iceberg://"):
+        from datahub_joins.lake.iceberg import catalog_tables
+
+        return catalog_tables(lake, access)
+    root = absolute(lake)
+    denied: list[str] = []
+    files = list_files(root, access, denied=denied.append)
+    candidates = list(_candidates(root, files))
+    stems = [split_extension(each.path)[0] if each.is_file else each.path for each in candidates]
+    found: list[tuple[str, str, list[Table] | str]] = []
+    for candidate, stem in zip(candidates, stems, strict=True):
+        # A table that lacks a folder would look whole.
+        if any(
+            path.startswith(f"{candidate.uri}/") and not _HIDDEN.search(path[len(candidate.uri) :])
+            for path in denied
+        ):
+            found.append((stem, candidate.path, "one of its folders cannot be listed"))
+            continue
+        try:
+            if not _is_stray(candidate, access):
+                found.append((stem, candidate.path, _tables(candidate.uri, candidate.files, access)))
+        except UnreadableTable as error:
+            found.append((stem, candidate.path, str(error)))
+    return _named([entry for entry in found if entry[2]], [path[len(root) + 1 :] for path in denied])
+
+
+def _named(found: Sequence[tuple[str, str, list[Table] | str]], denied: Sequence[str]) -> Listing:
+    def names(base: str, result: list[Table] | str) -> list[str]:
+        several = not isinstance(result, str) and len(result) > 1
+        return [f"{base}/{table.name}" for table in result] if several else [base]  # type: ignore[union-attr]
+
+    uses = Counter(name for stem, _, result in found for name in names(stem, result))
+    tables = []
+    skipped = [Skipped(path, "the folder cannot be listed") for path in denied if not _HIDDEN.search(path)]
+    for stem, path, result in found:
+        chosen = names(path if any(uses[name] > 1 for name in names(stem, result)) else stem, result)
+        if isinstance(result, str):
+            skipped.append(Skipped(chosen[0], result))
+        else:
+            tables += [
+                Table(name, t.uri, t.format, t.files, t.options)
+                for name, t in zip(chosen, result, strict=True)
+            ]
+    return Listing(tuple(sorted(tables, key=lambda table: table.name)), tuple(skipped))
 
 
 def table_at(
@@ -16,18 +88,143 @@ def table_at(
     name: str | None = None,
     format: str | None = None,
     keep_file: Callable[[str], bool] | None = None,
+    files: Sequence[DataFile] | None = None,
 ) -> Table:
-    path = Path(os.path.abspath(uri))
-    if not path.is_file():
-        raise JoinsError(f"{uri} does not exist")
-    stat = path.stat()
-    file = DataFile(str(path), stat.st_size, str(stat.st_mtime_ns))
-    return Table(name or path.stem, str(path), format or path.suffix[1:], (file,))
+    """One file or folder as one table; of a workbook, the first sheet that holds a table.
+
+    `format` is for files whose extension does not tell, and chooses among the formats in a folder.
+    `keep_file` is given each file's URI. `files` saves listing the folder again.
+    """
+    uri = absolute(uri)
+    files = list_files(uri, access) if files is None else files
+    wanted = known_format(format) if format else None
+    tables = _tables(uri, files, access, wanted, keep_file) if files else []
+    if not tables:
+        raise JoinsError(f"{uri} holds no data file of a known format, such as .csv, .parquet or .json")
+    table = tables[0]
+    return Table(
+        name or split_extension(uri.rpartition("/")[2])[0], uri, table.format, table.files, table.options
+    )
 
 
-def find_tables(lake: str, access: Access = Access()) -> Listing:
-    root = Path(os.path.abspath(lake))
-    if not root.is_dir():
-        raise JoinsError(f"The lake {lake} does not exist")
-    paths = sorted(p for p in root.rglob("*") if p.suffix in (".csv", ".tsv", ".parquet") and p.is_file())
-    return Listing(tuple(table_at(str(p), name=p.relative_to(root).with_suffix("").as_posix()) for p in paths))
+def _candidates(root: str, files: Sequence[DataFile]) -> Iterator[_Candidate]:
+    own_name = root.rpartition("/")[2]
+    if len(files) == 1 and files[0].uri == root:
+        yield _Candidate(own_name, root, files)
+        return
+    prefix = f"{root.rstrip('/')}/"
+    paths = [file.uri[len(prefix) :] for file in files]
+    logged = {path[: log.start()] for path in paths if (log := _LOG.search(path))}
+    members = defaultdict(list)
+    for path, file in zip(paths, files, strict=True):
+        above = ("", *(path[: slash.end()] for slash in re.finditer("/", path)))
+        # Without a log, a folder's table is its parts and partitions: other files beside them stay apart.
+        owner = next((folder for folder in above if folder in logged), None)
+        owner = _table_folder(path) if owner is None else owner
+        if owner is not None and not _HIDDEN.search(owner):
+            members[owner].append(file)
+        elif not _HIDDEN.search(path) and split_extension(path)[1]:
+            yield _Candidate(path, file.uri, [file])
+    for folder, inside in members.items():
+        yield _Candidate(folder[:-1] or own_name, (prefix + folder)[:-1], inside)
+
+
+def _table_folder(path: str) -> str | None:
+    """The folder, with its slash, of the table that this file is a part or a partition of."""
+    if _HIDDEN.search(path):
+        return None
+    *folders, name = path.split("/")
+    depth = next((n for n, folder in enumerate(folders) if _PARTITION.fullmatch(folder)), None)
+    if depth is None and not _PART.fullmatch(name):
+        return None
+    return "".join(f"{folder}/" for folder in folders[:depth])
+
+
+def _is_stray(candidate: _Candidate, access: Access) -> bool:
+    """Whether a JSON file is settings or a description, not rows."""
+    file = candidate.files[0]
+    if not candidate.is_file or not file.uri.lower().endswith(".json"):
+        return False
+    if _NOT_DATA.fullmatch(file.uri.rpartition("/")[2].lower()):
+        return True
+    if file.size > _SMALL_JSON:
+        return False
+    from datahub_joins.lake.json_records import wrapped_rows
+
+    with reading("json"), open_file(file, access) as stream:
+        try:
+            document = json.loads(stream.read())
+        except (ValueError, RecursionError):
+            return False  # JSON Lines, or a fault that the reader will name.
+    if isinstance(document, dict):
+        return wrapped_rows(document) is None
+    return not (isinstance(document, list) and any(isinstance(item, dict) for item in document))
+
+
+def _log_format(uri: str, files: Sequence[DataFile]) -> str | None:
+    logs = {file.uri[len(uri) + 1] for file in files if _LOG.match(file.uri[len(uri) + 1 :])}
+    return "delta" if "_" in logs else "iceberg" if logs else None
+
+
+def _tables(
+    uri: str,
+    files: Sequence[DataFile],
+    access: Access,
+    wanted: str | None = None,
+    keep_file: Callable[[str], bool] | None = None,
+) -> list[Table]:
+    """The table in a file or folder, not yet named; or a workbook's tables, named by their sheets."""
+    # A log always decides: read without it, deleted rows would come back.
+    format = _log_format(uri, files)
+    with reading(format or wanted or split_extension(uri)[1] or "a known format"):
+        if format == "delta":
+            from datahub_joins.lake.delta import delta_table
+
+            return [delta_table("", uri, files, access)]
+        if format == "iceberg":
+            from datahub_joins.lake.iceberg import iceberg_table
+
+            return [iceberg_table("", uri, files, access)]
+        if wanted in ("delta", "iceberg"):
+            raise UnreadableTable(f"it has no {wanted} log")
+        kept = [
+            f for f in files if not _HIDDEN.search(f.uri[len(uri) :]) and (not keep_file or keep_file(f.uri))
+        ]
+        format, data = _data_files(uri, kept, access, wanted)
+        if format is None:
+            return []
+        if format != "excel":
+            return [Table("", uri, format, data)]
+        from datahub_joins.lake.excel import table_sheets
+
+        return [
+            Table(sheet, uri, format, data, (("sheet", sheet),)) for sheet in table_sheets(data[0], access)
+        ]
+
+
+def _data_files(
+    uri: str, files: Sequence[DataFile], access: Access, wanted: str | None
+) -> tuple[str | None, tuple[DataFile, ...]]:
+    if len(files) == 1 and files[0].uri == uri:
+        return wanted or split_extension(uri)[1] or sniff_format(files[0], access), tuple(files)
+    by_format = defaultdict(list)
+    for file in files:
+        name = file.uri.rpartition("/")[2]
+        stem, format = split_extension(name)
+        if (format and not _NOT_DATA.fullmatch(name)) or (
+            file.size and "." not in stem and not stem.isupper()
+        ):
+            by_format[format].append(file)
+    if bare := by_format.pop(None, None):
+        if format := wanted or sniff_format(bare[0], access):
+            by_format[format] += bare
+        elif not by_format and any(_PART.fullmatch(file.uri.rpartition("/")[2]) for file in bare):
+            raise UnreadableTable("its files have no extension; name their format in a path spec")
+    if wanted in by_format:
+        by_format = defaultdict(list, {wanted: by_format[wanted]})
+    if len(by_format) > 1:
+        raise UnreadableTable(
+            f"it mixes {' and '.join(sorted(map(str, by_format)))} files; choose one in a path spec"
+        )
+    format, data = next(iter(by_format.items()), (None, []))
+    return format, tuple(sorted(data, key=lambda file: file.uri))

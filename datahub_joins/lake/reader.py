@@ -1,40 +1,260 @@
-"""Read a table as Arrow batches."""
+"""One table from its parts: merged columns, batches of bounded size, and SQL that gives the same rows."""
 
-import glob
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
-from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.sql import quote_name, quote_text
-from datahub_joins.lake.stores import Access
-from datahub_joins.records.tables import Column, Table
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake import limits
+from datahub_joins.lake.columnar import OrcPart, ParquetPart, sql_type
+from datahub_joins.lake.copies import write_copy
+from datahub_joins.lake.delimited import DelimitedPart
+from datahub_joins.lake.faults import reading
+from datahub_joins.lake.formats import partition_values
+from datahub_joins.lake.json_records import JsonPart
+from datahub_joins.lake.parts import TEXT, Field, Part, Rows
+from datahub_joins.lake.relation import NeedsCopy, direct_relation, file_literal
+from datahub_joins.lake.sql import quote_text
+from datahub_joins.lake.stores import Access, is_remote
+from datahub_joins.lake.text import as_text
+from datahub_joins.records.tables import Column, DataFile, Table
 
-_connection = duckdb.connect(config={"threads": 1})
+_BATCH_ROWS = 500_000
+_BATCH_BYTES = 48 * limits.MB
+_REMOTE_OPENS = 8
+
+
+def open_table(table: Table, access: Access = Access(), *, copies: Path | None = None) -> "TableReader":
+    """`copies` is the folder for a clean copy, should the table's SQL need one."""
+    return TableReader(table, access, copies)
+
+
+def is_splittable(table: Table) -> bool:
+    """Whether each file stands alone, so that a Table with only some of the files can be opened."""
+    return not table.options
 
 
 class TableReader:
-    notes: tuple[str, ...] = ()
+    """Raises UnreadableTable, when opened or while reading."""
 
-    def __init__(self, table: Table) -> None:
-        path = quote_text(glob.escape(table.uri))
-        text = table.format != "parquet"
-        self.relation = f"read_csv({path}, header=true, all_varchar=true)" if text else f"read_parquet({path})"
-        try:
-            described = _connection.execute(f"DESCRIBE FROM {self.relation}").fetchall()
-        except duckdb.Error:
-            raise UnreadableTable("it cannot be parsed") from None
-        self.columns = tuple(Column(row[0], (row[0],), row[1]) for row in described)
+    def __init__(self, table: Table, access: Access, copies: Path | None) -> None:
+        if not table.files:
+            raise UnreadableTable("its files are not known")
+        self._table, self._access, self._copies = table, access, copies
+        whole = table.format in ("delta", "iceberg") and table.options
+        files = [DataFile(table.uri, 0, "")] if whole else table.files
+        if len(files) > 1 and is_remote(table.uri):
+            with ThreadPoolExecutor(_REMOTE_OPENS) as pool:
+                parts = list(pool.map(self._open, files))
+        else:
+            parts = list(map(self._open, files))
+        self._parts = [(file, part) for file, part in zip(files, parts, strict=True) if part and part.fields]
+        self._empty_files = len(files) - len(self._parts)
+        if not self._parts:
+            nested = any(part and part.left_out for part in parts)
+            raise UnreadableTable("it holds only lists and maps" if nested else "it is empty")
+        # Iceberg's folders hold transforms of columns that are in the files.
+        self._partitions = [
+            {} if table.format == "iceberg" else partition_values(table.uri, f) for f, _ in self._parts
+        ]
+        self._stored = _merged([part for _, part in self._parts])
+        taken = {field.name.lower() for field in self._stored}
+        keys = {key.lower(): key for values in self._partitions for key in values}
+        self._keys = [key for lowered, key in keys.items() if lowered not in taken]
+        self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)
+        limits.check_columns(len(self._types))
+        self.columns = (
+            *(
+                Column(
+                    f.name, f.path, "VARCHAR" if f.type is TEXT else sql_type(f.type), f.name.lower() in keys
+                )
+                for f in self._stored
+            ),
+            *(Column(key, (key,), partition=True) for key in self._keys),
+        )
+        self._names = list(self._types)
+        self._kept: list[pa.RecordBatch] | None = None
+        self._direct: str | NeedsCopy | None = None
+
+    def _label(self, file: DataFile) -> str:
+        """Names the file in an error. Its folders are left out, since a partition's value is a cell."""
+        return "" if file.uri == self._table.uri else file.uri.rpartition("/")[2]
+
+    def _open(self, file: DataFile) -> Part | None:
+        table, access, options = self._table, self._access, dict(self._table.options)
+        with reading(table.format, self._label(file)):
+            if table.format == "delta" and options:
+                from datahub_joins.lake.delta import DeltaPart
+
+                return DeltaPart(table.uri, access, int(options["version"]))
+            if table.format == "iceberg" and options:
+                from datahub_joins.lake.iceberg import IcebergPart
+
+                return IcebergPart(table.uri, access, options["metadata"])
+            if not file.size:
+                return None
+            if table.format in ("csv", "tsv"):
+                return DelimitedPart(
+                    file, access, "\t" if table.format == "tsv" else ",", len(table.files) == 1
+                )
+            if table.format in ("json", "jsonl"):
+                return JsonPart(file, access, lines=table.format == "jsonl" or len(table.files) > 1)
+            if table.format == "avro":
+                from datahub_joins.lake.avro import AvroPart
+
+                return AvroPart(file, access)
+            if table.format == "excel":
+                from datahub_joins.lake.excel import SheetPart
+
+                return SheetPart(file, access, options["sheet"])
+            return OrcPart(file, access) if table.format == "orc" else ParquetPart(file, access)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        query = f"SELECT {', '.join(map(quote_name, names))} FROM {self.relation}"
-        try:
-            yield from _connection.cursor().execute(query).to_arrow_reader(500_000)
-        except (duckdb.Error, OSError):
-            raise UnreadableTable("it cannot be parsed") from None
+        """These columns, in this order. No batch is empty."""
+        if unknown := [name for name in names if name not in self._types]:
+            raise UnreadableTable(f"it has no column {unknown[0]}")
+        if not names:
+            raise JoinsError("At least one column must be read")
+        self._names, self._kept = list(dict.fromkeys(names)), None
+        kept: list[pa.RecordBatch] = []
+        count = 0
+        for count, batch in enumerate(self._batches(self._names), 1):
+            kept = [batch] if count == 1 else []
+            yield batch if len(names) == len(self._names) else batch.select(names)
+        # A small table need not be parsed again for its copy.
+        self._kept = kept if count < 2 else None
+
+    def _batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        waiting: list[pa.RecordBatch] = []
+        rows = size = 0
+        for length, arrays in self._rows(names):
+            if waiting:  # Sizing is costly, and most tables are one piece.
+                size += waiting[-1].get_total_buffer_size()
+            if waiting and (rows + length > _BATCH_ROWS or size > _BATCH_BYTES):
+                yield _joined(waiting)
+                waiting, rows, size = [], 0, 0
+            if length:
+                waiting.append(pa.RecordBatch.from_arrays(arrays, names))
+                rows += length
+        if waiting:
+            yield _joined(waiting)
+
+    def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
+        for (file, part), partition in zip(self._parts, self._partitions, strict=True):
+            positions = {field.name.lower(): position for position, field in enumerate(part.fields)}
+            found = [positions.get(name.lower()) for name in names]
+            folders = {key.lower(): value for key, value in partition.items()}
+            with reading(self._table.format, self._label(file)):
+                for length, arrays in part.read([position for position in found if position is not None]):
+                    read = iter(arrays)
+                    columns = [
+                        pa.repeat(pa.scalar(folders.get(name.lower()), TEXT), length)
+                        if at is None
+                        else next(read)
+                        for name, at in zip(names, found, strict=True)
+                    ]
+                    if len(self._parts) > 1 or self._table.format not in ("csv", "tsv"):
+                        columns = [
+                            _widened(c, self._types[name], name)
+                            for c, name in zip(columns, names, strict=True)
+                        ]
+                    yield Rows(length, columns)
+
+    def _direct_relation(self) -> str | NeedsCopy:
+        if self._direct is None:
+            parts = [part for _, part in self._parts]
+            if not all(part.settled for part in parts):
+                for _ in self._rows(self._names[:1]):
+                    pass
+            try:
+                for part, values in zip(parts, self._partitions, strict=True):
+                    held = {field.name.lower() for field in part.fields} if values else set()
+                    if any(key not in self._keys and key.lower() not in held for key in values):
+                        raise NeedsCopy("a partition column is stored or spelled differently in some files")
+                self._direct = direct_relation(
+                    self._table, self._access, parts, self._partitions, self._stored, self._keys
+                )
+            except NeedsCopy as reason:
+                self._direct = reason
+        return self._direct
+
+    @property
+    def relation(self) -> str:
+        """What follows FROM in DuckDB. A copy, if one is needed, has the columns that were last read."""
+        direct = self._direct_relation()
+        if isinstance(direct, str):
+            return direct
+        if self._copies is None:
+            return f"(SELECT error({quote_text(f'DuckDB needs a copy of this table, because {direct}')}))"
+        schema = pa.schema([(name, self._types[name]) for name in self._names])
+        batches = self._batches(self._names) if self._kept is None else self._kept
+        path = write_copy(self._copies, self._table, schema, batches).as_posix()
+        return f"read_parquet({file_literal(path)}{', hive_partitioning=false' if '=' in path else ''})"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was skipped or repaired, with counts."""
+        direct = self._direct_relation()
+        counts = Counter({"empty files skipped": self._empty_files})
+        for _, part in self._parts:
+            counts.update(part.notes)
+        counts["list or map columns left out"] = len(set().union(*(part.left_out for _, part in self._parts)))
+        notes = [f"{label}: {count:,}" for label, count in counts.items() if count]
+        if isinstance(direct, NeedsCopy):
+            notes.append(f"its SQL reads a clean copy, because {direct}")
+        return tuple(notes)
 
 
-def open_table(table: Table, access: Access = Access(), *, copies: Path | None = None) -> TableReader:
-    return TableReader(table)
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+
+
+def _merged(parts: Sequence[Part]) -> list[Field]:
+    """The parts' fields by name, whatever its case, each with a type that holds all its values."""
+    merged: dict[str, Field] = {}
+    for part in parts:
+        if merged and not any(field.name.lower() in merged for field in part.fields):
+            raise UnreadableTable("its files share no column: they are different tables, or have no header")
+        for field in part.fields:
+            known = merged.setdefault(field.name.lower(), field)
+            if known.type is not field.type and known.type != field.type:
+                merged[field.name.lower()] = known._replace(type=_wider(known.type, field.type))
+    nested = {name.lower() for part in parts for name in part.left_out}
+    nested |= {".".join(f.path[:n]).lower() for f in merged.values() for n in range(1, len(f.path))}
+    return _without_null_types(merged.items(), nested)
+
+
+def _without_null_types(fields: Iterable[tuple[str, Field]], nested: set[str]) -> list[Field]:
+    """A column of nothing but nulls is text, unless another part shows it to be a list or a struct."""
+    return [
+        field._replace(type=TEXT) if untyped else field
+        for name, field in fields
+        if not ((untyped := pa.types.is_null(field.type)) and name in nested)
+    ]
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    try:
+        schemas = [pa.schema([("x", one)]), pa.schema([("x", other)])]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return TEXT
+    return (
+        TEXT
+        if pa.types.is_decimal256(kind)
+        else pa.float64()
+        if pa.types.is_floating(kind) and pa.null() not in (one, other)
+        else kind
+    )
+
+
+def _widened(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
+    if array.type == kind:
+        return array
+    try:
+        return as_text(array) if kind == TEXT else array.cast(kind)
+    except pa.ArrowException:
+        raise UnreadableTable(f"its files give {name} types that cannot be merged without loss") from None

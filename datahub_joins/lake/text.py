@@ -1,18 +1,30 @@
 """Typed values as the text that DuckDB would give them."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
-import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    import duckdb
 
 
 def as_text(values: pa.Array) -> pa.StringArray:
-    """Spell each value as DuckDB's `CAST(x AS VARCHAR)` does."""
+    """Spell each value as DuckDB's `CAST(x AS VARCHAR)` does. Zoned timestamps are spelled in UTC."""
     kind = values.type
     if pa.types.is_string(kind):
         return values
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
-        return pc.cast(values, pa.string())
+        return values.cast(pa.string())
+    with _database().cursor() as cursor:
+        spelled = cursor.from_arrow(pa.table({"x": values})).project("CAST(x AS VARCHAR)")
+        return spelled.to_arrow_table().column(0).combine_chunks()
+
+
+@cache
+def _database() -> "duckdb.DuckDBPyConnection":
     import duckdb
 
-    with duckdb.connect(config={"threads": 1}) as connection:
-        cast = connection.from_arrow(pa.table({"x": values})).project("CAST(x AS VARCHAR)")
-        return cast.to_arrow_table().column(0).combine_chunks()
+    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    return database

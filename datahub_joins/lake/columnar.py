@@ -1,0 +1,175 @@
+"""Parquet, ORC, and any other source of typed Arrow batches: struct leaves become plain scalar columns."""
+
+import uuid
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from datahub_joins.lake import limits
+from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
+from datahub_joins.lake.stores import Access, open_file
+from datahub_joins.records.tables import DataFile
+
+_ROWS_READ = 65_536
+_CELLS_READ = 2_000_000
+_LOSSY = "columns of floats past 2^53, where whole numbers have lost digits"
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType | None:
+    """The type in which DuckDB reads such a column from Parquet. None for lists and maps."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return TEXT if kind.extension_name == "arrow.uuid" else plain_type(kind.storage_type)
+    if types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if types.is_nested(kind):
+        return None
+    if types.is_large_string(kind) or types.is_string_view(kind):
+        return TEXT
+    if types.is_large_binary(kind) or types.is_binary_view(kind) or types.is_fixed_size_binary(kind):
+        return pa.binary()
+    if types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC") if kind.tz else pa.timestamp("ns" if kind.unit == "ns" else "us")
+    if types.is_decimal(kind):
+        return pa.decimal128(kind.precision, kind.scale) if kind.precision <= 38 else TEXT
+    if types.is_date(kind):
+        return pa.date32()
+    if types.is_time(kind):
+        return pa.time64("us")
+    if types.is_duration(kind):
+        return pa.int64()
+    return pa.float32() if types.is_float16(kind) else kind
+
+
+def sql_type(kind: pa.DataType) -> str:
+    """DuckDB's name for a plain type."""
+    if types.is_integer(kind):
+        name = {8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT"}[kind.bit_width]
+        return name if types.is_signed_integer(kind) else f"U{name}"
+    if types.is_decimal(kind):
+        return f"DECIMAL({kind.precision},{kind.scale})"
+    if types.is_timestamp(kind):
+        return "TIMESTAMP WITH TIME ZONE" if kind.tz else "TIMESTAMP_NS" if kind.unit == "ns" else "TIMESTAMP"
+    names = {
+        "string": "VARCHAR",
+        "bool": "BOOLEAN",
+        "binary": "BLOB",
+        "date32[day]": "DATE",
+        "time64[us]": "TIME",
+    }
+    return names.get(str(kind), str(kind).upper())
+
+
+class ArrowPart(Part):
+    def __init__(self, schema: pa.Schema) -> None:
+        super().__init__()
+        leaves = list(self._leaves(schema, ()))
+        self.stored_types = [kind for _, kind in leaves]
+        self.fields = named_fields([path for path, _ in leaves], list(map(plain_type, self.stored_types)))
+
+    def _leaves(self, fields: Iterable[pa.Field], above: Path) -> Iterator[tuple[Path, pa.DataType]]:
+        limits.check_nesting(len(above))
+        for field in fields:
+            path = (*above, field.name)
+            if types.is_struct(field.type):
+                yield from self._leaves(field.type, path)
+            elif plain_type(field.type) is None:
+                self.left_out.add(".".join(path))
+            else:
+                yield path, field.type
+
+    @abstractmethod
+    def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
+        """Batches that hold at least these leaves."""
+
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        fields = [self.fields[position] for position in positions]
+        # A file may give two columns one name.
+        repeats = [
+            0
+            if field.name == ".".join(field.path)
+            else sum(f.path == field.path for f in self.fields[:position])
+            for position, field in zip(positions, fields, strict=True)
+        ]
+        lossy = set()
+        for batch in self.record_batches(list(dict.fromkeys(field.path for field in fields))):
+            arrays = []
+            for field, repeat in zip(fields, repeats, strict=True):
+                array = batch.column(batch.schema.get_all_field_indices(field.path[0])[repeat])
+                for step in field.path[1:]:
+                    array = pc.struct_field(array, [array.type.get_field_index(step)])
+                arrays.append(_plain(array, field.type))
+                if types.is_float64(field.type) and 2**53 < (pc.max(array).as_py() or 0) < 1e21:
+                    lossy.add(field.name)
+            yield Rows(batch.num_rows, arrays)
+        self.notes[_LOSSY] = len(lossy)
+
+
+def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if array.type == kind:
+        return array
+    if isinstance(array.type, pa.BaseExtensionType):
+        if array.type.extension_name == "arrow.uuid":
+            return pa.array([raw and str(uuid.UUID(bytes=raw)) for raw in array.storage.to_pylist()], TEXT)
+        array = array.storage
+    return array.cast(kind, safe=not types.is_temporal(kind))  # DuckDB too drops nanoseconds here.
+
+
+class ParquetPart(ArrowPart):
+    scan = Scan("read_parquet")
+
+    def __init__(self, file: DataFile, access: Access) -> None:
+        self._file, self._access = file, access
+        with open_file(file, access) as stream:
+            super().__init__(self._open(stream).schema_arrow)
+        for field, stored in zip(self.fields, self.stored_types, strict=True):
+            if field.name != ".".join(field.path):
+                self.obstacle = "its column names are blank, padded or repeated"
+            elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
+                self.obstacle = "it has a type that DuckDB reads differently"
+            elif isinstance(stored, pa.BaseExtensionType):
+                self.needs_cast = True
+
+    @staticmethod
+    def _open(stream: object) -> "pa.parquet.ParquetFile":
+        import pyarrow.parquet as pq
+
+        # The buffer keeps a huge row group from being loaded whole.
+        return pq.ParquetFile(
+            stream, buffer_size=limits.MB, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
+
+    def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
+        with open_file(self._file, self._access) as stream:
+            parquet = self._open(stream)
+            groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+            widest = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+            rows = min(_ROWS_READ, _CELLS_READ // max(len(paths), 1), 128 * limits.MB // max(widest, 1) + 1)
+            columns = [".".join(path) for path in paths]
+            for number in range(len(groups)):
+                yield from parquet.iter_batches(rows, [number], columns, use_threads=False)
+
+
+class OrcPart(ArrowPart):
+    obstacle = "it is ORC"
+
+    def __init__(self, file: DataFile, access: Access) -> None:
+        from pyarrow import orc
+
+        self._file, self._access = file, access
+        with open_file(file, access) as stream:
+            super().__init__(orc.ORCFile(stream).schema)
+
+    def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
+        from pyarrow import orc
+
+        with open_file(self._file, self._access) as stream:
+            stripes = orc.ORCFile(stream)
+            wanted = {path[0] for path in paths}
+            names = [name for name in stripes.schema.names if name in wanted]
+            # ORC takes a dot in a name for a step into a struct.
+            columns = None if not names or any("." in name for name in names) else names
+            for number in range(stripes.nstripes):
+                yield stripes.read_stripe(number, columns)

@@ -1,0 +1,25 @@
+"""Libraries' errors quote rows, so none is passed on: only its kind, in our own words."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from datahub_joins.errors import JoinsError, UnreadableTable
+
+
+@contextmanager
+def reading(format: str, file: str = "") -> Iterator[None]:
+    """Turn any fault into UnreadableTable. `file` says which of a table's files is being read."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, JoinsError):
+            cause = str(error)
+        elif isinstance(error, MemoryError):
+            cause = "it does not fit in memory"
+        elif isinstance(error, OSError) and error.errno in errno.errorcode:
+            cause = f"it cannot be read: {os.strerror(error.errno)}"
+        else:
+            cause = f"it is truncated, damaged or not {format} ({type(error).__name__})"
+        raise UnreadableTable(f"{file}: {cause}" if file else cause) from None

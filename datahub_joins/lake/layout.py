@@ -1,0 +1,152 @@
+"""Where the table is in a grid of text that a person saved: under titles, above totals, or with no header."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Row = Sequence[str]
+SAMPLE_ROWS = 40
+
+_NUMBER = re.compile(r"\s*[-+$€£]?\.?\d[\d.,:/ T+-]*(?:[eE][-+]?\d+|[%Z])?\s*").fullmatch
+_PERIOD = re.compile(r"\s*(?:1[89]|20)\d\d(?:[-/]\d\d(?:\d\d)?|\.0)?\s*").fullmatch
+_IDENTIFIER = re.compile(
+    r"[^@\s]+@[^@\s]+\.\w+|[A-Za-z]{0,5}[-_]?\d{3,}|[0-9a-fA-F-]{32,36}|https?://\S+"
+).fullmatch
+_UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|k?g|[kcm]?m|m?s|USD|EUR|GBP").fullmatch
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum", re.IGNORECASE).fullmatch
+_FOOTNOTE = re.compile(r"(?:sources?|notes?)\s*:|```|\(\d+ rows?", re.IGNORECASE).match
+
+
+class Layout(NamedTuple):
+    header: list[str]
+    """A cell for each column; all blank when the table has no header."""
+    titles: int
+    """Rows above the header."""
+    start: int
+    """The first row of data."""
+
+    @property
+    def notes(self) -> dict[str, int]:
+        return {
+            "title or empty rows skipped above the header": self.titles,
+            "rows of units skipped below the header": int(self.start > self.titles + 1),
+            "files with no header, whose columns were named by position": int(self.start == self.titles),
+        }
+
+
+def find_layout(rows: Sequence[Row]) -> Layout | None:
+    """Judge from a table's first rows. None if they are all empty."""
+    filled = [(number, row) for number, row in enumerate(rows) if any(map(str.strip, row))]
+    if not filled:
+        return None
+    grid = [row for _, row in filled]
+    top = _header_position(grid)
+    titles, first, body = filled[top][0], list(grid[top]), grid[top + 1 :]
+    if _is_data(first, body):
+        return Layout([""] * max(map(len, grid[top:])), titles, titles)
+    if len(first) > 1 and body and all(len(row) == len(first) + 1 and row[-1] for row in body):
+        # R's write.table gives its row names no header cell.
+        row_names = len({row[0] for row in body}) == len(body)
+        first = ["", *first] if row_names else [*first, ""]
+    if len(body) > 2 and _is_units(body[0], body[1:]):
+        return Layout(first, titles, filled[top + 1][0] + 1)
+    return Layout(first, titles, titles + 1)
+
+
+def is_footer(row: Row, above: Row) -> bool:
+    """Whether a table's last row is a total or a footnote."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if not cells or len(cells) >= _filled(above):
+        return False
+    if len(row) == 1 and len(above) > 2 and " " in cells[0]:
+        return True
+    return bool(_TOTAL(cells[0]) or (len(cells) == 1 and _FOOTNOTE(cells[0])))
+
+
+def footer_length(rows: Sequence[Row]) -> int:
+    """How many of a table's last rows are totals, footnotes and the empty rows among them."""
+    fullest = max(rows, key=_filled, default=())
+    length = 0
+    for count, row in enumerate(reversed(rows), 1):
+        if is_footer(row, fullest):
+            length = count
+        elif _filled(row):
+            break
+    return length
+
+
+def is_labels(row: Row) -> bool:
+    """Whether a row could be a header: it holds no numbers other than years."""
+    return not any(_NUMBER(cell) and not _PERIOD(cell) for cell in row)
+
+
+def _filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _header_position(grid: Sequence[Row]) -> int:
+    first = grid[0]
+    if len(first) >= max(map(len, grid)) - 1 and len(first) > 2 and all(first[1:]) and first[0][:1] != "#":
+        return 0
+    counts = [_filled(row) for row in grid]
+    lower = sorted(counts[len(counts) // 2 :])
+    usual = lower[len(lower) // 2]
+    if usual < 2:
+        return 0
+    for position, row in enumerate(grid[:-1]):
+        below = grid[position + 1]
+        if row[0].startswith("#") and (len(row) != len(below) or below[0].startswith("#")):
+            continue
+        if len(row) == 1 and len(grid[-1]) > 1:
+            continue
+        blank_corner = not row[0].strip() and counts[position] == len(row) - 1
+        if counts[position] >= usual or blank_corner or not _header_follows(grid, counts, position, usual):
+            return position
+    return len(grid) - 1 if len(grid[0]) == 1 and is_labels(grid[-1]) else 0
+
+
+def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, usual: int) -> bool:
+    """Whether a thin row is a title or a row of group names, rather than a header with blank cells."""
+    for later in range(position + 1, len(grid) - 1):
+        if counts[later] > counts[position] and counts[later] >= usual - 1:
+            row, body = grid[later], grid[later + 1 :]
+            stands_out = any(_is_numeric(body, column) for column in range(len(row)))
+            lone = counts[position] == 1 and usual > 2
+            return is_labels(row) and not _is_data(row, body) and (stands_out or lone)
+        if not is_labels(grid[later][:1]):
+            break
+    return False
+
+
+def _column(body: Sequence[Row], column: int) -> list[str]:
+    return [row[column] for row in body if column < len(row) and row[column]]
+
+
+def _is_numeric(body: Sequence[Row], column: int) -> bool:
+    cells = _column(body[:10], column)
+    return bool(cells) and sum(1 for cell in cells if _NUMBER(cell)) > 0.7 * len(cells)
+
+
+def _is_data(first: Row, body: Sequence[Row]) -> bool:
+    """Whether the first row is like those below it. Taken for a header, its values would reach the catalog."""
+    alike = False
+    body = [row for row in body if row != first]
+    for column, cell in enumerate(first):
+        if _NUMBER(cell):
+            below = _column(body, column)
+            if not _PERIOD(cell) or all(map(_PERIOD, below)):
+                alike = alike or not below or any(map(_NUMBER, below))
+            elif _is_numeric(body, column) and any(len(other) != len(cell) for other in below):
+                return False
+        elif _is_numeric(body, column):
+            if cell.lower() not in ("", "na", "n/a", "nan", "null", "\\n") or (column == 0 and not cell):
+                return False
+        elif cell and not alike:
+            below = _column(body, column)
+            coded = bool(below and _IDENTIFIER(cell) and all(map(_IDENTIFIER, below)))
+            alike = coded or below.count(cell) > 1
+    return alike
+
+
+def _is_units(row: Row, body: Sequence[Row]) -> bool:
+    return all(not cell or (_UNIT(cell.strip()) and _is_numeric(body, n)) for n, cell in enumerate(row))

@@ -1,0 +1,79 @@
+"""What every format gives the reader: the fields and rows of one file, and how DuckDB reads the same."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from datahub_joins.lake import limits
+
+TEXT = pa.string()
+Path = tuple[str, ...]
+
+
+class Field(NamedTuple):
+    name: str
+    path: Path
+    type: pa.DataType
+
+
+class Rows(NamedTuple):
+    length: int
+    arrays: Sequence[pa.Array]
+
+
+class Scan(NamedTuple):
+    """A DuckDB table function, less its first argument."""
+
+    function: str
+    options: tuple[str, ...] = ()
+
+
+class Part(ABC):
+    """One file of a table, or a whole table that only its format's library can read."""
+
+    fields: list[Field]
+    """Empty for a file that holds nothing."""
+    scan: Scan | None = None
+    obstacle: str | None = None
+    """Why `scan` would not give the rows of `read`."""
+    settled = True
+    """False while reading the rows might still reveal an obstacle."""
+    needs_cast = False
+    """Whether `scan` gives some field another type, such as UUID for text."""
+    has_empty_rows = False
+    """Whether `scan` gives rows of nulls that `read` drops."""
+
+    def __init__(self) -> None:
+        self.notes: Counter[str] = Counter()
+        """Counts by label, for the report."""
+        self.left_out: set[str] = set()
+        """The names of list and map fields, which cannot be keys."""
+
+    @abstractmethod
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        """The fields at these positions, each with the type that `fields` gives it."""
+
+    def source_path(self, field: Field) -> Path:
+        """The way to a field in the result of `scan`."""
+        return field.path
+
+
+def named_fields(paths: Sequence[Path], types: Sequence[pa.DataType] | None = None) -> list[Field]:
+    """Name fields as DataHub's file sources do (`id`, `id2`, `field3`, `address.city`), but ignoring case."""
+    limits.check_columns(len(paths))
+    wanted = [".".join(path).strip() or f"field{number}" for number, path in enumerate(paths, 1)]
+    reserved = {name.lower() for name in wanted}
+    if len(reserved) < len(wanted):
+        seen: Counter[str] = Counter()
+        for position, name in enumerate(wanted):
+            key = name.lower()
+            seen[key] += 1
+            if seen[key] > 1:
+                while f"{key}{seen[key]}" in reserved:
+                    seen[key] += 1
+                wanted[position] = f"{name}{seen[key]}"
+                reserved.add(wanted[position].lower())
+    return list(map(Field, wanted, paths, types or [TEXT] * len(paths)))

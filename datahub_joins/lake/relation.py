@@ -1,0 +1,196 @@
+"""The DuckDB expression that reads a table's own files and gives the reader's rows."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from datahub_joins.errors import JoinsError
+from datahub_joins.lake.columnar import sql_type
+from datahub_joins.lake.formats import HIVE_NULL
+from datahub_joins.lake.parts import Field, Part, Path
+from datahub_joins.lake.sql import quote_name, quote_text
+from datahub_joins.lake.stores import Access, is_remote, list_files
+from datahub_joins.records.tables import Table
+
+_LONGEST_LIST = 8_000
+_PLAIN_VALUE = re.compile(r"(?!null$)[\w.-]+", re.ASCII | re.IGNORECASE)
+_FILE = "source file"
+
+
+class NeedsCopy(Exception):
+    """No SQL over the table's own files gives its rows. The message completes "because ..."."""
+
+
+def file_literal(uri: str) -> str:
+    """DuckDB takes every path for a glob."""
+    return quote_text(glob.escape(_spelled(uri)))
+
+
+def direct_relation(
+    table: Table,
+    access: Access,
+    parts: Sequence[Part],
+    partitions: Sequence[Mapping[str, str | None]],
+    stored: Sequence[Field],
+    keys: Sequence[str],
+) -> str:
+    """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone."""
+    scan = parts[0].scan
+    if obstacle := next((part.obstacle for part in parts if part.obstacle), None):
+        raise NeedsCopy(obstacle)
+    if scan is None or len(parts) < len(table.files) or any(part.scan != scan for part in parts):
+        raise NeedsCopy("its files are not all laid out alike")
+    if any("\0" in field.name for field in stored):
+        raise NeedsCopy("a column's name holds a NUL")
+    options = list(scan.options)
+    uneven = any(part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts)
+    if uneven:
+        _check_mergeable(parts, stored)
+    if scan.function == "read_json":
+        options.append(f"columns={_json_columns([field.path for field in stored])}")
+    elif uneven:
+        options.append("union_by_name=true")
+
+    hive = bool(keys) and _hive_agrees(table, partitions, keys)
+    if hive:
+        options += ["hive_partitioning=true", "hive_types_autocast=false"]
+    elif any("=" in file.uri for file in table.files):
+        options.append("hive_partitioning=false")
+    cast = scan.function == "read_parquet" and (
+        uneven
+        or any(part.needs_cast for part in parts)
+        or any(pa.types.is_null(field.type) for field in parts[0].fields)
+    )
+    sources = [parts[0].source_path(field) for field in stored]
+    selected = "*"
+    if cast or (keys and not hive) or any(len(path) > 1 for path in sources):
+        items = [_item(field, path, cast) for field, path in zip(stored, sources, strict=True)]
+        items += [quote_name(key) if hive else _folder_item(table, key) for key in keys]
+        selected = ", ".join(items)
+    if keys and not hive:
+        options.append(f"filename={quote_text(_FILE)}")
+    call = f"{scan.function}({', '.join([_files(table, access), *options])})"
+    if any(part.has_empty_rows for part in parts):
+        cells = ", ".join(quote_name(field.name) for field in stored)
+        call += f" WHERE coalesce({cells}) IS NOT NULL"
+    elif selected == "*":
+        return call
+    return f"(SELECT {selected} FROM {call})"
+
+
+def _check_mergeable(parts: Sequence[Part], stored: Sequence[Field]) -> None:
+    merged = {field.name.lower(): field for field in stored}
+    for part in parts:
+        for field in part.fields:
+            whole = merged.get(field.name.lower())
+            if whole is None:
+                if not pa.types.is_null(field.type):
+                    raise NeedsCopy("a field is a list or a struct in only some of its files")
+                continue
+            numbers = all(
+                pa.types.is_signed_integer(t) or pa.types.is_float64(t) for t in (field.type, whole.type)
+            )
+            if field.path != whole.path or not (field.type in (whole.type, pa.null()) or numbers):
+                raise NeedsCopy("its files disagree on a column's name or type")
+    if len({tuple(field for field in part.fields if len(field.path) > 1) for part in parts}) > 1:
+        raise NeedsCopy("its files disagree on a struct's fields")
+
+
+def _item(field: Field, path: Path, cast: bool) -> str:
+    value = quote_name(path[0]) + "".join(f"[{quote_text(step)}]" for step in path[1:])
+    if cast:
+        value = f"CAST({value} AS {sql_type(field.type)})"
+    return value if value == quote_name(field.name) else f"{value} AS {quote_name(field.name)}"
+
+
+def _json_columns(paths: Sequence[Path]) -> str:
+    tree: dict[str, Any] = {}
+    for path in paths:
+        node = tree
+        for step in path:
+            node = node.setdefault(step, {})
+
+    def kind(node: dict[str, Any]) -> str:
+        members = ", ".join(f"{quote_name(name)} {kind(child)}" for name, child in node.items())
+        return f"STRUCT({members})" if node else "VARCHAR"
+
+    return (
+        "{" + ", ".join(f"{quote_text(name)}: {quote_text(kind(node))}" for name, node in tree.items()) + "}"
+    )
+
+
+def _hive_agrees(table: Table, partitions: Sequence[Mapping[str, str | None]], keys: Sequence[str]) -> bool:
+    """DuckDB also takes folders above the table for partitions, and the text NULL for a null."""
+    return "=" not in table.uri and all(
+        list(values) == list(keys)
+        and all(_PLAIN_VALUE.fullmatch(text or "") for text in (*keys, *values.values()))
+        for values in partitions
+    )
+
+
+def _folder_item(table: Table, key: str) -> str:
+    if quote(key) != key:
+        raise NeedsCopy("a partition's name needs escaping")
+    below = f"{quote_name(_FILE)}[{len(_spelled(table.uri)) + 1}:]"
+    value = f"regexp_extract_all({below}, {quote_text(f'(?i)/{re.escape(key)}=([^/]*)/')}, 1)[-1]"
+    return f"url_decode(nullif({value}, {quote_text(HIVE_NULL)})) AS {quote_name(key)}"
+
+
+def _spelled(uri: str) -> str:
+    if not is_remote(uri):
+        return uri
+    from datahub_joins.lake.cloud import duckdb_uri
+
+    return duckdb_uri(uri)
+
+
+def _files(table: Table, access: Access) -> str:
+    if any("\\" in file.uri and glob.has_magic(file.uri) for file in table.files):
+        raise NeedsCopy("DuckDB cannot spell its path")
+    if table.files[0].uri == table.uri:
+        return file_literal(table.uri)
+    # A glob over a table with a log would bring back deleted rows as soon as the table changes.
+    if table.format not in ("delta", "iceberg") and (pattern := _exact_glob(table, access)):
+        return quote_text(f"{glob.escape(_spelled(table.uri))}/{pattern}")
+    listed = f"[{', '.join(file_literal(file.uri) for file in table.files)}]"
+    if len(listed) > _LONGEST_LIST:
+        raise NeedsCopy("it has too many files to list")
+    return listed
+
+
+def _exact_glob(table: Table, access: Access) -> str | None:
+    """A pattern that matches the table's files and nothing else in its folder."""
+    wanted = [file.uri[len(table.uri) + 1 :].split("/") for file in table.files]
+    if len(set(map(len, wanted))) > 1:
+        return None
+    try:
+        present = [file.uri[len(table.uri) + 1 :].split("/") for file in list_files(table.uri, access)]
+    except JoinsError:
+        return None
+    *levels, names = (sorted(set(level)) for level in zip(*wanted, strict=True))
+    folders = [_folder_pattern(level) for level in levels]
+    for name in _name_patterns(names):
+        steps = [*folders, name]
+        matched = [path for path in present if len(path) == len(steps) and all(map(fnmatchcase, path, steps))]
+        if sorted(matched) == sorted(wanted):
+            return "/".join(steps)
+    return None
+
+
+def _folder_pattern(names: Sequence[str]) -> str:
+    key, is_pair, _ = os.path.commonprefix(list(names)).partition("=")
+    return f"{glob.escape(key)}=*" if is_pair else "[!._]*"
+
+
+def _name_patterns(names: Sequence[str]) -> Iterator[str]:
+    ending = os.path.commonprefix([name[::-1] for name in names])[::-1]
+    extension = glob.escape(ending[ending.index(".") :]) if "." in ending else ""
+    yield f"*{extension}"
+    yield f"[!._]*{extension}"
+    yield f"{glob.escape(os.path.commonprefix(list(names)))}*{extension}"
