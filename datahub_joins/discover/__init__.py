@@ -1,1 +1,1 @@
-"""."""
+"""Propose, rank, measure and select joins; answer searches."""

@@ -1,1 +1,1 @@
-"""."""
+"""Canonical values, FREYJA's features, sketches, unique keys and row samples."""

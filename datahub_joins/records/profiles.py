@@ -7,7 +7,9 @@ from msgspec import Struct
 from datahub_joins.records.tables import Column, Table
 
 Kind = Literal["empty", "integer", "decimal", "date", "text"]
-Style = Literal["plain", "codes", "day-first", "month-first", "decimal-comma", "thousands-comma"]
+Style = Literal[
+    "plain", "codes", "day-first", "month-first", "named-month", "decimal-comma", "thousands-comma"
+]
 
 
 class Spelling(Struct, frozen=True):
@@ -75,6 +77,8 @@ class TableProfile(Struct, frozen=True):
     profiled_at: float
     notes: tuple[str, ...] = ()
     """What the reader skipped, repaired or found ambiguous, with counts."""
+    excluded: tuple[str, ...] = ()
+    """The columns that the configuration keeps from being read."""
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -117,16 +117,17 @@ class Store:
                 db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
 
     def forget_tables(self, names: Iterable[str]) -> None:
-        """Drop these tables' profiles, samples, vectors and joins. Decisions stay."""
-        gone = set(names)
-        if not gone:
-            return
-        stale = [(join.id,) for join in self._all_joins() if {join.left.table, join.right.table} & gone]
+        """Drop these tables' profiles, samples and vectors. Decisions stay."""
+        rows = [(name,) for name in names]
         with self._transaction() as db:
-            rows = [(name,) for name in gone]
             db.executemany("DELETE FROM profiles WHERE name = ?", rows)
             db.executemany("DELETE FROM samples WHERE name = ?", rows)
             db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = ?", rows)
+
+    def forget_joins_of(self, tables: Set[str]) -> None:
+        joins = self._all_joins() if tables else []
+        stale = [(join.id,) for join in joins if join.left.table in tables or join.right.table in tables]
+        with self._transaction() as db:
             db.executemany("DELETE FROM joins WHERE id = ?", stale)
 
     def _all_joins(self) -> list[Join]:

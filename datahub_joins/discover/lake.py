@@ -1,0 +1,45 @@
+"""All that discovery knows of a lake before it looks at a pair of columns."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from datahub_joins.discover.index import LakeIndex
+from datahub_joins.discover.kinship import Kinship
+from datahub_joins.discover.naming import Names
+from datahub_joins.records.profiles import TableProfile
+
+WIDEST_KEY = 4
+NEARLY_UNIQUE = 0.98
+"""A few duplicated rows do not stop a column from being a parent's key."""
+
+
+class Lake(LakeIndex):
+    def __init__(self, profiles: Sequence[TableProfile]) -> None:
+        super().__init__(profiles)
+        self.names = Names(self)
+        self.kinship = Kinship(self)
+
+    @functools.cached_property
+    def keys(self) -> list[list[tuple[int, ...]]]:
+        """Each table's unique keys, as column numbers."""
+        keys = []
+        for first, profile in zip(self.first_column.tolist(), self.profiles, strict=True):
+            numbers = {column.name: first + i for i, column in enumerate(profile.columns)}
+            keys.append([tuple(numbers[name] for name in key) for key in profile.keys])
+        return keys
+
+    @functools.cached_property
+    def parents(self) -> np.ndarray:
+        """Whether each column could be referred to by itself."""
+        return self.key_like & (self.uniqueness >= NEARLY_UNIQUE) & (self.filled >= 0.5 * self.rows)
+
+    @functools.cached_property
+    def key_rank(self) -> np.ndarray:
+        """For each column, the place among its table's keys of the first that holds it; NaN if none does."""
+        ranks = np.full(len(self.columns), np.nan)
+        for keys in self.keys:
+            for rank, key in reversed(list(enumerate(keys))):
+                ranks[list(key)] = rank
+        return ranks

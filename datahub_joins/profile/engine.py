@@ -1,0 +1,53 @@
+"""DuckDB as profiling and measuring use it: offline, within a memory limit, spilling to a private folder."""
+
+import functools
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from datahub_joins.errors import JoinsError
+
+_MEMORY_LIMIT = "768MB"
+
+
+@contextmanager
+def engine() -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with as many threads as Arrow has: one in a pool's worker, all cores otherwise."""
+    with tempfile.TemporaryDirectory(prefix="datahub-joins-") as spill:
+        config: dict = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": _MEMORY_LIMIT,
+            "preserve_insertion_order": False,
+            "temp_directory": spill,
+            "threads": min(pa.cpu_count(), 4),  # Each thread needs its own share of the memory limit.
+        }
+        try:
+            with duckdb.connect(config=config) as db:
+                db.execute("SET enable_progress_bar = false")
+                yield db
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise JoinsError(
+                f"There is no room left to work in {tempfile.gettempdir()}. Free some, or set TMPDIR."
+            ) from error
+
+
+@functools.cache
+def _projector() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+
+
+def project(rows: pa.Table, expressions: str) -> pa.Table:
+    """Evaluate SQL expressions on each row, keeping the order."""
+    with _projector().cursor() as db:
+        db.register("projected", rows)
+        return db.sql(f"SELECT {expressions} FROM projected").to_arrow_table()
+
+
+@functools.cache
+def hashing() -> str:
+    """Names the sketches' hash function by its answers, since DuckDB may change it in any release."""
+    probes = pa.table({"probe": ["a", "a value that is longer than a machine word"]})
+    return "1-" + "".join(f"{h >> 32:08x}" for h in project(probes, "hash(probe)").column(0).to_pylist())

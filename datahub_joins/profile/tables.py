@@ -1,0 +1,201 @@
+"""Profile tables: read each once, count its values, and let one query summarise them all."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jellyfish
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake import Access, open_table
+from datahub_joins.lake.text import as_text
+from datahub_joins.profile.canonical import spelling_of
+from datahub_joins.profile.counts import Summary, ValueCounts
+from datahub_joins.profile.engine import engine, hashing
+from datahub_joins.profile.keys import Keys, unique_keys
+from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
+from datahub_joins.profile.styles import style_of
+from datahub_joins.profile.values import cell_hashes, key_hashes
+from datahub_joins.records.profiles import ColumnProfile, LocalFacts, Spelling, Style, TableProfile
+from datahub_joins.records.tables import Column, Skipped, Table
+
+KeepColumn = Callable[[str, str], bool]
+"""Given a table's name and a column's, says whether the column may be read."""
+
+_SAMPLE_ROWS = 256
+_HELD_BYTES = 128 << 20
+_WORD = 64
+
+
+@dataclass
+class _Read:
+    """A table that has been read, and whose value counts wait for the query."""
+
+    table: Table
+    columns: list[Column]
+    first_id: int
+    rows: int = 0
+    styles: dict[int, Style] = field(default_factory=dict)
+    held: list[pa.RecordBatch] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    relation: str = ""
+
+
+def fingerprint_of(table: Table, excluded: Sequence[str]) -> str:
+    return hashlib.blake2b(repr((table.fingerprint, sorted(excluded))).encode(), digest_size=12).hexdigest()
+
+
+def profile_table(
+    table: Table, access: Access | None = None, copies: Path | None = None
+) -> tuple[TableProfile, pa.Table]:
+    """One table's profile and sample."""
+    (result,) = profile_tables([table], access or Access(), copies)
+    if isinstance(result, Skipped):
+        raise UnreadableTable(f"{table.name}: {result.cause}")
+    return result
+
+
+def profile_tables(
+    tables: Sequence[Table], access: Access, copies: Path | None, keep_column: KeepColumn | None = None
+) -> list[tuple[TableProfile, pa.Table] | Skipped]:
+    """Each table's profile and sample, or why it has none. Together they should fit in memory, unless it is one."""
+    results: list[tuple[TableProfile, pa.Table] | Skipped] = []
+    reads: list[tuple[_Read, tuple[str, ...]]] = []
+    next_id = 0
+    with engine() as db:
+        counts = ValueCounts(db)
+        for table in tables:
+            try:
+                reader = open_table(table, access, copies=copies)
+                kept = [c for c in reader.columns if keep_column is None or keep_column(table.name, c.name)]
+                read = _Read(table, kept, next_id)
+                next_id += len(kept)
+                for batch in reader.batches([column.name for column in kept]) if kept else ():
+                    _count(read, batch, counts)
+                read.relation, read.notes = reader.relation if kept else "", [*reader.notes, *read.notes]
+                names = {column.name for column in kept}
+                reads.append((read, tuple(c.name for c in reader.columns if c.name not in names)))
+            except UnreadableTable as error:
+                results.append(Skipped(table.name, str(error)))
+        summary = counts.summarise()
+
+    samples = [_sample(read) for read, _ in reads]
+    profiles = _column_profiles(summary, [read for read, _ in reads], samples, next_id)
+    for (read, excluded), sample, columns in zip(reads, samples, profiles, strict=True):
+        try:
+            keys = _keys(read, columns, access)
+        except UnreadableTable as error:
+            results.append(Skipped(read.table.name, str(error)))
+            continue
+        profile = TableProfile(
+            read.table,
+            fingerprint_of(read.table, excluded),
+            hashing(),
+            read.rows,
+            columns,
+            keys,
+            read.relation,
+            time.time(),
+            tuple(read.notes),
+            excluded,
+        )
+        results.append((profile, sample))
+    return results
+
+
+def _count(read: _Read, batch: pa.RecordBatch, counts: ValueCounts) -> None:
+    for position, cells in enumerate(batch.columns):
+        values, frequencies = pc.value_counts(cells.drop_null() if cells.null_count else cells).flatten()
+        if len(values) == 0:
+            continue
+        texts = as_text(values)
+        if position not in read.styles:
+            read.styles[position], doubt = style_of(texts)
+            if doubt:
+                read.notes.append(f"column {read.columns[position].name} {doubt}")
+        counts.add(read.first_id + position, read.styles[position], texts, frequencies)
+    read.rows += batch.num_rows
+    read.held.append(batch)
+    # Runs of neighbouring rows from all over the table refute most false keys.
+    if len(read.held) > 1 and sum(part.nbytes for part in read.held) > _HELD_BYTES:
+        run = sum(part.num_rows for part in read.held) // (2 * len(read.held))
+        read.held = [part.take(np.arange(min(run, part.num_rows))) for part in read.held]
+
+
+def _sample(read: _Read) -> pa.Table:
+    names = [column.name for column in read.columns]
+    if read.rows == 0:
+        return pa.table({name: pa.array([], pa.string()) for name in names})
+    held = pa.Table.from_batches(read.held)
+    if held.num_rows > _SAMPLE_ROWS:
+        held = held.take(np.linspace(0, held.num_rows - 1, _SAMPLE_ROWS).astype(np.int64))
+    return pa.table([as_text(column.combine_chunks()) for column in held.columns], names=names)
+
+
+def _ascending(sample: pa.Table) -> np.ndarray:
+    """For each column, the share of neighbouring sample rows that are in order, with shorter texts first."""
+    if sample.num_rows < 2:
+        return np.ones(sample.num_columns)
+    cells = pa.concat_arrays([column.combine_chunks() for column in sample.columns]).fill_null("")
+    longer = np.diff(pc.binary_length(cells).to_numpy())
+    later = pc.less_equal(cells[:-1], cells[1:]).to_numpy(zero_copy_only=False)
+    in_order = np.append((longer > 0) | ((longer == 0) & later), False)
+    return in_order.reshape(sample.num_columns, -1)[:, :-1].mean(axis=1)
+
+
+def _column_profiles(
+    summary: Summary, reads: Sequence[_Read], samples: Sequence[pa.Table], ids: int
+) -> list[tuple[ColumnProfile, ...]]:
+    rows, ascending = np.zeros(ids), np.zeros(ids)
+    for read, sample in zip(reads, samples, strict=True):
+        own = slice(read.first_id, read.first_id + len(read.columns))
+        rows[own], ascending[own] = read.rows, _ascending(sample)
+    summarised = summary.columns["col"].to_numpy()
+    statistics = statistics_of(summary, rows[summarised], ascending[summarised])
+    kinds = kinds_of(summary.columns)
+    wanted = ["filled", "cardinality", "steps", "first_word", "last_word", "frequent", "low", "high", "mean"]
+    facts = summary.columns.select(wanted).to_pylist()
+    row_of = {column: row for row, column in enumerate(summarised.tolist())}
+    nothing = np.array([name == "incompleteness" for name in STATISTICS], np.float32).tobytes()
+
+    def column_profile(read: _Read, position: int) -> ColumnProfile:
+        column, row = read.columns[position], row_of.get(read.first_id + position)
+        if row is None:
+            return ColumnProfile(column, "empty", Spelling(), 0, 0, nothing, b"")
+        fact, kind = facts[row], kinds[row]
+        frequent = tuple(value[:_WORD] for value in fact["frequent"] or ())
+        local = LocalFacts(
+            (fact["first_word"] or "")[:_WORD],
+            (fact["last_word"] or "")[:_WORD],
+            frequent,
+            tuple(map(jellyfish.soundex, frequent)) if kind == "text" else (),
+            *((fact["low"], fact["high"], fact["mean"]) if kind == "integer" else ()),
+        )
+        spelling = spelling_of(read.styles[position], fact["steps"])
+        stats, sketch = statistics[row].tobytes(), summary.sketches[row]
+        return ColumnProfile(
+            column, kind, spelling, fact["filled"], fact["cardinality"], stats, sketch, local
+        )
+
+    return [tuple(column_profile(read, position) for position in range(len(read.columns))) for read in reads]
+
+
+def _keys(read: _Read, columns: Sequence[ColumnProfile], access: Access) -> tuple[tuple[str, ...], ...]:
+    def verify(keys: Keys) -> Keys:
+        members = [column for column in columns if any(column.name in key for key in keys)]
+        with engine() as db:
+            db.execute("CREATE TEMP TABLE tuples (key INTEGER, h UBIGINT)")
+            for batch in open_table(read.table, access).batches([column.name for column in members]):
+                cells = cell_hashes(batch, members)
+                for i, key in enumerate(keys):
+                    db.register("hashed", pa.table({"h": key_hashes([cells[name, True] for name in key])}))
+                    db.execute("INSERT INTO tuples SELECT ?, h FROM hashed", [i])
+            repeats = "SELECT 1 FROM tuples WHERE key = ? GROUP BY h HAVING count(*) > 1 LIMIT 1"
+            return [key for i, key in enumerate(keys) if not db.execute(repeats, [i]).fetchall()]
+
+    return unique_keys(columns, read.rows, pa.Table.from_batches(read.held), verify) if read.rows else ()

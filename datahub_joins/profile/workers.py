@@ -1,0 +1,86 @@
+"""Spread work on tables over processes, when there is enough of it to repay starting them."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from typing import TypeVar
+
+import loky
+import pyarrow as pa
+
+from datahub_joins.errors import JoinsError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_GROUP_BYTES = 8 << 20
+_TABLE_OVERHEAD = 48 << 10
+"""Opening a table costs about as much as reading this many bytes."""
+_POOL_BYTES = 24 << 20
+_LARGE_BYTES = 64 << 20
+_MOST_WORKERS = 8
+
+
+def map_tables(
+    work: Callable[[list[Item]], Result],
+    items: Sequence[Item],
+    sizes: Sequence[int],
+    cluster: Executor | None = None,
+) -> Iterator[tuple[list[Item], Result]]:
+    """Run `work` on groups of tables, and yield each group with its result as it ends.
+
+    Without a cluster, a large table runs here, alone and on every core, so that memory stays bounded.
+    """
+    groups: list[list[Item]] = []
+    large: list[list[Item]] = []
+    room = pooled = 0
+    for item, size in zip(items, sizes, strict=True):
+        if size >= _LARGE_BYTES:
+            large.append([item])
+            continue
+        if size > room:
+            groups.append([])
+            room = _GROUP_BYTES
+        groups[-1].append(item)
+        room -= size + _TABLE_OVERHEAD
+        pooled += size + _TABLE_OVERHEAD
+    workers = min(loky.cpu_count(), _MOST_WORKERS)
+    if cluster:
+        yield from _gather(cluster, work, large + groups)
+        return
+    if workers > 1 and pooled >= _POOL_BYTES:
+        pool = loky.get_reusable_executor(
+            workers, timeout=30, initializer=_start_worker, initargs=(os.getpid(),)
+        )
+        yield from _gather(pool, work, groups)
+        groups = []
+    for group in groups + large:
+        yield group, work(group)
+
+
+def _gather(
+    executor: Executor, work: Callable[[list[Item]], Result], groups: list[list[Item]]
+) -> Iterator[tuple[list[Item], Result]]:
+    futures = {executor.submit(work, group): group for group in groups}
+    try:
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
+    except loky.BrokenProcessPool as error:
+        raise JoinsError(
+            "A worker process was killed, perhaps for lack of memory. Run again: finished tables are kept."
+        ) from error
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _start_worker(parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    pa.set_cpu_count(1)
+    threading.Thread(target=end_with_parent, daemon=True).start()
