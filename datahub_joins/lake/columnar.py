@@ -129,7 +129,9 @@ class ParquetPart(ArrowPart):
                 self.obstacle = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
                 self.obstacle = "it has a type that DuckDB reads differently"
-            elif isinstance(stored, pa.BaseExtensionType):
+            elif isinstance(stored, pa.BaseExtensionType) or (
+                types.is_timestamp(stored) and stored.tz and stored.unit == "ns"
+            ):
                 self.needs_cast = True
 
     @staticmethod

@@ -11,11 +11,11 @@ from pyarrow import csv
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake.dialect import Block, closed, find_dialect, parse, whole_rows
-from datahub_joins.lake.layout import footer_length
+from datahub_joins.lake.layout import FOOTER_SAMPLE_ROWS, footer_length
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields
 from datahub_joins.lake.sql import quote_text
 from datahub_joins.lake.stores import Access
-from datahub_joins.lake.streams import BLOCK_BYTES, TextFile
+from datahub_joins.lake.streams import TextFile
 from datahub_joins.records.tables import DataFile
 
 EMPTY_ROWS = "empty rows skipped"
@@ -24,6 +24,7 @@ REPEATED_HEADERS = "repeats of the header skipped"
 _SHORT_ROWS = "rows with too few cells, filled with nulls"
 _LONG_ROWS = "rows with more cells than the header, whose last cells were dropped"
 _DUCKDB_LINE_BYTES = 2_000_000
+_FOOTER_BYTES = 8192
 
 
 class DelimitedPart(Part):
@@ -35,6 +36,7 @@ class DelimitedPart(Part):
         self._text = TextFile(file, access)
         head = list(islice(self._text.blocks(), 2))
         self._kept = head if keep and len(head) < 2 else None
+        self._header_line: bytes | None = None
         self.fields = []
         if (dialect := find_dialect(b"".join(head), separator)) is None:
             return
@@ -62,12 +64,8 @@ class DelimitedPart(Part):
         lines = dialect.top.splitlines()
         if not (top and top.standard) or len(lines) != dialect.layout.start or not all(lines):
             self.obstacle = "of the form of its first rows"
-        # A header that is all one word may well be a value too.
-        self._header_line = (
-            lines[dialect.layout.titles]
-            if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start
-            else None
-        )
+        if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
+            self._header_line = lines[dialect.layout.titles]
         blocks = whole_rows(self._body(), dialect)
         block = next(blocks)
         for following in blocks:
@@ -86,22 +84,18 @@ class DelimitedPart(Part):
 
     def _without_footer(self, block: Block) -> Block:
         dialect, data = self._dialect, block.data
-        last = data[-BLOCK_BYTES // 256 :].rstrip(b"\r\n" + dialect.separator.encode()).splitlines()[-1:]
-        if not last or (
-            last[0].count(dialect.separator.encode()) >= len(self.fields) - 1
-            and b"ota" not in last[0].lower()
-        ):
+        lines = data[-_FOOTER_BYTES:].splitlines(keepends=True)[-FOOTER_SAMPLE_ROWS:]
+        if not lines or (len(last := self._cells(lines[-1])) == len(self.fields) and all(last)):
             return block
-        lines = data[-BLOCK_BYTES // 16 :].splitlines(keepends=True)[-12:]
-        rows = [
-            next(parse(line.decode(errors="replace"), dialect.separator, dialect.spaced)) for line in lines
-        ]
-        length = footer_length(rows)
+        length = footer_length(list(map(self._cells, lines)))
         if length and (shorter := closed(data[: -sum(map(len, lines[-length:]))], dialect)):
             self.notes[FOOTER_ROWS] += length
             self.obstacle = "it has rows below the data"
-            return Block(shorter.data, shorter.standard)
+            return shorter
         return block
+
+    def _cells(self, line: bytes) -> list[str]:
+        return next(parse(line.decode(errors="replace"), self._dialect.separator, self._dialect.spaced))
 
     def _rows(self, block: Block, positions: Sequence[int]) -> Rows:
         data = block.data

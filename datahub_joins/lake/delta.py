@@ -23,7 +23,7 @@ _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "co
 def _load(uri: str, access: Access, version: int | None = None) -> DeltaTable:
     options = None
     if is_remote(uri):
-        from datahub_joins.lake.cloud import storage_options
+        from datahub_joins.lake.buckets import storage_options
 
         uri, options = storage_options(uri, access)
     return DeltaTable(uri, version, options)
@@ -58,7 +58,7 @@ class DeltaPart(ArrowPart):
         self._log = _load(uri, access, version)
         if not hasattr(self._log, "scan"):
             raise UnreadableTable(
-                "it is empty, or uses deletion vectors or column mapping, which need a newer deltalake package"
+                "it is empty, or has deletion vectors or column mapping, which need a newer deltalake"
             )
         super().__init__(pa.schema(self._log.schema().to_arrow()))
 

@@ -19,7 +19,10 @@ from datahub_joins.lake.layout import SAMPLE_ROWS, Layout, find_layout, is_label
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_UNCLOSED = "a quote may be left open"
+_NOT_TABLES = {
+    (b"<!doctype html", b"<html", b"<?xml"): "a web page or XML",
+    (b"version https://git-lfs",): "a Git LFS pointer",
+}
 
 
 class Dialect(NamedTuple):
@@ -47,6 +50,9 @@ def find_dialect(head: bytes, usual: str) -> Dialect | None:
         lines = [line[0] for line in islice(_LINE.finditer(head), 50 * SAMPLE_ROWS)]
     if lines and b"\0" in lines[0]:
         raise UnreadableTable("it is binary, or UTF-16 without a byte-order mark; save it as UTF-8")
+    for start, cause in _NOT_TABLES.items():
+        if head[:100].lstrip().lower().startswith(start):
+            raise UnreadableTable(f"it is {cause}, not a table")
     sample = b"".join(lines).decode()
     found = [_Trial.of(sample, mark) for mark in dict.fromkeys(usual + ",;\t|") if mark in sample]
     trials = [trial for trial in found if trial and trial.is_table()]
@@ -129,7 +135,7 @@ def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[Block]:
     piece = next(pieces, b"")
     for following in pieces:
         pending, piece = pending + piece, following
-        limits.check_record(len(pending) - 2 * limits.MB, _UNCLOSED)
+        limits.check_record(len(pending) - 2 * limits.MB, "a quote may be left open")
         if len(pending) < 2 * tried:  # Checking a huge cell again for every piece would be quadratic.
             continue
         for end in _row_ends(pending):
@@ -140,7 +146,7 @@ def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[Block]:
         else:
             tried = len(pending)
     if (block := closed(pending + piece, dialect)) is None:
-        raise UnreadableTable("it ends inside a quoted cell: it is truncated, or a quote is left open")
+        raise UnreadableTable("a quote is left open, or it is truncated inside a quoted cell")
     yield block
 
 
@@ -176,10 +182,12 @@ def closed(data: bytes, dialect: Dialect) -> Block | None:
 @cache
 def _grammars(separator: str, newline: bytes, spaced: bool) -> tuple[str, str]:
     mark, end = re.escape(separator), newline.decode()
-    quoted = (" *" if spaced else "") + '"(?:[^"]|"")*"'
+    padding = " *" if spaced else ""
+    quoted = f'{padding}"(?:[^"]|"")*"'
     cell = f'(?:{quoted}|[^"{mark}\r\n]*)'
     rest = f'(?:[^"{mark}\r\n][^{mark}\r\n]*)?'
-    loose = f"(?:{quoted}{rest}|{rest})"
+    # A stray quote is harmless on one line. Across lines it would swallow the rows between two of them.
+    loose = f'(?:{quoted} *|{padding}"(?:[^"\r\n]|"")*"{rest}|{rest})'
     return f"^{cell}(?:(?:{mark}|{end}){cell})*$", f"^{loose}(?:[{mark}\r\n]{loose})*$"
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from datahub_joins.errors import MissingExtra, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.delimited import EMPTY_ROWS, FOOTER_ROWS, REPEATED_HEADERS
-from datahub_joins.lake.layout import SAMPLE_ROWS, find_layout, footer_length
+from datahub_joins.lake.layout import FOOTER_SAMPLE_ROWS, SAMPLE_ROWS, find_layout, footer_length
 from datahub_joins.lake.parts import TEXT, Part, Rows, named_fields
 from datahub_joins.lake.stores import Access, open_file
 from datahub_joins.records.tables import DataFile
@@ -34,7 +34,9 @@ def table_sheets(file: DataFile, access: Access) -> list[str]:
     ]
     if len(names) == 1 or file.size > _SMALL_WORKBOOK:
         return names
-    return [name for name in names if _is_table(workbook.get_sheet_by_name(name))] or names[:1]
+    return [
+        name for name in names if _is_table(workbook.get_sheet_by_name(name, load_merged_cells=False))
+    ] or names[:1]
 
 
 def _is_table(sheet: calamine.CalamineSheet) -> bool:
@@ -87,14 +89,14 @@ class SheetPart(Part):
 
     def __init__(self, file: DataFile, access: Access, sheet: str) -> None:
         super().__init__()
-        cells = _open(file, access).get_sheet_by_name(sheet).to_python()
+        cells = _open(file, access).get_sheet_by_name(sheet, load_merged_cells=False).to_python()
         grid = [list(map(_spelled, row)) for row in cells]
         self.fields = []
         if (layout := find_layout(grid[:SAMPLE_ROWS])) is None:
             return
         self.fields = named_fields([(cell,) for cell in layout.header])
         body = grid[layout.start :]
-        footer = footer_length(body[-12:])
+        footer = footer_length(body[-FOOTER_SAMPLE_ROWS:])
         filled = [row for row in body[: len(body) - footer] if any(row)]
         self._rows = [row for row in filled if len(row) == 1 or row != layout.header]
         self.notes = Counter(layout.notes)

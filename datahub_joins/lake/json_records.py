@@ -26,9 +26,10 @@ def wrapped_rows(document: dict[str, Any]) -> list[Any] | None:
     lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(lists) == 1:
         return lists[0]
-    if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
-        if values[0] and all(map(str.isdigit, values[0])):
-            return [{name: column[row] for name, column in document.items()} for row in values[0]]
+    index = values[0].keys() if values and isinstance(values[0], dict) else ()
+    aligned = all(isinstance(value, dict) and value.keys() == index for value in values)
+    if index and aligned and all(map(str.isdigit, index)):
+        return [{name: column[row] for name, column in document.items()} for row in index]
     return None
 
 
@@ -99,9 +100,9 @@ class JsonPart(Part):
     def _records(self) -> Iterator[dict[str, Any]]:
         values: Iterable[Any] = self._values()
         first = list(islice(values, 2))
-        if len(first) == 1 and isinstance(first[0], dict) and self._form != "array" and not self._lines:
-            if rows := wrapped_rows(first[0]):
-                first, self.obstacle = rows, "its rows are inside an object"
+        lone = len(first) == 1 and isinstance(first[0], dict) and self._form != "array" and not self._lines
+        if lone and (rows := wrapped_rows(first[0])):
+            first, self.obstacle = rows, "its rows are inside an object"
         for number, value in enumerate(chain(first, values), 1):
             if not isinstance(value, dict):
                 raise UnreadableTable(f"it is not a table: its JSON value number {number:,} is not an object")

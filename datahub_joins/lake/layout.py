@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 Row = Sequence[str]
 SAMPLE_ROWS = 40
+FOOTER_SAMPLE_ROWS = 12
 
 _NUMBER = re.compile(r"\s*[-+$€£]?\.?\d[\d.,:/ T+-]*(?:[eE][-+]?\d+|[%Z])?\s*").fullmatch
 _PERIOD = re.compile(r"\s*(?:1[89]|20)\d\d(?:[-/]\d\d(?:\d\d)?|\.0)?\s*").fullmatch
@@ -53,7 +54,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
     return Layout(first, titles, titles + 1)
 
 
-def is_footer(row: Row, above: Row) -> bool:
+def _is_footer(row: Row, above: Row) -> bool:
     """Whether a table's last row is a total or a footnote."""
     cells = [cell.strip() for cell in row if cell.strip()]
     if not cells or len(cells) >= _filled(above):
@@ -68,7 +69,7 @@ def footer_length(rows: Sequence[Row]) -> int:
     fullest = max(rows, key=_filled, default=())
     length = 0
     for count, row in enumerate(reversed(rows), 1):
-        if is_footer(row, fullest):
+        if _is_footer(row, fullest):
             length = count
         elif _filled(row):
             break
@@ -112,6 +113,8 @@ def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, u
             row, body = grid[later], grid[later + 1 :]
             stands_out = any(_is_numeric(body, column) for column in range(len(row)))
             lone = counts[position] == 1 and usual > 2
+            if grid[position][0].strip() and not row[0].strip() and not lone:
+                return False  # A survey's questions, over a row of their answers' labels.
             return is_labels(row) and not _is_data(row, body) and (stands_out or lone)
         if not is_labels(grid[later][:1]):
             break
@@ -128,15 +131,17 @@ def _is_numeric(body: Sequence[Row], column: int) -> bool:
 
 
 def _is_data(first: Row, body: Sequence[Row]) -> bool:
-    """Whether the first row is like those below it. Taken for a header, its values would reach the catalog."""
+    """Whether the first row is like those below. Taken for a header, its values would reach the catalog."""
     alike = False
     body = [row for row in body if row != first]
     for column, cell in enumerate(first):
         if _NUMBER(cell):
             below = _column(body, column)
-            if not _PERIOD(cell) or all(map(_PERIOD, below)):
+            if not _PERIOD(cell) or 2 * sum(1 for other in below if _PERIOD(other)) >= len(below):
                 alike = alike or not below or any(map(_NUMBER, below))
-            elif _is_numeric(body, column) and any(len(other) != len(cell) for other in below):
+            elif _is_numeric(body, column) and 2 * sum(len(other) == len(cell) for other in below) < len(
+                below
+            ):
                 return False
         elif _is_numeric(body, column):
             if cell.lower() not in ("", "na", "n/a", "nan", "null", "\\n") or (column == 0 and not cell):

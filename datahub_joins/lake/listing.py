@@ -4,7 +4,10 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake.faults import reading
@@ -13,7 +16,7 @@ from datahub_joins.lake.stores import Access, absolute, list_files, open_file
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 
 _LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/\d[^/]*|{ICEBERG_METADATA.pattern})$")
-_PART = re.compile(r"part-(?:[rm]-)?\d.*|\d{6}_\d+(?:\..*)?")
+_PART = re.compile(r"part-(?:[rm]-)?(?:\d|[0-9a-f]{8}).*|\d{6}_\d+(?:\..*)?")
 _PARTITION = re.compile(r"[^=]+=.*", re.DOTALL)
 _HIDDEN = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$")
 _NOT_DATA = re.compile(r"(?:package|package-lock|datapackage|composer|manifest|.*schema|.*metadata)\.json")
@@ -42,43 +45,31 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     root = absolute(lake)
     denied: list[str] = []
     files = list_files(root, access, denied=denied.append)
-    candidates = list(_candidates(root, files))
-    stems = [split_extension(each.path)[0] if each.is_file else each.path for each in candidates]
-    found: list[tuple[str, str, list[Table] | str]] = []
-    for candidate, stem in zip(candidates, stems, strict=True):
-        # A table that lacks a folder would look whole.
-        if any(
-            path.startswith(f"{candidate.uri}/") and not _HIDDEN.search(path[len(candidate.uri) :])
-            for path in denied
-        ):
-            found.append((stem, candidate.path, "one of its folders cannot be listed"))
-            continue
+    denied = [path for path in denied if not _HIDDEN.search(path[len(root) :])]
+    found: list[tuple[str, str, Table | Skipped]] = []
+    for candidate in _candidates(root, files):
+        stem = split_extension(candidate.path)[0] if candidate.is_file else candidate.path
         try:
-            if not _is_stray(candidate, access):
-                found.append((stem, candidate.path, _tables(candidate.uri, candidate.files, access)))
+            if any(path.startswith(f"{candidate.uri}/") for path in denied):  # The rest would look whole.
+                raise UnreadableTable("one of its folders cannot be listed")
+            tables = [] if _is_stray(candidate, access) else _tables(candidate.uri, candidate.files, access)
         except UnreadableTable as error:
-            found.append((stem, candidate.path, str(error)))
-    return _named([entry for entry in found if entry[2]], [path[len(root) + 1 :] for path in denied])
-
-
-def _named(found: Sequence[tuple[str, str, list[Table] | str]], denied: Sequence[str]) -> Listing:
-    def names(base: str, result: list[Table] | str) -> list[str]:
-        several = not isinstance(result, str) and len(result) > 1
-        return [f"{base}/{table.name}" for table in result] if several else [base]  # type: ignore[union-attr]
-
-    uses = Counter(name for stem, _, result in found for name in names(stem, result))
-    tables = []
-    skipped = [Skipped(path, "the folder cannot be listed") for path in denied if not _HIDDEN.search(path)]
-    for stem, path, result in found:
-        chosen = names(path if any(uses[name] > 1 for name in names(stem, result)) else stem, result)
-        if isinstance(result, str):
-            skipped.append(Skipped(chosen[0], result))
-        else:
-            tables += [
-                Table(name, t.uri, t.format, t.files, t.options)
-                for name, t in zip(chosen, result, strict=True)
-            ]
-    return Listing(tuple(sorted(tables, key=lambda table: table.name)), tuple(skipped))
+            found.append((stem, candidate.path, Skipped("", str(error))))
+            continue
+        for table in tables:
+            sheet = f"/{table.name}" if len(tables) > 1 else ""
+            found.append((stem + sheet, candidate.path + sheet, table))
+    uses = Counter(short for short, _, _ in found)
+    named = sorted(
+        ((short if uses[short] == 1 else full, each) for short, full, each in found), key=itemgetter(0)
+    )
+    return Listing(
+        tuple(replace(each, name=name) for name, each in named if isinstance(each, Table)),
+        (
+            *(Skipped(name, each.cause) for name, each in named if isinstance(each, Skipped)),
+            *(Skipped(path[len(root) + 1 :], "the folder cannot be listed") for path in denied),
+        ),
+    )
 
 
 def table_at(
@@ -101,10 +92,7 @@ def table_at(
     tables = _tables(uri, files, access, wanted, keep_file) if files else []
     if not tables:
         raise JoinsError(f"{uri} holds no data file of a known format, such as .csv, .parquet or .json")
-    table = tables[0]
-    return Table(
-        name or split_extension(uri.rpartition("/")[2])[0], uri, table.format, table.files, table.options
-    )
+    return replace(tables[0], name=name or split_extension(uri.rpartition("/")[2])[0])
 
 
 def _candidates(root: str, files: Sequence[DataFile]) -> Iterator[_Candidate]:
@@ -115,29 +103,22 @@ def _candidates(root: str, files: Sequence[DataFile]) -> Iterator[_Candidate]:
     prefix = f"{root.rstrip('/')}/"
     paths = [file.uri[len(prefix) :] for file in files]
     logged = {path[: log.start()] for path in paths if (log := _LOG.search(path))}
+    parted = {path[: path.rfind("/") + 1] for path in paths if _PART.fullmatch(path.rpartition("/")[2])}
     members = defaultdict(list)
     for path, file in zip(paths, files, strict=True):
         above = ("", *(path[: slash.end()] for slash in re.finditer("/", path)))
-        # Without a log, a folder's table is its parts and partitions: other files beside them stay apart.
         owner = next((folder for folder in above if folder in logged), None)
-        owner = _table_folder(path) if owner is None else owner
+        if owner is None and not _HIDDEN.search(path):
+            # A file that lies beside partition folders has no value for them, and stays a table of its own.
+            steps = zip(above, path.split("/")[:-1], strict=False)
+            partitioned = (folder for folder, step in steps if _PARTITION.fullmatch(step))
+            owner = next(partitioned, above[-1] if above[-1] in parted else None)
         if owner is not None and not _HIDDEN.search(owner):
             members[owner].append(file)
         elif not _HIDDEN.search(path) and split_extension(path)[1]:
             yield _Candidate(path, file.uri, [file])
     for folder, inside in members.items():
         yield _Candidate(folder[:-1] or own_name, (prefix + folder)[:-1], inside)
-
-
-def _table_folder(path: str) -> str | None:
-    """The folder, with its slash, of the table that this file is a part or a partition of."""
-    if _HIDDEN.search(path):
-        return None
-    *folders, name = path.split("/")
-    depth = next((n for n, folder in enumerate(folders) if _PARTITION.fullmatch(folder)), None)
-    if depth is None and not _PART.fullmatch(name):
-        return None
-    return "".join(f"{folder}/" for folder in folders[:depth])
 
 
 def _is_stray(candidate: _Candidate, access: Access) -> bool:

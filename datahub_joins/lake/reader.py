@@ -1,11 +1,12 @@
 """One table from its parts: merged columns, batches of bounded size, and SQL that gives the same rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import limits
@@ -15,11 +16,11 @@ from datahub_joins.lake.delimited import DelimitedPart
 from datahub_joins.lake.faults import reading
 from datahub_joins.lake.formats import partition_values
 from datahub_joins.lake.json_records import JsonPart
-from datahub_joins.lake.parts import TEXT, Field, Part, Rows
+from datahub_joins.lake.merging import merged_fields, widened
+from datahub_joins.lake.parts import TEXT, Part, Rows
 from datahub_joins.lake.relation import NeedsCopy, direct_relation, file_literal
 from datahub_joins.lake.sql import quote_text
 from datahub_joins.lake.stores import Access, is_remote
-from datahub_joins.lake.text import as_text
 from datahub_joins.records.tables import Column, DataFile, Table
 
 _BATCH_ROWS = 500_000
@@ -60,7 +61,7 @@ class TableReader:
         self._partitions = [
             {} if table.format == "iceberg" else partition_values(table.uri, f) for f, _ in self._parts
         ]
-        self._stored = _merged([part for _, part in self._parts])
+        self._stored = merged_fields([part for _, part in self._parts])
         taken = {field.name.lower() for field in self._stored}
         keys = {key.lower(): key for values in self._partitions for key in values}
         self._keys = [key for lowered, key in keys.items() if lowered not in taken]
@@ -143,6 +144,7 @@ class TableReader:
             yield _joined(waiting)
 
     def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
+        types = [self._types[name] for name in names]
         for (file, part), partition in zip(self._parts, self._partitions, strict=True):
             positions = {field.name.lower(): position for position, field in enumerate(part.fields)}
             found = [positions.get(name.lower()) for name in names]
@@ -151,17 +153,10 @@ class TableReader:
                 for length, arrays in part.read([position for position in found if position is not None]):
                     read = iter(arrays)
                     columns = [
-                        pa.repeat(pa.scalar(folders.get(name.lower()), TEXT), length)
-                        if at is None
-                        else next(read)
+                        _constant(folders.get(name.lower()), length) if at is None else next(read)
                         for name, at in zip(names, found, strict=True)
                     ]
-                    if len(self._parts) > 1 or self._table.format not in ("csv", "tsv"):
-                        columns = [
-                            _widened(c, self._types[name], name)
-                            for c, name in zip(columns, names, strict=True)
-                        ]
-                    yield Rows(length, columns)
+                    yield Rows(length, list(map(widened, columns, types, names)))
 
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:
@@ -174,8 +169,9 @@ class TableReader:
                     held = {field.name.lower() for field in part.fields} if values else set()
                     if any(key not in self._keys and key.lower() not in held for key in values):
                         raise NeedsCopy("a partition column is stored or spelled differently in some files")
+                table = replace(self._table, files=tuple(file for file, _ in self._parts))
                 self._direct = direct_relation(
-                    self._table, self._access, parts, self._partitions, self._stored, self._keys
+                    table, self._access, parts, self._partitions, self._stored, self._keys
                 )
             except NeedsCopy as reason:
                 self._direct = reason
@@ -208,53 +204,9 @@ class TableReader:
         return tuple(notes)
 
 
+def _constant(value: str | None, length: int) -> pa.Array:
+    return pa.repeat(pa.scalar(value, TEXT), length)
+
+
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
-
-
-def _merged(parts: Sequence[Part]) -> list[Field]:
-    """The parts' fields by name, whatever its case, each with a type that holds all its values."""
-    merged: dict[str, Field] = {}
-    for part in parts:
-        if merged and not any(field.name.lower() in merged for field in part.fields):
-            raise UnreadableTable("its files share no column: they are different tables, or have no header")
-        for field in part.fields:
-            known = merged.setdefault(field.name.lower(), field)
-            if known.type is not field.type and known.type != field.type:
-                merged[field.name.lower()] = known._replace(type=_wider(known.type, field.type))
-    nested = {name.lower() for part in parts for name in part.left_out}
-    nested |= {".".join(f.path[:n]).lower() for f in merged.values() for n in range(1, len(f.path))}
-    return _without_null_types(merged.items(), nested)
-
-
-def _without_null_types(fields: Iterable[tuple[str, Field]], nested: set[str]) -> list[Field]:
-    """A column of nothing but nulls is text, unless another part shows it to be a list or a struct."""
-    return [
-        field._replace(type=TEXT) if untyped else field
-        for name, field in fields
-        if not ((untyped := pa.types.is_null(field.type)) and name in nested)
-    ]
-
-
-def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
-    try:
-        schemas = [pa.schema([("x", one)]), pa.schema([("x", other)])]
-        kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        return TEXT
-    return (
-        TEXT
-        if pa.types.is_decimal256(kind)
-        else pa.float64()
-        if pa.types.is_floating(kind) and pa.null() not in (one, other)
-        else kind
-    )
-
-
-def _widened(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
-    if array.type == kind:
-        return array
-    try:
-        return as_text(array) if kind == TEXT else array.cast(kind)
-    except pa.ArrowException:
-        raise UnreadableTable(f"its files give {name} types that cannot be merged without loss") from None

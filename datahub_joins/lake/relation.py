@@ -44,7 +44,7 @@ def direct_relation(
     scan = parts[0].scan
     if obstacle := next((part.obstacle for part in parts if part.obstacle), None):
         raise NeedsCopy(obstacle)
-    if scan is None or len(parts) < len(table.files) or any(part.scan != scan for part in parts):
+    if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
     if any("\0" in field.name for field in stored):
         raise NeedsCopy("a column's name holds a NUL")
@@ -145,7 +145,7 @@ def _folder_item(table: Table, key: str) -> str:
 def _spelled(uri: str) -> str:
     if not is_remote(uri):
         return uri
-    from datahub_joins.lake.cloud import duckdb_uri
+    from datahub_joins.lake.buckets import duckdb_uri
 
     return duckdb_uri(uri)
 
@@ -183,14 +183,18 @@ def _exact_glob(table: Table, access: Access) -> str | None:
     return None
 
 
+def _common_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(list(names))  # noqa: RUF071 (by character is what is wanted)
+
+
 def _folder_pattern(names: Sequence[str]) -> str:
-    key, is_pair, _ = os.path.commonprefix(list(names)).partition("=")
+    key, is_pair, _ = _common_start(names).partition("=")
     return f"{glob.escape(key)}=*" if is_pair else "[!._]*"
 
 
 def _name_patterns(names: Sequence[str]) -> Iterator[str]:
-    ending = os.path.commonprefix([name[::-1] for name in names])[::-1]
+    ending = _common_start([name[::-1] for name in names])[::-1]
     extension = glob.escape(ending[ending.index(".") :]) if "." in ending else ""
     yield f"*{extension}"
     yield f"[!._]*{extension}"
-    yield f"{glob.escape(os.path.commonprefix(list(names)))}*{extension}"
+    yield f"{glob.escape(_common_start(names))}*{extension}"

@@ -75,7 +75,7 @@ class TextFile:
     def blocks(self) -> Iterator[bytes]:
         """UTF-8 without a byte-order mark. No character is split between two blocks."""
         decoder, self._replaced = None, 0
-        for block in self.raw_blocks():
+        for block in self.raw_blocks(BLOCK_BYTES):
             if decoder is not None:
                 text = decoder.decode(block)
             elif block.isascii():  # ASCII reads the same in every encoding, so it says nothing.
@@ -94,7 +94,7 @@ class TextFile:
         if decoder is not None and decoder.getstate()[0]:
             raise UnreadableTable("it is truncated: it ends in the middle of a character")
 
-    def raw_blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def raw_blocks(self, size: int) -> Iterator[bytes]:
         with open_file(self._file, self._access) as stored:
             start = stored.peek(10)[:10]  # type: ignore[attr-defined]
             self.compression = next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
@@ -109,6 +109,10 @@ class TextFile:
                         block += more
                     total += len(block)
                     limits.check_expansion(self._file.size, total)
+                    # A file cut inside its last character should not pass for another encoding.
+                    if block[-1] >= 0x80 and b"\0" not in block and (end := block.rfind(b"\n") + 1):
+                        yield block[:end]
+                        block = block[end:]
                     yield block
             except UnreadableTable:
                 raise

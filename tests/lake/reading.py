@@ -1,0 +1,65 @@
+"""Reading a table in a test always checks that its SQL gives the same rows."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from datahub_joins.lake import Access, open_table, table_at
+from datahub_joins.lake.sql import quote_name
+from datahub_joins.lake.text import as_text
+from datahub_joins.records.tables import Table
+
+DATABASE = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+DATABASE.execute("SET TimeZone = 'UTC'")
+
+
+@dataclass
+class Read:
+    columns: tuple
+    rows: list
+    notes: str
+    relation: str
+
+    @property
+    def names(self):
+        return [column.name for column in self.columns]
+
+    @property
+    def copied(self):
+        return "clean copy" in self.notes
+
+
+def read(table, access=Access(), *, names=None, **options):
+    if not isinstance(table, Table):
+        table = table_at(str(table), access, **options)
+    with tempfile.TemporaryDirectory() as copies:
+        reader = open_table(table, access, copies=Path(copies))
+        names = names or [column.name for column in reader.columns]
+        rows = []
+        for batch in reader.batches(names):
+            assert batch.schema.names == names
+            rows += zip(*(as_text(column).to_pylist() for column in batch.columns), strict=True)
+        result = Read(reader.columns, rows, "; ".join(reader.notes), reader.relation)
+        if "://" not in result.relation:
+            relation = DATABASE.sql(f"FROM {result.relation}")
+            types = dict(zip(relation.columns, map(str, relation.types), strict=True))
+            declared = {column.name: column.type for column in reader.columns}
+            assert [types.get(name) for name in names] == [declared[name] for name in names]
+            assert set(types) <= set(declared) or "left out" in result.notes
+            spelled = ", ".join(f"CAST({quote_name(name)} AS VARCHAR)" for name in names)
+            assert sorted(relation.project(spelled).fetchall(), key=repr) == sorted(rows, key=repr)
+    return result
+
+
+def write(path, content):
+    """Text, bytes, or a dict of columns to store as Parquet."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, dict | pa.Table):
+        pq.write_table(pa.table(content), path)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
