@@ -1,0 +1,1 @@
+"""The DataHub source and transformer, and reconciling joins with a server."""

@@ -1,0 +1,182 @@
+"""The records that we keep in the catalog. These classes list every field that leaves the machine."""
+
+import hashlib
+import json
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from datahub_joins.errors import JoinsError
+from datahub_joins.records.joins import Cardinality, Evidence, Key, Matching, Origin, Relation, join_id
+from datahub_joins.records.profiles import Kind
+
+FORMAT_VERSION = 1
+RESOURCE_TYPE = "datahubJoinsRecord"
+_PREFIX = "urn:li:platformResource:datahub-joins-"
+JOURNAL_URN = f"{_PREFIX}journal"
+
+Lineage = Literal["join", "direct", "off"]
+
+
+class TableRecord(Struct, frozen=True, tag="table"):
+    """A table's joinability record, as one publisher last saw it."""
+
+    table: str
+    """The dataset's URN."""
+    publisher: str
+    name: str
+    uri: str
+    columns: tuple[str, ...]
+    secret: str
+    """The fingerprint of the secret behind `version`, `fingerprint` and `sealed`."""
+    version: str
+    """A keyed digest of the table's files."""
+    fingerprint: str
+    """A keyed digest of the files, the choice of columns and the hash function."""
+    basis: str
+    """The models and threshold by which this table's joins were settled.
+
+    It is empty where the recipe leaves discovery to `backfill`, and ends in `?` while another look is due.
+    """
+    encoder: str
+    """The encoder behind the sealed vectors. Empty without vectors."""
+    sealed: bytes
+    """The profile, sketches and pooled vectors, encrypted."""
+
+    @property
+    def urn(self) -> str:
+        return table_record_urn(self.table, self.publisher)
+
+
+class KeyColumn(Struct, frozen=True):
+    name: str
+    path: tuple[str, ...]
+    kind: Kind
+
+
+class End(Struct, frozen=True):
+    """One side of a join."""
+
+    table: str
+    name: str
+    version: str
+    columns: tuple[KeyColumn, ...]
+
+    @property
+    def key(self) -> Key:
+        return Key(self.table, tuple(column.name for column in self.columns))
+
+
+class Display(Struct, frozen=True):
+    """How a publisher wants its joins shown. It travels with each join, so that all draw it alike."""
+
+    lineage: Lineage = "join"
+    max_drawn: int = 3
+    label_columns: bool = False
+
+
+class JoinRecord(Struct, frozen=True, tag="join"):
+    """All that a join's page and properties are made from; reading it needs no secret."""
+
+    id: str
+    publisher: str
+    basis: str
+    display: Display
+    left: End
+    right: End
+    relation: Relation
+    matching: Matching
+    origin: Origin
+    confidence: float
+    match_rate: float
+    measured: bool
+    cardinality: Cardinality
+    row_growth: float
+    evidence: Evidence
+    sql: str
+    published_at: float
+
+    @property
+    def urn(self) -> str:
+        return join_record_urn(self.id)
+
+    @property
+    def tables(self) -> frozenset[str]:
+        return frozenset((self.left.table, self.right.table))
+
+
+class DecisionRecord(Struct, frozen=True, tag="decision"):
+    """A review decision. Its keys name tables by URN."""
+
+    left: Key
+    right: Key
+    verdict: Literal["accepted", "rejected"]
+    decided_at: float
+
+    @property
+    def id(self) -> str:
+        return join_id(self.left, self.right)
+
+    @property
+    def urn(self) -> str:
+        return f"{_PREFIX}decision-{self.id}"
+
+
+class Journal(Struct, frozen=True, tag="journal"):
+    """Records that search may not show yet. It has a fixed URN, so reading it needs no search."""
+
+    records: tuple[str, ...]
+
+    @property
+    def urn(self) -> str:
+        return JOURNAL_URN
+
+
+Record = TableRecord | JoinRecord | DecisionRecord | Journal
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=10).hexdigest()
+
+
+def table_record_urn(table: str, publisher: str) -> str:
+    return f"{_PREFIX}table-{digest(table)}-{digest(publisher)[:12]}"
+
+
+def join_record_urn(id_: str) -> str:
+    return f"{_PREFIX}join-{id_}"
+
+
+def record_key(urn: str) -> str:
+    """A record's URN without what all of ours share, such as `join-5d41402abc4b2a76b971`."""
+    return urn.removeprefix(_PREFIX)
+
+
+def record_urn(key: str) -> str:
+    return _PREFIX + key
+
+
+def to_aspect(record: Record) -> dict:
+    # The blob is ASCII, since DataHub's JSON forms of `bytes` disagree on anything else.
+    blob = json.dumps({"format": FORMAT_VERSION, **msgspec.to_builtins(record)}, separators=(",", ":"))
+    return {
+        "resourceType": RESOURCE_TYPE,
+        "primaryKey": record_key(record.urn),
+        "value": {"blob": blob, "contentType": "JSON"},
+    }
+
+
+def from_aspect(urn: str, aspect: dict) -> Record:
+    try:
+        content = msgspec.json.decode(aspect["value"]["blob"], type=dict)
+        if content["format"] != FORMAT_VERSION:
+            raise JoinsError(
+                f"The record {urn} has format {content['format']}, and this release reads format "
+                f"{FORMAT_VERSION}. Upgrade datahub-joins."
+            )
+        return msgspec.convert(content, Record)
+    except (KeyError, msgspec.DecodeError):
+        raise JoinsError(
+            f"The record {urn} is damaged. Remove it with `datahub delete --hard --urn {urn}` and run again."
+        ) from None

@@ -1,0 +1,25 @@
+"""What a recipe's run counts."""
+
+from dataclasses import dataclass, field
+
+from datahub.ingestion.api.source import SourceReport
+from datahub.utilities.lossy_collections import LossyList
+
+
+@dataclass
+class LakeJoinsReport(SourceReport):
+    publisher: str = ""
+    tables_listed: int = 0
+    tables_filtered: int = 0
+    tables_not_in_catalog: LossyList[str] = field(default_factory=LossyList)
+    tables_profiled: int = 0
+    tables_unchanged: int = 0
+    tables_skipped: int = 0
+    tables_with_vectors: int = 0
+    tables_gone: int = 0
+    reader_notes: LossyList[str] = field(default_factory=LossyList)
+    joins_added: int = 0
+    joins_updated: int = 0
+    joins_retracted: int = 0
+    writes: int = 0
+    """Those sent to the server directly, and those that pass through the sink."""

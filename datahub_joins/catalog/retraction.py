@@ -1,0 +1,102 @@
+"""Taking what we wrote out of a catalog."""
+
+from dataclasses import dataclass
+
+from datahub.metadata.urns import DatasetUrn
+
+from datahub_joins.catalog import properties
+from datahub_joins.catalog.decisions import catalog_decisions, untag
+from datahub_joins.catalog.definitions import (
+    COLUMN_PROPERTY,
+    FLOW_URN,
+    PLATFORM,
+    PLATFORM_URN,
+    PROPERTIES,
+    TAG_MARK,
+    TAGS,
+)
+from datahub_joins.catalog.fields import Fields
+from datahub_joins.catalog.ledger import Ledger
+from datahub_joins.catalog.missing_tables import delete_created
+from datahub_joins.catalog.pages import page_urn, satellite_urns
+from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
+from datahub_joins.catalog.records import JOURNAL_URN
+from datahub_joins.catalog.server import Catalog
+from datahub_joins.catalog.writes import Write, hard_delete
+from datahub_joins.errors import JoinsError
+
+
+def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
+    """One recipe's records and joins, or those of `backfill`. Decisions stay."""
+    ledger = Ledger(catalog)
+    records = ledger.tables(publisher)
+    joins = {id_: join for id_, join in ledger.joins.items() if join.publisher != publisher}
+    if not records and len(joins) == len(ledger.joins):
+        names = {record.publisher for record in (*ledger.tables(), *ledger.joins.values())}
+        raise JoinsError(
+            f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
+        )
+    tables = {record.table for record in records}
+    orphans = {table for table in tables if len(ledger.records_of([table])) == 1}
+    decisions = catalog_decisions(
+        catalog, ledger, {table for join in ledger.joins.values() for table in join.tables}
+    )
+    forgotten = [record.urn for record in records]
+    first = untag(catalog, ledger, decisions)
+    return reconcile(catalog, ledger, Wanted(tables, joins, decisions, (), forgotten, orphans, first))
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Everything of ours. The records go last, so that a removal that is stopped can be run again."""
+
+    holders: list[str]
+    """The tables and columns that may hold our properties."""
+    patches: list[Write]
+    deletions: list[Write]
+
+    def apply(self, catalog: Catalog) -> None:
+        catalog.apply(self.patches)
+        # A patch leaves an empty aspect where there was none, and a column's entity where there was none.
+        for urn in self._emptied(catalog, self.holders):
+            if self._emptied(catalog, [urn]):  # Read again, since another writer may have come meanwhile.
+                catalog.delete_aspect(urn, "structuredProperties")
+        columns = catalog.read(urn for urn in self.holders if urn.startswith("urn:li:schemaField:"))
+        bare = [hard_delete(urn) for urn, aspects in columns.items() if aspects.keys() == {"schemaFieldKey"}]
+        catalog.apply([*bare, *self.deletions])
+
+    @staticmethod
+    def _emptied(catalog: Catalog, urns: list[str]) -> list[str]:
+        there = catalog.read(urns, ["structuredProperties"])
+        return [urn for urn, aspects in there.items() if not aspects["structuredProperties"]["properties"]]
+
+
+def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
+    ledger = Ledger(catalog)
+    joins = ledger.joins.values()
+    tables = {record.table for record in ledger.tables()}.union(*(join.tables for join in joins))
+    there = catalog.tables(tables)
+    if catalog.read([COLUMN_PROPERTY], ["propertyDefinition"]):
+        fields = {urn: Fields(urn, aspects) for urn, aspects in there.items()}
+        columns = [fields[join.left.table].urn(column) for join in joins for column in join.left.columns]
+        columns += [urn for table in fields.values() for urn in table.urns()]
+        there |= catalog.read(columns, ["structuredProperties"])
+    patches = [write for urn in sorted(there) for write in properties.patch(urn, {}, there[urn])]
+
+    pages = {
+        *catalog.search_datasets(platform=PLATFORM),
+        *map(page_urn, (*joins, *ledger.decisions.values())),
+    }
+    entities = [
+        urn for page in sorted(pages) for urn in (*satellite_urns(DatasetUrn.from_string(page).name), page)
+    ]
+    tags = [
+        urn
+        for urn, aspects in catalog.read(TAGS.values(), ["tagProperties"]).items()
+        if TAG_MARK in aspects["tagProperties"].get("description", "")
+    ]
+    records = sorted((ledger.urns | catalog.search_records(removed_too=True)) - {JOURNAL_URN})
+    entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN, *(PROPERTIES if purge else ())]
+    existing = catalog.existing(entities)
+    deletions = [*delete_created(catalog, tables), *(hard_delete(urn) for urn in entities if urn in existing)]
+    return Removal(sorted(there), patches, deletions)

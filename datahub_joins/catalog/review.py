@@ -1,0 +1,122 @@
+"""A person's verdict on a join, put in the store, in the catalog, or in both."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from datahub_joins.catalog.decisions import catalog_decisions, overrule, renamed, untag
+from datahub_joins.catalog.ledger import Ledger, urns_by_name
+from datahub_joins.catalog.reconcile import Wanted, reconcile
+from datahub_joins.catalog.records import DecisionRecord, TableRecord
+from datahub_joins.catalog.server import Catalog
+from datahub_joins.errors import JoinsError
+from datahub_joins.records.joins import Decision, Key
+from datahub_joins.store import Store
+
+Verdict = Literal["accepted", "rejected"]
+Keys = tuple[Key, Key]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A join as the store names it, and as the catalog does. Either may not know it."""
+
+    local: Keys | None
+    published: Keys | None
+
+
+class Review:
+    def __init__(self, store: Store | None, catalog: Catalog) -> None:
+        self._store, self._catalog = store, catalog
+        self._ledger = Ledger(catalog)
+
+    @cached_property
+    def _records(self) -> list[TableRecord]:
+        return self._ledger.tables()
+
+    @cached_property
+    def _urns(self) -> dict[str, str]:
+        """The URN of each table of the store that the catalog has a record of."""
+        if not self._store or not self._records:
+            return {}
+        return urns_by_name(self._store.profiles(), self._records)
+
+    def _from_store(self, keys: Keys) -> Subject:
+        return Subject(keys, _translated(keys, self._urns))
+
+    def _from_catalog(self, keys: Keys) -> Subject:
+        return Subject(_translated(keys, {urn: name for name, urn in self._urns.items()}), keys)
+
+    def by_id(self, id_: str) -> Subject:
+        if self._store:
+            for known in (*self._store.joins(), *self._store.decisions()):
+                if known.id == id_:
+                    return self._from_store((known.left, known.right))
+        if join := self._ledger.joins.get(id_):
+            return self._from_catalog((join.left.key, join.right.key))
+        if decision := self._ledger.decisions.get(id_):
+            return self._from_catalog((decision.left, decision.right))
+        raise JoinsError(
+            f"No join has the id {id_}. `datahub-joins joins` and each join's page show the ids."
+        )
+
+    def by_keys(self, left: Key, right: Key) -> Subject:
+        """The tables are named as the store or their recipe names them, or by URN."""
+        if left == right:
+            raise JoinsError("A key cannot be joined to itself.")
+        profiles = [self._store.profile(key.table) if self._store else None for key in (left, right)]
+        if profiles[0] and profiles[1]:
+            for key, profile in zip((left, right), filter(None, profiles), strict=True):
+                _check_columns(key, tuple(column.name for column in profile.columns))
+            return self._from_store((left, right))
+        if not self._records:
+            unknown = right.table if profiles[0] else left.table
+            raise JoinsError(f"The store has no table named {unknown}. Run `datahub-joins scan LAKE` first.")
+        return self._from_catalog((self._published_key(left), self._published_key(right)))
+
+    def _published_key(self, key: Key) -> Key:
+        urn = self._urns.get(key.table)
+        records = {
+            r.table: r for r in self._records if (r.table == urn if urn else key.table in (r.table, r.name))
+        }
+        if len(records) != 1:
+            choice = (
+                f"Give one of these URNs: {', '.join(sorted(records))}"
+                if records
+                else "Run its recipe first."
+            )
+            raise JoinsError(f"{len(records) or 'No'} profiled tables are named {key.table}. {choice}")
+        (record,) = records.values()
+        _check_columns(key, record.columns)
+        return Key(record.table, key.columns)
+
+    def decide(self, subjects: Sequence[Subject], verdict: Verdict) -> None:
+        catalog, ledger = self._catalog, self._ledger
+        published = [subject.published for subject in subjects if subject.published]
+        tables = {key.table for keys in published for key in keys}
+        decisions = catalog_decisions(catalog, ledger, tables)
+        # This verdict is the latest, whatever the clocks of other machines said.
+        now = max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions.values())])
+        if self._store:
+            self._store.put_decisions(
+                Decision(*subject.local, verdict, now) for subject in subjects if subject.local
+            )
+        if published:
+            decisions = overrule(decisions, [DecisionRecord(*keys, verdict, now) for keys in published])
+            wanted = Wanted(tables, ledger.joins, decisions, first=untag(catalog, ledger, decisions))
+            catalog.apply(reconcile(catalog, ledger, wanted).writes)
+
+
+def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:
+    left, right = keys
+    return (
+        (renamed(left, names), renamed(right, names)) if {left.table, right.table} <= names.keys() else None
+    )
+
+
+def _check_columns(key: Key, columns: tuple[str, ...]) -> None:
+    for name in key.columns:
+        if name not in columns:
+            raise JoinsError(f"{key.table} has no column named {name}. Its columns: {', '.join(columns)}.")

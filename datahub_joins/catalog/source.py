@@ -1,0 +1,138 @@
+"""The `lake-joins` source."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.ingestion.api.common import PipelineContext
+from datahub.ingestion.api.decorators import (
+    SupportStatus,
+    capability,
+    config_class,
+    platform_name,
+    support_status,
+)
+from datahub.ingestion.api.source import (
+    CapabilityReport,
+    SourceCapability,
+    TestableSource,
+    TestConnectionReport,
+)
+from datahub.ingestion.api.workunit import MetadataWorkUnit
+
+from datahub_joins.catalog.config import LakeJoinsConfig
+from datahub_joins.catalog.definitions import PLATFORM
+from datahub_joins.catalog.locating import default_publisher, survey
+from datahub_joins.catalog.reconcile import Plan
+from datahub_joins.catalog.report import LakeJoinsReport
+from datahub_joins.catalog.run import Run
+from datahub_joins.catalog.sealing import check_secret
+from datahub_joins.catalog.server import Catalog
+from datahub_joins.catalog.writes import Proposal, typed
+from datahub_joins.errors import JoinsError
+from datahub_joins.progress import Progress, silent
+from datahub_joins.store import Store
+
+SERVER_SINKS = ("datahub-rest", "datahub-kafka")
+CONTEXT_ATTRIBUTE = "lake_joins_source"
+"""Where the transformer finds the source: the context is all that a pipeline gives both."""
+
+
+@platform_name("Lake joins", id="lake-joins")
+@config_class(LakeJoinsConfig)
+@support_status(SupportStatus.BETA)
+@capability(SourceCapability.PLATFORM_INSTANCE, "Names the tables as the source that catalogs them does")
+@capability(SourceCapability.LINEAGE_COARSE, "Both tables are upstream of each join; see `lineage`")
+@capability(SourceCapability.LINEAGE_FINE, "The key columns are upstream of the join's columns")
+@capability(
+    SourceCapability.DELETION_DETECTION, "Joins that no longer hold are retracted; tables are left alone"
+)
+@capability(SourceCapability.TEST_CONNECTION, "Lists the lake")
+class LakeJoinsSource(TestableSource):
+    """Profiles a lake's tables, finds and measures their joins, and suggests them on the tables' pages."""
+
+    platform = PLATFORM
+
+    def __init__(self, config: LakeJoinsConfig, ctx: PipelineContext) -> None:
+        super().__init__(ctx)
+        self.config = config
+        self.report = LakeJoinsReport(publisher=ctx.pipeline_name or default_publisher(config))
+        self.progress: Progress = silent
+        self.run: Run | None = None
+        self.publishes = True
+        """The transformer turns this off, and publishes once the vectors exist."""
+        self.catalog = Catalog(ctx.graph)
+        self._resources = ExitStack()
+        sink = ctx.pipeline_config.sink if ctx.pipeline_config else None
+        self._sink = sink.type if sink else SERVER_SINKS[0] if ctx.pipeline_config else ""
+        if self._sink in SERVER_SINKS and not ctx.graph:
+            raise JoinsError(
+                f"With the {self._sink} sink, add `datahub_api` to the recipe: we read before we write."
+            )
+        if ctx.graph:
+            check_secret(config.secret.get_secret_value() if config.secret else None)
+        setattr(ctx, CONTEXT_ATTRIBUTE, self)
+
+    @classmethod
+    def create(cls, config_dict: dict, ctx: PipelineContext) -> "LakeJoinsSource":
+        return cls(LakeJoinsConfig.model_validate(config_dict), ctx)
+
+    def get_report(self) -> LakeJoinsReport:
+        return self.report
+
+    def start(self) -> Run:
+        store = self._resources.enter_context(Store(self.config.store))
+        return Run(self.config, self.report.publisher, self.catalog, store, self.report, self.progress)
+
+    def get_workunits(self) -> Iterable[MetadataWorkUnit]:
+        # None of the SDK's processors run: they would write status, browse paths and stale-entity
+        # removals for tables that are not ours.
+        try:
+            run = self.start()
+            run.profile()
+            self.run = run
+            if self.publishes:
+                for proposal in self.publish(run.plan()):
+                    if isinstance(proposal, Proposal):
+                        id_ = MetadataWorkUnit.generate_workunit_id(proposal)
+                        yield MetadataWorkUnit(id_, mcp_raw=proposal, is_primary_source=False)
+                    else:
+                        yield proposal.as_workunit(is_primary_source=False)
+        except (JoinsError, OSError) as error:
+            self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        self.report.failure(
+            title="The run stopped", message="Run it again once this is mended.", context=str(error)
+        )
+
+    def publish(self, plan: Plan) -> Iterator[Proposal | MetadataChangeProposalWrapper]:
+        """The proposals for the sink. Sinks keep no order, so what needs one goes to the server first."""
+        writes = plan.writes
+        if self._sink in SERVER_SINKS and not self.ctx.dry_run_mode:
+            if self.ctx.preview_mode:
+                raise JoinsError("A part of a run cannot be published. Add --dry-run to --preview.")
+            self.catalog.apply(plan.ordered, self.ctx.run_id)
+            writes = plan.rest
+        for write in writes:
+            proposal = Proposal(write, self.ctx.run_id)
+            self.report.events_produced += 1
+            yield typed(proposal) if self._sink == "datahub-lite" and write.change != "PATCH" else proposal
+
+    def close(self) -> None:
+        self._resources.close()
+        super().close()
+
+    @staticmethod
+    def test_connection(config_dict: dict) -> TestConnectionReport:
+        try:
+            config = LakeJoinsConfig.model_validate(config_dict)
+            found = survey(config, config.access())
+            failure = (
+                None if found.tables else f"No readable table was found in {', '.join(found.empty_roots)}."
+            )
+        except (JoinsError, OSError, ValueError) as error:
+            failure = str(error)
+        return TestConnectionReport(
+            basic_connectivity=CapabilityReport(capable=not failure, failure_reason=failure)
+        )

@@ -1,0 +1,72 @@
+"""The `polyjoin-embeddings` transformer."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+
+from datahub.ingestion.api.common import EndOfStream, PipelineContext, RecordEnvelope
+from datahub.ingestion.api.transform import Transformer
+
+from datahub_joins.catalog.config import EmbeddingsConfig
+from datahub_joins.catalog.publisher import Publisher
+from datahub_joins.catalog.reconcile import Plan
+from datahub_joins.catalog.run import Run
+from datahub_joins.catalog.source import CONTEXT_ATTRIBUTE, LakeJoinsSource
+from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.sidecar.client import SidecarError, connect
+
+
+class PolyJoinEmbeddings(Transformer):
+    """Adds pooled key vectors to each table's record, and fuzzy joins to the exact ones.
+
+    The stream holds no values, so the samples come from the source's store, and the work waits for its end.
+    """
+
+    def __init__(self, config: EmbeddingsConfig, source: LakeJoinsSource) -> None:
+        self._config, self._source = config, source
+        source.publishes = False
+
+    @classmethod
+    def create(cls, config_dict: dict, ctx: PipelineContext) -> "PolyJoinEmbeddings":
+        source = getattr(ctx, CONTEXT_ATTRIBUTE, None)
+        if source is None:
+            raise JoinsError("polyjoin-embeddings works only in a recipe whose source is lake-joins.")
+        return cls(EmbeddingsConfig.model_validate(config_dict or {}), source)
+
+    def transform(self, record_envelopes: Iterable[RecordEnvelope]) -> Iterator[RecordEnvelope]:
+        for envelope in record_envelopes:
+            if isinstance(envelope.record, EndOfStream) and (run := self._source.run):
+                self._source.run = None
+                try:
+                    for proposal in self._source.publish(self._plan(run)):
+                        yield RecordEnvelope(
+                            proposal, {"workunit_id": f"{proposal.entityUrn}-{proposal.aspectName}"}
+                        )
+                except (JoinsError, OSError) as error:
+                    self._source.fail(error)
+            yield envelope
+
+    def connect(self, publisher: Publisher) -> AbstractContextManager[Encoder]:
+        config = self._config
+        return connect(
+            [config.endpoint] if isinstance(config.endpoint, str) else config.endpoint,
+            token=config.token.get_secret_value() if config.token else None,
+            models=publisher.store.models_location(publisher.models),
+            backbone=config.backbone,
+            access=publisher.access,
+            timeout=config.timeout,
+            retries=config.retries,
+        )
+
+    def _plan(self, run: Run) -> Plan:
+        try:
+            with self.connect(run.publisher) as encoder:
+                run.embed(encoder)
+                return run.plan(encoder)
+        except (SidecarError, MissingExtra) as error:
+            self._source.report.warning(
+                title="No embeddings in this run",
+                message="Records and exact joins are published, and fuzzy joins stay as they were.",
+                context=str(error),
+            )
+        return run.plan(encoder_failed=True)

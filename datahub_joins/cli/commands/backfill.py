@@ -1,0 +1,153 @@
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
+from datahub_joins.cli.options import models_option, store_option
+
+if TYPE_CHECKING:
+    from datahub_joins.catalog.records import Lineage, TableRecord
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Show the difference, and write nothing.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the proposals to this metadata file instead of the server.",
+)
+@click.option(
+    "--include", multiple=True, type=re.compile, metavar="REGEX", help="Only tables whose URN holds this."
+)
+@click.option(
+    "--exclude", multiple=True, type=re.compile, metavar="REGEX", help="No tables whose URN holds this."
+)
+@click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), default=0.5, help="Lowest probability to publish."
+)
+@click.option(
+    "--lineage",
+    type=click.Choice(["join", "direct", "off"]),
+    default="join",
+    help="Draw both tables into the join's page, or parent to child through a job, or nothing.",
+)
+@click.option(
+    "--max-drawn-joins", type=click.IntRange(0), default=3, help="Joins with a page, for each child."
+)
+@click.option("--label-columns", is_flag=True, help="Add 'Joins to' to the Columns tab.")
+@click.option("--sql-dialect", default="duckdb", help="The sqlglot dialect of the SQL in the catalog.")
+@click.option("--measure/--no-measure", default=True, help="Measure on the data where it can be reached.")
+@click.option(
+    "--access",
+    "recipe",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="RECIPE",
+    help="Reach the data with this recipe's credentials.  [default: those of the environment]",
+)
+@click.option(
+    "--semantic/--no-semantic", default=True, help="Look for fuzzy joins where records hold vectors."
+)
+@click.option("--crosswalks", metavar="FOLDER_OR_URI", help="Where crosswalks go.  [default: in the store]")
+@click.option("--allow-mass-retraction", is_flag=True, help="Go on when most joins would be retracted.")
+@endpoint_option
+@backbone_option
+@models_option
+@store_option
+def backfill(
+    dry_run: bool,
+    output: Path | None,
+    include: tuple[re.Pattern, ...],
+    exclude: tuple[re.Pattern, ...],
+    min_confidence: float,
+    lineage: "Lineage",
+    max_drawn_joins: int,
+    label_columns: bool,
+    sql_dialect: str,
+    measure: bool,
+    recipe: Path | None,
+    semantic: bool,
+    crosswalks: str | None,
+    allow_mass_retraction: bool,
+    endpoints: tuple[str, ...],
+    backbone: str | None,
+    models: str | None,
+    store_dir: Path,
+) -> None:
+    """Find the joins across all recipes, and reconcile the catalog.
+
+    It reads every recipe's records from the server that the `datahub` command uses, and needs their
+    DATAHUB_JOINS_SECRET. Joins among one recipe's tables stay that recipe's: backfill repairs their pages and
+    properties, and its settings apply to the joins that it publishes itself.
+
+    \b
+    Examples:
+      datahub-joins backfill --dry-run
+      datahub-joins backfill --include 'dataPlatform:(s3|gcs)' --min-confidence 0.8
+    """
+    from datahub.ingestion.sink.file import write_metadata_file
+
+    from datahub_joins.catalog.backfill import PUBLISHER, Backfill
+    from datahub_joins.catalog.publisher import Publisher
+    from datahub_joins.catalog.recipe import lake_config
+    from datahub_joins.catalog.records import Display
+    from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer, check_secret
+    from datahub_joins.catalog.server import COMMAND_RUN, Catalog, find_server
+    from datahub_joins.catalog.sql import check_dialect
+    from datahub_joins.catalog.wording import describe
+    from datahub_joins.catalog.writes import Proposal
+    from datahub_joins.cli.console import progress_bars, warn
+    from datahub_joins.lake import Access
+    from datahub_joins.sidecar.client import connect
+    from datahub_joins.store import Store
+
+    def keep(record: "TableRecord") -> bool:
+        included = not include or any(pattern.search(record.table) for pattern in include)
+        return included and not any(pattern.search(record.table) for pattern in exclude)
+
+    try:
+        check_dialect(sql_dialect)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--sql-dialect") from None
+    sealer = Sealer(check_secret(os.environ.get(SECRET_VARIABLE)))
+    catalog = Catalog(find_server())
+    access = lake_config(recipe).access() if recipe else Access()
+    # Tables have other names here, so their joins are kept apart from those of `scan`.
+    with Store(store_dir) as outer, Store(outer.folder / "backfill") as store, progress_bars() as progress:
+        models = outer.models_location(models)
+        display = Display(lineage, max_drawn_joins, label_columns)
+        publisher = Publisher(
+            PUBLISHER,
+            store,
+            access,
+            models,
+            crosswalks,
+            min_confidence,
+            display,
+            sql_dialect,
+            progress,
+            measure,
+        )
+        encoder = partial(connect, endpoints, models=models, backbone=backbone, access=access)
+        run = Backfill(catalog, publisher, sealer, keep, encoder if semantic else None, allow_mass_retraction)
+        plan = run.plan()
+    for warning in run.warnings:
+        warn(warning)
+    for sign, joins in (("+", plan.added), ("~", plan.updated), ("-", plan.retracted)):
+        for line in sorted(map(describe, joins)):
+            click.echo(f"{sign} {line}")
+    if dry_run:
+        for urn, aspects in plan.repairs().items():
+            click.echo(f"! {urn}: {', '.join(aspects)}")
+    elif output:
+        write_metadata_file(output, (Proposal(write, COMMAND_RUN) for write in plan.writes))
+    else:
+        catalog.apply(plan.writes)
+    where = " not sent" if dry_run else f" in {output}" if output else ""
+    click.echo(
+        f"Tables: {run.tables:,}. Joins: {len(plan.added):,} added, {len(plan.updated):,} updated, "
+        f"{len(plan.retracted):,} retracted. Writes{where}: {len(plan.writes):,}."
+    )

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.errors import JoinsError
+
+
+@click.command()
+@click.argument("recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Profile and discover, but write nothing to the catalog.")
+def ingest(recipe: Path, dry_run: bool) -> None:
+    """Run a recipe through DataHub's pipeline.
+
+    This is `datahub ingest -c RECIPE` with progress bars, and without telemetry or a version check.
+
+    \b
+    Example, with no server:
+      LAKE=./lake RUN=./out datahub-joins ingest recipes/local.yml
+    """
+    import logging
+
+    from datahub_joins.catalog.recipe import open_pipeline
+    from datahub_joins.catalog.source import LakeJoinsSource
+    from datahub_joins.cli.console import progress_bars, warn
+
+    # The report holds the same messages, and is printed below.
+    logging.getLogger("datahub.ingestion.api.source").addHandler(logging.NullHandler())
+    pipeline = open_pipeline(recipe, dry_run=dry_run)
+    source = pipeline.source
+    with progress_bars() as progress:
+        if isinstance(source, LakeJoinsSource):
+            source.progress = progress
+        pipeline.run()
+    report = source.get_report()
+    for entry in report.warnings:
+        warn("\n  ".join([f"{entry.title}. {entry.message}", *entry.context]))
+    if pipeline.has_failures():
+        causes = [cause for entry in report.failures for cause in entry.context or [entry.message]]
+        raise JoinsError("\n".join([*causes, *map(str, pipeline.sink.get_report().failures)]))
+    if isinstance(source, LakeJoinsSource):
+        counts = source.report
+        click.echo(
+            f"Tables: {counts.tables_profiled:,} profiled, {counts.tables_unchanged:,} unchanged, "
+            f"{counts.tables_skipped:,} skipped, {counts.tables_gone:,} gone. "
+            f"Joins: {counts.joins_added:,} added, {counts.joins_updated:,} updated, "
+            f"{counts.joins_retracted:,} retracted. "
+            f"Writes{' not sent' if dry_run else ''}: {counts.writes:,}."
+        )
