@@ -33,7 +33,7 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 @dataclass(frozen=True)
 class LabelledFiles:
-    """A folder with left.csv, right.csv, matches.csv and keys.txt, turned so that the right is the reference."""
+    """A folder with left.csv, right.csv, matches.csv and keys.txt, turned to put the reference right."""
 
     name: str
     files: tuple[Path, Path]

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from datahub_joins.fuzzy.rows import Cells, KeySet
 from datahub_joins.lake import Access
@@ -38,8 +40,30 @@ def canonical_samples(samples: Iterable[tuple[TableProfile, pa.Table]]) -> dict[
     return result
 
 
-def is_whole(profile: TableProfile, sample: Sample) -> bool:
-    return all(len(cells) == profile.rows for cells in sample.values())
+class Shown(NamedTuple):
+    """A table as a search sees it."""
+
+    profile: TableProfile
+    cells: Sample
+    written: Sample
+    """The same, but with dates as the file spells them: a mistyped date has no canonical form."""
+
+    @property
+    def whole(self) -> bool:
+        return all(len(cells) == self.profile.rows for cells in self.cells.values())
+
+    def values(self, name: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.cells[name], *self.written[name]))))
+
+
+def shown_tables(samples: Sequence[tuple[TableProfile, pa.Table]]) -> dict[str, Shown]:
+    canonical = canonical_samples(samples)
+    shown = {}
+    for profile, sample in samples:
+        dates = [c.name for c in profile.columns if c.spelling.dates and c.name in canonical[profile.name]]
+        written = {name: pc.utf8_lower(sample[name]).to_pylist() for name in dates}
+        shown[profile.name] = Shown(profile, canonical[profile.name], canonical[profile.name] | written)
+    return shown
 
 
 def complete_keys(columns: Iterable[Sequence[str | None]]) -> list[Cells]:

@@ -1,0 +1,131 @@
+"""Which columns of the lake show a value, or one a typo away, in their samples."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from datahub_joins.fuzzy.columns import halves, halves_nearby
+from datahub_joins.fuzzy.samples import shown_tables
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store import Store
+
+_FILE = "cell-index-1.arrow"
+_TABLES_A_BATCH = 256
+_COMMONEST = 3_000
+"""A token that more columns hold says too little to be worth its time."""
+_COLUMN_BITS = np.uint64(32)
+_COLUMN_MASK = np.uint64(0xFFFFFFFF)
+_SHORTEST_HALVED = 5
+
+Tables = list[tuple[str, str, int]]
+"""Each table's name, fingerprint and number of columns. Columns are numbered on from table to table."""
+
+
+def _hashes(tokens: Iterable[str]) -> np.ndarray:
+    return np.fromiter((zlib.crc32(token.encode()) for token in tokens), np.uint64)
+
+
+def _halved(value: str) -> bool:
+    return len(value) >= _SHORTEST_HALVED and not value.replace(".", "").lstrip("-").isdigit()
+
+
+def _entries(store: Store, profiles: Sequence[TableProfile], firsts: Mapping[str, int]) -> np.ndarray:
+    """A token's hash in the high half of each, and the number of a column that has it in the low half."""
+    sampled = [(profile, sample) for profile in profiles if (sample := store.sample(profile.name))]
+    shown = shown_tables(sampled)
+    parts = [np.empty(0, np.uint64)]
+    for profile, _ in sampled:
+        for number, column in enumerate(profile.columns, firsts[profile.name]):
+            tokens = set(shown[profile.name].values(column.name))
+            if column.kind in ("text", "date"):
+                tokens.update(
+                    [half for value in tokens if _halved(value) for half in halves(value, len(value))]
+                )
+            parts.append(_hashes(tokens) << _COLUMN_BITS | np.uint64(number))
+    return np.concatenate(parts)
+
+
+def _firsts(tables: Tables) -> np.ndarray:
+    return np.cumsum([0, *(columns for *_, columns in tables)])
+
+
+def _read(path: Path) -> tuple[Tables, np.ndarray]:
+    try:
+        stored = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+    except (FileNotFoundError, pa.ArrowInvalid):
+        return [], np.empty(0, np.uint64)
+    return msgspec.json.decode(stored.schema.metadata[b"tables"], type=Tables), stored[0].to_numpy()
+
+
+def _write(path: Path, tables: Tables, entries: np.ndarray) -> None:
+    batch = pa.record_batch({"entry": entries}, metadata={"tables": msgspec.json.encode(tables)})
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with pa.ipc.new_file(draft := os.path.join(folder, path.name), batch.schema) as file:
+            file.write_batch(batch)
+        os.chmod(draft, 0o600)
+        os.replace(draft, path)
+
+
+class CellIndex:
+    """Kept in the store's folder, and brought up to date with the tables that changed when it is opened."""
+
+    def __init__(self, store: Store, profiles: Sequence[TableProfile]) -> None:
+        self._profiles = profiles
+        tables = [(profile.name, profile.fingerprint, len(profile.columns)) for profile in profiles]
+        self._firsts = _firsts(tables)
+        before, self._entries = _read(store.folder / _FILE)
+        if before != tables:
+            self._update(store, before, tables)
+            _write(store.folder / _FILE, tables, self._entries)
+
+    def _update(self, store: Store, before: Tables, tables: Tables) -> None:
+        now = dict(zip(tables, self._firsts.tolist(), strict=False))
+        renumbered = [now[table] + at if table in now else -1 for table in before for at in range(table[2])]
+        columns = np.array(renumbered, np.int64)[self._entries & _COLUMN_MASK]
+        parts = [self._entries[columns >= 0] & ~_COLUMN_MASK | columns[columns >= 0].astype(np.uint64)]
+        kept = set(before)
+        changed = [
+            profile for profile, table in zip(self._profiles, tables, strict=True) if table not in kept
+        ]
+        firsts = {table[0]: first for table, first in now.items()}
+        for start in range(0, len(changed), _TABLES_A_BATCH):
+            parts.append(_entries(store, changed[start : start + _TABLES_A_BATCH], firsts))
+        self._entries = np.concatenate(parts)
+        self._entries.sort()
+
+    def _shares(self, values: Sequence[str]) -> np.ndarray:
+        """For each column of the lake, the share of these values that it has, counting rare ones for more."""
+        tokens = [[value, *(halves_nearby(value) if _halved(value + " ") else ())] for value in values]
+        owners = np.repeat(np.arange(len(values)), [len(own) for own in tokens])
+        hashes = _hashes(token for own in tokens for token in own) << _COLUMN_BITS
+        starts = np.searchsorted(self._entries, hashes)
+        sizes = np.searchsorted(self._entries, hashes | _COLUMN_MASK, side="right") - starts
+        sizes[sizes > _COMMONEST] = 0
+        at = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        columns = (self._entries[at] & _COLUMN_MASK).astype(np.int64)
+        whole = np.diff(owners, prepend=-1) > 0
+        weights = np.repeat(np.where(whole, 1, 0.6) / np.log2(2 + sizes / 16), sizes)
+        # A value counts once for a column, by its heaviest token.
+        order = np.argsort(-weights, kind="stable")
+        _, first = np.unique((columns * len(values) + np.repeat(owners, sizes))[order], return_index=True)
+        return np.bincount(columns[order[first]], weights[order[first]], self._firsts[-1]) / max(
+            len(values), 1
+        )
+
+    def best_tables(self, columns: Sequence[Sequence[str]], key: int, most: int) -> dict[str, np.ndarray]:
+        """The tables that have most of the first `key` columns' values, with their shares of each column."""
+        shares = np.array([self._shares(values) for values in columns])
+        hit = np.flatnonzero(shares.any(axis=0))
+        tables, starts = np.unique(np.searchsorted(self._firsts, hit, side="right") - 1, return_index=True)
+        if not len(tables):
+            return {}
+        each = np.sqrt(np.maximum.reduceat(shares[:, hit], starts, axis=1))
+        scores = each[:key].sum(axis=0) + 0.25 * each[key:].sum(axis=0)
+        best = tables[np.argsort(-scores, kind="stable")[:most]]
+        return {self._profiles[t].name: shares[:, self._firsts[t] : self._firsts[t + 1]] for t in best}

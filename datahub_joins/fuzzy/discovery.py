@@ -1,0 +1,187 @@
+"""Fuzzy joins across a lake: propose, match the rows, select, and write the crosswalks."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from importlib.metadata import version
+
+import msgspec
+from msgspec import Struct
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.fuzzy.crosswalks import Crosswalks, mark_of, marks_in
+from datahub_joins.fuzzy.joins import matched_join
+from datahub_joins.fuzzy.proposals import PairTest, Proposal, Proposer
+from datahub_joins.fuzzy.rows import Cells, KeySet, Match, RowMatcher
+from datahub_joins.fuzzy.samples import canonical_samples, read_keys
+from datahub_joins.fuzzy.selection import select
+from datahub_joins.fuzzy.vectors import CachedEncoder, embed_tables
+from datahub_joins.fuzzy.worth import worthwhile_fit
+from datahub_joins.lake import Access, filesystem
+from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.progress import Progress, silent
+from datahub_joins.records.joins import Join, Key, join_id
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store import Store
+
+_LAST_RUN = "run-1"
+_LEAST_MATCH_RATE = 0.3
+
+
+class _Run(Struct, frozen=True):
+    """What the last run found, so that the next repeats none of its work."""
+
+    inputs: str = ""
+    outcomes: dict[str, Join | None] = {}
+    joins: list[Join] = []
+    places: dict[str, str] = {}
+    """The URI of each table that has a crosswalk, by its mark."""
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=12).hexdigest()
+
+
+def _file_of(join: Join) -> str:
+    return (join.crosswalk or "").rpartition("/")[2]
+
+
+class _Trials:
+    """Matches the rows of proposals, and keeps what comes out."""
+
+    def __init__(
+        self,
+        store: Store,
+        tables: Mapping[str, TableProfile],
+        encoder: Encoder,
+        access: Access,
+        folder: Crosswalks,
+    ) -> None:
+        self._store, self._tables, self._access, self._folder = store, tables, access, folder
+        self._matcher = RowMatcher(CachedEncoder(encoder, store))
+        self._keys = lru_cache(maxsize=64)(self._read)
+        self.unreadable: set[str] = set()
+        self.outcomes: dict[Proposal, Join | None] = {}
+        self.matches: dict[str, Mapping[Cells, Match]] = {}
+
+    def _read(self, key: Key) -> KeySet | None:
+        profile, sample = self._tables[key.table], self._store.sample(key.table)
+        whole = [(profile, sample.select(key.columns))] if sample and len(sample) == profile.rows else []
+        try:
+            return read_keys(profile, key.columns, self._access, canonical_samples(whole).get(key.table, {}))
+        except UnreadableTable:
+            self.unreadable.add(key.table)
+            return None
+
+    def run(self, proposal: Proposal) -> None:
+        keys = proposal.left, proposal.right
+        left, right = map(self._keys, keys)
+        self.outcomes[proposal] = None
+        if left and right and (fit := worthwhile_fit(left, right, proposal.at, self._matcher)):
+            tables = self._tables[keys[0].table], self._tables[keys[1].table]
+            crosswalk = self._folder.uri(self._folder.name(*tables, join_id(*keys)))
+            join = matched_join(tables, keys, (left, right), fit.matches, fit.confidence, crosswalk)
+            if (
+                max(join.match_rate, join.evidence.right_matched / join.evidence.right_rows)
+                >= _LEAST_MATCH_RATE
+            ):
+                self.outcomes[proposal], self.matches[join.id] = join, fit.matches
+
+    def selected(self, exact: Sequence[Join], current: set[str]) -> list[Join]:
+        """Each has its matches here, or a crosswalk among the `current` files."""
+        while True:
+            joins = select(filter(None, self.outcomes.values()), exact)
+            lost = {
+                join.id for join in joins if join.id not in self.matches and _file_of(join) not in current
+            }
+            if not lost:
+                return joins
+            for proposal in [p for p, join in self.outcomes.items() if join and join.id in lost]:
+                self.run(proposal)
+
+
+def _is_gone(uri: str, access: Access) -> bool:
+    files, path = filesystem(uri, access)
+    try:
+        files.info(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def fuzzy_joins(
+    store: Store,
+    profiles: Sequence[TableProfile],
+    exact: Sequence[Join],
+    encoder: Encoder,
+    *,
+    access: Access = Access(),
+    crosswalks: str,
+    only_pairs: PairTest | None = None,
+    progress: Progress = silent,
+) -> list[Join]:
+    """The measured fuzzy joins. One that has the id of an exact join is meant to replace it.
+
+    Pairs of tables for which `only_pairs` is false are not read, and their crosswalks stay as they are.
+    """
+    tables = {profile.name: profile for profile in profiles if profile.table.files}
+    asked = only_pairs or (lambda left, right: True)
+    folder = Crosswalks(crosswalks, access)
+    stored = store.get("fuzzy", [_LAST_RUN])
+    last = msgspec.msgpack.decode(stored[_LAST_RUN], type=_Run) if stored else _Run()
+    rejected = {decision.id for decision in store.decisions() if decision.verdict == "rejected"}
+    setting = _digest(version("datahub-joins"), encoder.version, folder.uri(""))
+    state = {name: (profile.fingerprint, profile.relation) for name, profile in tables.items()}
+    inputs = _digest(setting, state, sorted(rejected), [(j.id, j.relation, j.confidence) for j in exact])
+    written = folder.names()
+    current = written.intersection(map(_file_of, last.joins))
+    if inputs == last.inputs and len(current) == len(last.joins):
+        return last.joins
+
+    marks = {mark_of(profile): name for name, profile in tables.items()}
+    ends = {file: [marks.get(mark, "") for mark in marks_in(file)] for file in written}
+    before = {frozenset(names) for names in ends.values()}
+    proposer, trials = Proposer(store, tables, access), _Trials(store, tables, encoder, access, folder)
+    vectors = embed_tables(store, list(tables.values()), encoder, progress)
+    proposals = {
+        proposal: _digest(setting, proposal, state[proposal.left.table], state[proposal.right.table])
+        for proposal in proposer.propose(vectors, exact, asked, lambda *pair: frozenset(pair) in before)
+        if join_id(proposal.left, proposal.right) not in rejected
+    }
+    for done, (proposal, name) in enumerate(proposals.items(), 1):
+        if name in last.outcomes:
+            trials.outcomes[proposal] = last.outcomes[name]
+        else:
+            trials.run(proposal)
+        progress("Matching names", done, len(proposals))
+    joins = trials.selected(exact, current)
+    for join in joins:
+        if join.id in trials.matches:
+            folder.write(_file_of(join), trials.matches[join.id])
+
+    # A published join may outlive a table that is filtered out or unreadable, and it needs its crosswalk.
+    unreadable = proposer.unreadable | trials.unreadable
+    read = vectors.keys() - unreadable
+    gone = {mark for mark, uri in last.places.items() if mark not in marks and _is_gone(uri, access)}
+    wanted = set(map(_file_of, joins))
+    stale = {
+        file
+        for file, names in ends.items()
+        if file not in wanted
+        and ((read.issuperset(names) and asked(*names)) or gone.intersection(marks_in(file)))
+    }
+    folder.remove(stale)
+    places = last.places | {mark: tables[name].table.uri for mark, name in marks.items()}
+    run = _Run(
+        "" if unreadable or only_pairs else inputs,
+        {proposals[p]: join for p, join in trials.outcomes.items() if {p.left.table, p.right.table} <= read},
+        joins,
+        {
+            mark: places[mark]
+            for file in (written - stale) | wanted
+            for mark in marks_in(file)
+            if mark in places
+        },
+    )
+    store.put("fuzzy", {_LAST_RUN: msgspec.msgpack.encode(run)})
+    return joins
