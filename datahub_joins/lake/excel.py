@@ -3,6 +3,7 @@
 import datetime
 import io
 import re
+import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -34,9 +35,14 @@ def table_sheets(file: DataFile, access: Access) -> list[str]:
     ]
     if len(names) == 1 or file.size > _SMALL_WORKBOOK:
         return names
-    return [
-        name for name in names if _is_table(workbook.get_sheet_by_name(name, load_merged_cells=False))
-    ] or names[:1]
+    return [name for name in names if _is_table(_sheet(workbook, name))] or names[:1]
+
+
+def _sheet(workbook: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    # Newer releases warn of a default that we do not use, and Python 3.10's release cannot set it.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The default load_merged_cells")
+        return workbook.get_sheet_by_name(name)
 
 
 def _is_table(sheet: calamine.CalamineSheet) -> bool:
@@ -89,7 +95,7 @@ class SheetPart(Part):
 
     def __init__(self, file: DataFile, access: Access, sheet: str) -> None:
         super().__init__()
-        cells = _open(file, access).get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+        cells = _sheet(_open(file, access), sheet).to_python()
         grid = [list(map(_spelled, row)) for row in cells]
         self.fields = []
         if (layout := find_layout(grid[:SAMPLE_ROWS])) is None:

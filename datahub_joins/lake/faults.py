@@ -1,6 +1,5 @@
 """Libraries' errors quote rows, so none is passed on: only its kind, in our own words."""
 
-import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ def reading(format: str, file: str = "") -> Iterator[None]:
             cause = str(error)
         elif isinstance(error, MemoryError):
             cause = "it does not fit in memory"
-        elif isinstance(error, OSError) and error.errno in errno.errorcode:
+        elif isinstance(error, OSError) and error.errno:
             cause = f"it cannot be read: {os.strerror(error.errno)}"
         else:
             cause = f"it is truncated, damaged or not {format} ({type(error).__name__})"

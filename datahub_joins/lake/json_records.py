@@ -45,6 +45,7 @@ class JsonPart(Part):
         shapes: set[tuple[Any, ...]] = set()
         for record in self._records():
             self._survey(record, (), shapes)
+        self._decoder = json.JSONDecoder(parse_float=str, parse_constant=str)  # The checks are done.
         paths = []
         for path, kinds in self._kinds.items():
             scalars = kinds - {dict, list, type(None)}
@@ -112,7 +113,15 @@ class JsonPart(Part):
         """The file's values, or the items of its one array, without holding the file in memory."""
         blocks = self._text.blocks()
         text, at, count, inside, started = "", 0, 0, False, False
+        fresh = False
         while True:
+            if fresh and count and self._form != "array":
+                fresh, last = False, text.rfind("\n")
+                if text[at : at + 2].lstrip("\r").startswith("\n") and (
+                    rows := self._whole_lines(text[at:last])
+                ):
+                    yield from rows
+                    at, count = last, count + len(rows)
             gap = _BETWEEN.match(text, at)[0]  # type: ignore[index]
             start, value, end = at + len(gap), None, None
             if start < len(text):
@@ -133,7 +142,7 @@ class JsonPart(Part):
                 # Doubling keeps the parsing of one huge value linear.
                 more = b"".join(islice(blocks, 1 + (len(text) - start) // limits.MB))
                 if more:
-                    text, at = text[at:] + more.decode(), 0
+                    text, at, fresh = text[at:] + more.decode(), 0, True
                     continue
                 if inside or start < len(text):
                     raise UnreadableTable(f"it is truncated, or not valid JSON, after {count:,} rows")
@@ -146,6 +155,15 @@ class JsonPart(Part):
                 self.obstacle = "its objects are very long or span lines"
             yield value
             at, count, started = end, count + 1, True
+
+    def _whole_lines(self, text: str) -> list[Any] | None:
+        """One call parses a block of JSON Lines several times faster. None if the block is anything else."""
+        lines = [line for line in text.split("\n") if line.strip("\r")]
+        try:
+            rows = self._decoder.decode(f"[{','.join(lines)}]") if len(text) < _DUCKDB_OBJECT_BYTES else []
+        except (ValueError, RecursionError):
+            return None
+        return rows if len(rows) == len(lines) else None
 
     def _check_gap(self, gap: str, commas: int, newline: str) -> None:
         if gap.count(",") != commas or newline not in gap:

@@ -244,10 +244,16 @@ def test_partitioned_delta_is_read_from_its_live_files(tmp_path):
 
 def test_delta_that_needs_its_library_stays_at_the_listed_version(tmp_path):
     rows = pa.table({"Id": [1], "a b": [{"c": "x"}]})
-    write_deltalake(tmp_path, rows, configuration={"delta.enableDeletionVectors": "true"})
+    write_deltalake(tmp_path, rows, configuration={"delta.columnMapping.mode": "name"})
     table = table_at(str(tmp_path))
     write_deltalake(tmp_path, rows, mode="append")
     assert (read(table).rows, is_splittable(table)) == ([("1", "x")], False)
+
+
+def test_delta_that_allows_deletion_vectors_but_has_none_needs_no_copy(tmp_path):
+    write_deltalake(tmp_path, pa.table({"id": [1]}), configuration={"delta.enableDeletionVectors": "true"})
+    result = read(tmp_path)
+    assert (result.rows, result.copied) == ([("1",)], False)
 
 
 def test_emptied_delta_keeps_its_columns(tmp_path):
