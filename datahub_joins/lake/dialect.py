@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
-from datahub_joins.lake.layout import SAMPLE_ROWS, Layout, find_layout, is_labels
+from datahub_joins.lake.layout import SAMPLE_ROWS, Layout, find_layout, is_labels, stands_out
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
@@ -117,7 +117,10 @@ class _Trial(NamedTuple):
         split = sum(each > 1 for each in widths) / len(widths)
         headed = self.layout.start > self.layout.titles and is_labels(self.layout.header)
         stray_quotes = any('"' in cell for row in self.rows[:5] for cell in row)
-        return even + split + headed - 0.3 * bool(self.layout.titles) - 0.2 * stray_quotes, width
+        typed = headed and stands_out(self.layout.header, self.rows[self.layout.start :])
+        return even + split + headed + 0.5 * typed - 0.3 * bool(
+            self.layout.titles
+        ) - 0.2 * stray_quotes, width
 
 
 class Block(NamedTuple):

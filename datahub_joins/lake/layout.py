@@ -7,7 +7,10 @@ from typing import NamedTuple
 Row = Sequence[str]
 SAMPLE_ROWS = 40
 FOOTER_SAMPLE_ROWS = 12
+_DETAIL_ROWS = 10
 
+_MISSING = ("", "na", "n/a", "nan", "null", "\\n")
+_LOWER_NAME = re.compile(r"[a-z]\w*").fullmatch
 _NUMBER = re.compile(r"\s*[-+$€£]?\.?\d[\d.,:/ T+-]*(?:[eE][-+]?\d+|[%Z])?\s*").fullmatch
 _PERIOD = re.compile(r"\s*(?:1[89]|20)\d\d(?:[-/]\d\d(?:\d\d)?|\.0)?\s*").fullmatch
 _IDENTIFIER = re.compile(
@@ -41,7 +44,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
     if not filled:
         return None
     grid = [row for _, row in filled]
-    top = _header_position(grid)
+    top = _header_position(grid) or _after_gap([number for number, _ in filled], grid)
     titles, first, body = filled[top][0], list(grid[top]), grid[top + 1 :]
     if _is_data(first, body):
         return Layout([""] * max(map(len, grid[top:])), titles, titles)
@@ -81,6 +84,14 @@ def is_labels(row: Row) -> bool:
     return not any(_NUMBER(cell) and not _PERIOD(cell) for cell in row)
 
 
+def stands_out(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row has a word above a column of numbers, as a header does."""
+    return any(
+        cell.lower() not in _MISSING and not _NUMBER(cell) and _is_numeric(body, column)
+        for column, cell in enumerate(row)
+    )
+
+
 def _filled(row: Row) -> int:
     return sum(1 for cell in row if cell.strip())
 
@@ -106,16 +117,33 @@ def _header_position(grid: Sequence[Row]) -> int:
     return len(grid) - 1 if len(grid[0]) == 1 and is_labels(grid[-1]) else 0
 
 
+def _after_gap(numbers: Sequence[int], grid: Sequence[Row]) -> int:
+    """The position of a header that one run of empty rows parts from a few rows above it; else 0."""
+    gaps = [position for position in range(1, len(grid)) if numbers[position] > numbers[position - 1] + 1]
+    if len(gaps) != 1 or gaps[0] > _DETAIL_ROWS or gaps[0] == len(grid) - 1:
+        return 0
+    above, row, body = grid[: gaps[0]], grid[gaps[0]], grid[gaps[0] + 1 :]
+    if not is_labels(row) or _is_data(row, body):
+        return 0
+    title = above[0][0].strip()
+    thinner = title and max(map(_filled, above)) < _filled(row) == len(row)
+    named = " " in title and all(map(_LOWER_NAME, row))
+    return gaps[0] if thinner or named or stands_out(row, body) else 0
+
+
 def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, usual: int) -> bool:
     """Whether a thin row is a title or a row of group names, rather than a header with blank cells."""
     for later in range(position + 1, len(grid) - 1):
         if counts[later] > counts[position] and counts[later] >= usual - 1:
             row, body = grid[later], grid[later + 1 :]
-            stands_out = any(_is_numeric(body, column) for column in range(len(row)))
             lone = counts[position] == 1 and usual > 2
             if grid[position][0].strip() and not row[0].strip() and not lone:
                 return False  # A survey's questions, over a row of their answers' labels.
-            return is_labels(row) and not _is_data(row, body) and (stands_out or lone)
+            return (
+                is_labels(row)
+                and not _is_data(row, body)
+                and (stands_out(row, body) or lone or any(map(_PERIOD, row)))
+            )
         if not is_labels(grid[later][:1]):
             break
     return False
@@ -132,19 +160,17 @@ def _is_numeric(body: Sequence[Row], column: int) -> bool:
 
 def _is_data(first: Row, body: Sequence[Row]) -> bool:
     """Whether the first row is like those below. Taken for a header, its values would reach the catalog."""
-    alike = False
+    alike, years = False, 0
     body = [row for row in body if row != first]
     for column, cell in enumerate(first):
         if _NUMBER(cell):
             below = _column(body, column)
             if not _PERIOD(cell) or 2 * sum(1 for other in below if _PERIOD(other)) >= len(below):
                 alike = alike or not below or any(map(_NUMBER, below))
-            elif _is_numeric(body, column) and 2 * sum(len(other) == len(cell) for other in below) < len(
-                below
-            ):
+            elif (years := years + 1) > 1:  # One column for each year.
                 return False
         elif _is_numeric(body, column):
-            if cell.lower() not in ("", "na", "n/a", "nan", "null", "\\n") or (column == 0 and not cell):
+            if cell.lower() not in _MISSING or (column == 0 and not cell):
                 return False
         elif cell and not alike:
             below = _column(body, column)

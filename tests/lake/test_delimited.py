@@ -138,6 +138,18 @@ def test_a_stray_byte_in_utf_8_is_counted(tmp_path):
         ("a,b\n#1,x\n#2,y\n", ["a", "b"], ("#1", "x")),
         ('"two\nlines",b\n1,2\n', ["two\nlines", "b"], ("1", "2")),
         ("name,note\nTotal,oil\n", ["name", "note"], ("Total", "oil")),
+        ("Report, 2024\n\nid,name\n1,a\n2,b\n", ["id", "name"], ("1", "a")),
+        ("Lakes,\n,\nLake,Island\nArresø,Seeland\n", ["Lake", "Island"], ("Arresø", "Seeland")),
+        ("Our shops\n\nname\nNorth\nSouth\n", ["name"], ("North",)),
+        ("Report, final\nid;place\n1;a, b\n2;c, d\n", ["id", "place"], ("1", "a, b")),
+        ("Full name,Town\n\nAnn,Oslo\nBob,Lima\n", ["Full name", "Town"], ("Ann", "Oslo")),
+        ("id,name\r\r\n1,a\r\r\n2,b\r\r\n", ["id", "name"], ("1", "a")),
+        ("id,tags\n1,a;b;c\n2,d;e;f\n", ["id", "tags"], ("1", "a;b;c")),
+        (
+            "Report\nwho,,\ncountry,1990,1991\nPeru,1,2\nChad,3,4\n",
+            ["country", "1990", "1991"],
+            ("Peru", "1", "2"),
+        ),
         ("price\n1,5\n2,5\n", ["price"], ("1,5",)),
     ],
 )
