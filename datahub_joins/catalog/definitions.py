@@ -98,6 +98,6 @@ def missing_definitions(catalog: Catalog, *, column_labels: bool, jobs: bool) ->
         if is_removed(there.get(urn, {})):
             raise JoinsError(
                 f"The property {urn} is soft-deleted, so DataHub refuses its values. "
-                f"Restore it with `datahub delete undo-by-filter --urn {urn}`."
+                f"After `datahub delete --hard --urn {urn}`, the next run defines it again."
             )
     return [write for urn, aspects in wanted.items() for write in creations(urn, aspects, there.get(urn, {}))]

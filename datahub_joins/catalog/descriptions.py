@@ -40,12 +40,12 @@ def column_descriptions(
                 ]
     glossary = catalog.read((urn for used in terms.values() for urn in used), ["glossaryTermInfo"])
     descriptions = {}
-    for column, used in terms.items():
+    for key, used in terms.items():
         meanings = [
             _meaning(urn, glossary[urn]["glossaryTermInfo"]) for urn in dict.fromkeys(used) if urn in glossary
         ]
-        if text := " ".join(filter(None, [written.get(column), *meanings])):
-            descriptions[column] = text
+        if text := " ".join(filter(None, [written.get(key), *meanings])):
+            descriptions[key] = text
     return descriptions
 
 

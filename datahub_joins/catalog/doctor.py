@@ -17,7 +17,7 @@ from datahub_joins.catalog.source import LakeJoinsSource
 from datahub_joins.catalog.transformer import PolyJoinEmbeddings
 from datahub_joins.catalog.writes import entity_type
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import filesystem
+from datahub_joins.lake.stores import open_file
 
 _OLDEST_SERVER = (1, 3, 0)
 _SAMPLED_TABLES = 20
@@ -53,6 +53,9 @@ def examine(recipe: Path) -> Iterator[Finding]:
         for transformer in pipeline.transformers:
             if isinstance(transformer, PolyJoinEmbeddings):
                 yield _encoder(run, transformer)
+                if source.catalog.online and not source.config.crosswalks:
+                    text = "They go to the store, where readers of the catalog's SQL cannot reach them."
+                    yield Finding("warning", "Crosswalks", f"{text} Set `crosswalks`.")
         yield from _work(run, source)
 
 
@@ -81,8 +84,8 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
     refused = []
     for table in sampled:
         try:
-            files, path = filesystem(max(table.files, key=lambda file: file.size).uri, run.publisher.access)
-            files.cat_file(path, start=0, end=1)
+            with open_file(max(table.files, key=lambda file: file.size), run.publisher.access) as stream:
+                stream.read(1)
         except (JoinsError, OSError):
             refused.append(table.name)
     if refused:

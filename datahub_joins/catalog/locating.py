@@ -10,6 +10,7 @@ from urllib.parse import quote_plus
 
 from datahub.emitter.mce_builder import make_dataset_urn_with_platform_instance
 from datahub.ingestion.source.data_lake_common.path_spec import SUPPORTED_COMPRESSIONS, PathSpec
+from datahub.utilities.urns.urn_iter import lowercase_dataset_urn
 from msgspec.structs import replace
 
 from datahub_joins.catalog.config import LakeJoinsConfig
@@ -120,10 +121,8 @@ def _locate(config: LakeJoinsConfig, table: Table, platform: str, name: str) -> 
                 rule.platform, mapped, rule.platform_instance, rule.env
             )
             return Located(table, urn, mapped)
-    name = name.lower() if config.convert_urns_to_lowercase else name
-    return Located(
-        table, make_dataset_urn_with_platform_instance(platform, name, config.platform_instance, config.env)
-    )
+    urn = make_dataset_urn_with_platform_instance(platform, name, config.platform_instance, config.env)
+    return Located(table, lowercase_dataset_urn(urn) if config.convert_urns_to_lowercase else urn)
 
 
 def _by_path_specs(config: LakeJoinsConfig, access: Access, found: Survey) -> list[tuple[Table, str, str]]:

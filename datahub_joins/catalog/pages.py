@@ -13,7 +13,7 @@ from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Aspects, Write, is_removed, soft_delete, upserts
 
 _LIVE = {"status": {"removed": False}, "dataPlatformInstance": {"platform": PLATFORM_URN}}
-_NO_LINEAGE = {"upstreams": [], "fineGrainedLineages": []}
+_NO_LINEAGE: dict = {"upstreams": [], "fineGrainedLineages": []}
 
 
 def page_urn(join: JoinRecord | DecisionRecord) -> str:

@@ -65,13 +65,12 @@ class Revision:
         members: Mapping[str, Member],
         *,
         is_open: Callable[[str, str], bool],
-        unsettled: Collection[str] = (),
         encoder: Encoder | None = None,
         encoder_failed: bool = False,
     ) -> None:
-        """Joins may be added between `is_open` pairs. Those of `unsettled` tables are all decided afresh."""
+        """Joins may be added between `is_open` pairs."""
         self._publisher, self._published, self._members = publisher, published, members
-        self._is_open, self._unsettled = is_open, unsettled
+        self._is_open = is_open
         self._encoder, self._encoder_failed = encoder, encoder_failed
         self._urns = {member.profile.name: urn for urn, member in members.items()}
         self._origins: dict[str, Origin] = {}
@@ -117,7 +116,7 @@ class Revision:
         return (
             self._same_data(join)
             and join.basis == self._basis(join.matching == "fuzzy")
-            and join.tables.isdisjoint(self._unsettled)
+            and all(self._members[end.table].name == end.name for end in (join.left, join.right))
             and (join.origin != "declared" or join.id in self._origins)
         )
 
@@ -205,7 +204,8 @@ class Revision:
             # Another's join is taken over only with a measurement that it lacks, so two never alternate.
             return new if new and new.measured and not (old.measured and self._same_data(old)) else old
         kept = replace(old, display=self._publisher.display, origin=self._origins.get(old.id, old.origin))
-        if self._is_held(old) or (self._stands(old) and not (new and new.measured and not old.measured)):
+        better = new and new.measured and (not old.measured or new.matching == "fuzzy" != old.matching)
+        if self._is_held(old) or (self._stands(old) and not better):
             return kept
         if new and old.measured and not new.measured and self._same_data(old):
             return replace(kept, basis=new.basis, confidence=new.confidence, origin=new.origin)

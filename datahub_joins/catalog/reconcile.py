@@ -15,7 +15,7 @@ from datahub_joins.catalog.fields import Fields
 from datahub_joins.catalog.ledger import Ledger
 from datahub_joins.catalog.missing_tables import delete_created
 from datahub_joins.catalog.pages import page_urn, page_writes, satellite_urns
-from datahub_joins.catalog.records import DecisionRecord, JoinRecord, TableRecord
+from datahub_joins.catalog.records import DecisionRecord, JoinRecord, Record, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Write, hard_delete
 
@@ -75,11 +75,11 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
     drawing = _Drawing(catalog, live.values(), plan.retracted, scope)
     # Once a retracted join's record is gone, nothing would lead a later run back to its tables.
     urgent = drawing.around(table for join in plan.retracted for table in join.tables)
-    retraction = []
+    retraction: list[Write] = []
     for table, writes in drawing.writes():
         (retraction if table in urgent else plan.rest).extend(writes)
 
-    records = [*wanted.decisions.values(), *changed]
+    records: list[Record] = [*wanted.decisions.values(), *changed]
     if drawing.shown:
         plan.ordered += missing_definitions(
             catalog,

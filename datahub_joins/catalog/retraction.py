@@ -32,7 +32,7 @@ def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
     records = ledger.tables(publisher)
     joins = {id_: join for id_, join in ledger.joins.items() if join.publisher != publisher}
     if not records and len(joins) == len(ledger.joins):
-        names = {record.publisher for record in (*ledger.tables(), *ledger.joins.values())}
+        names = {r.publisher for r in ledger.tables()} | {join.publisher for join in joins.values()}
         raise JoinsError(
             f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
         )
@@ -85,7 +85,8 @@ def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
 
     pages = {
         *catalog.search_datasets(platform=PLATFORM),
-        *map(page_urn, (*joins, *ledger.decisions.values())),
+        *map(page_urn, joins),
+        *map(page_urn, ledger.decisions.values()),
     }
     entities = [
         urn for page in sorted(pages) for urn in (*satellite_urns(DatasetUrn.from_string(page).name), page)

@@ -12,7 +12,7 @@ from datahub_joins.catalog.reconcile import Wanted, reconcile
 from datahub_joins.catalog.records import DecisionRecord, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Key
+from datahub_joins.records.joins import Decision, Join, Key
 from datahub_joins.store import Store
 
 Verdict = Literal["accepted", "rejected"]
@@ -51,7 +51,8 @@ class Review:
 
     def by_id(self, id_: str) -> Subject:
         if self._store:
-            for known in (*self._store.joins(), *self._store.decisions()):
+            listed: list[Join | Decision] = [*self._store.joins(), *self._store.decisions()]
+            for known in listed:
                 if known.id == id_:
                     return self._from_store((known.left, known.right))
         if join := self._ledger.joins.get(id_):

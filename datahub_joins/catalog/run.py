@@ -100,7 +100,7 @@ class Run:
                 report.tables_not_in_catalog.append(located.urn)
                 report.warning(
                     title="Table not in the catalog",
-                    message="It is skipped. Ingest it first, or check platform_instance, env and urn_mapping.",
+                    message="It is skipped. Ingest it first, or check platform_instance, env, urn_mapping.",
                     context=located.urn,
                     log=False,
                 )
@@ -181,8 +181,13 @@ class Run:
 
         store = self.publisher.store
         usable = {urn: c for urn, c in self._contents.items() if self.records[urn].encoder == encoder.version}
-        if len(usable) < len(self._contents):
-            self._profile(usable)  # Records hold no samples, so an empty store reads those tables again.
+        changed = {located.urn for located in self.changed()} | (self.tables.keys() - usable.keys())
+        fuzzy = [join.tables for join in self.ledger.joins.values() if join.matching == "fuzzy"]
+        rematched = {urn for tables in fuzzy if tables & changed for urn in tables}
+        # Records hold no samples, so an empty store reads the tables to embed or to match again.
+        unread = {urn: content for urn, content in usable.items() if urn not in rematched}
+        if len(unread) < len(self._contents):
+            self._profile(unread)
         restored = [urn for urn in usable.keys() & self._profiles.keys() if self._is_current(urn)]
         store.put("vectors", {self._profiles[urn].name: usable[urn].vectors for urn in restored})
         names = embed_tables(store, list(self._profiles.values()), encoder, progress=self.publisher.progress)
@@ -247,7 +252,6 @@ class Run:
                 joins,
                 members,
                 is_open=lambda left, right: left in unsettled or right in unsettled,
-                unsettled=unsettled,
                 encoder=encoder,
                 encoder_failed=encoder_failed,
             )

@@ -1,0 +1,119 @@
+import random
+from contextlib import ExitStack
+
+import duckdb
+import httpx
+import msgspec
+import pytest
+from datahub.ingestion.run.pipeline import PipelineInitError
+
+from datahub_joins.catalog.sealing import Sealer
+from datahub_joins.fuzzy.vectors import TableVectors
+from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
+from tests.polyjoin.tiny import tiny_backbone
+from tests.sidecar.servers import scripted, sidecar
+
+FUZZY = "surveys>towns"
+
+
+@pytest.fixture(scope="module")
+def sidecars(tmp_path_factory):
+    """Two sidecars with different models."""
+    folder = tmp_path_factory.mktemp("backbones")
+    with ExitStack() as stack:
+        yield [stack.enter_context(sidecar(tiny_backbone(folder / str(seed), seed))) for seed in (0, 1)]
+
+
+def embeddings(endpoint):
+    return [{"type": "polyjoin-embeddings", "config": {"endpoint": endpoint, "retries": 1}}]
+
+
+def town_names():
+    rng = random.Random(3)
+
+    def word():
+        return "".join(rng.choice("bdfgklmnprstv") + rng.choice("aeiou") for _ in range(4)).title()
+
+    return [f"{word()} {word()}" for _ in range(60)]
+
+
+def write_surveys(folder, rows=120, intact=4):
+    """All but one in `intact` of the towns have lost a letter."""
+    names = [name[:-3] + name[-2:] if n % intact else name for n, name in enumerate(town_names())]
+    write_csv(folder / "surveys.csv", ["town", "score"], [(names[n % 60], f"{n}.5") for n in range(rows)])
+
+
+@pytest.fixture
+def towns(site):
+    write_csv(site.lake / "towns.csv", ["town", "height"], [(name, "1.25") for name in town_names()])
+    write_surveys(site.lake)
+    site.catalog_tables()
+    return site
+
+
+def vectors(site, name):
+    return msgspec.msgpack.decode(Sealer(SECRET).open(site.tables()[name]).vectors, type=TableVectors)
+
+
+def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(towns, sidecars):
+    run = {"transformers": embeddings(sidecars[0]), "crosswalks": str(towns.folder / "crosswalks")}
+    towns.ingest(**run)
+    join = towns.joins()[FUZZY]
+    assert set(towns.joins()) == SHOP_JOINS | {FUZZY}
+    assert " · fuzzy · " in towns.entries("surveys")[0] and join.match_rate > 0.9
+    embedded = vectors(towns, "towns")
+    assert (embedded.keys, embedded.model) == ((("town",),), towns.tables()["towns"].encoder)
+    assert embedded.vectors[:16] not in towns.tables()["towns"].sealed
+    sent = str(towns.gms.writes).lower()
+    assert not any(name.lower() in sent for name in town_names())
+
+    assert (towns.ingest(**run).tables_profiled, towns.gms.writes) == (0, [])
+    write_csv(towns.lake / "products.csv", ["sku"], [["SKU0000X"]])
+    towns.ingest(**run)
+    assert towns.joins()[FUZZY] == join
+    assert len(duckdb.sql(join.sql).fetchall()) == join.evidence.joined_rows
+    write_surveys(towns.lake, rows=130)
+    assert towns.ingest(**run).tables_profiled == 2  # With its partner, for the sample.
+    assert towns.joins()[FUZZY].evidence.left_rows == 130
+
+
+def test_a_new_encoder_brings_a_re_embedding_even_from_an_empty_store(towns, sidecars):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    old = vectors(towns, "towns")
+    assert towns.ingest(transformers=embeddings(sidecars[1])).tables_with_vectors == 6
+    new = vectors(towns, "towns")
+    assert new.model != old.model and new.vectors != old.vectors
+    assert {record.encoder for record in towns.tables().values()} == {new.model}
+
+
+@pytest.mark.parametrize("dies_at", ["/info", "/embed"])
+def test_a_dead_sidecar_loses_no_record_and_retracts_no_join(towns, sidecars, dies_at):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    join, kept = towns.joins()[FUZZY], towns.tables()["towns"]
+    write_surveys(towns.lake, rows=130)
+    info = httpx.get(f"{sidecars[0]}/info").json()
+    with scripted(lambda path, _: (200, info) if path == "/info" != dies_at else (503, {})) as dead:
+        report = towns.ingest(transformers=embeddings(dead))
+    assert "No embeddings in this run" in messages(report.warnings)
+    assert (towns.joins()[FUZZY], towns.tables()["towns"]) == (join, kept)
+    assert Sealer(SECRET).open(towns.tables()["surveys"]).profile.rows == 130
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    assert towns.joins()[FUZZY].evidence.left_rows == 130
+
+
+def test_backfill_finds_a_fuzzy_join_across_recipes(towns, sidecars):
+    write_surveys(towns.lake, intact=2)
+    for name in ("towns", "surveys"):
+        towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
+    assert "Give the recipes and backfill one encoder" in towns.backfill("--endpoint", sidecars[1])
+    towns.backfill("--endpoint", sidecars[0])
+    assert towns.joins()[FUZZY].matching == "fuzzy"
+    for arguments in (["--endpoint", sidecars[0]], ["--no-semantic"], ["--no-measure"]):
+        towns.backfill(*arguments)
+        assert towns.gms.writes == []
+
+
+def test_the_transformer_needs_our_source(site):
+    source = {"type": "s3", "config": {"path_specs": [{"include": f"{site.lake}/*.csv"}]}}
+    with pytest.raises(PipelineInitError, match="only in a recipe whose source is lake-joins"):
+        run_pipeline(source, site.sink, transformers=embeddings([]))
