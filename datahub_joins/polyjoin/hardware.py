@@ -34,13 +34,17 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_int8() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+
+
 def fast_precisions(device: torch.device) -> list[Precision]:
     """The formats worth trying on this device, fastest first."""
     if device.type != "cpu":
         return ["float16", "bfloat16"] if has_fast_bfloat16(device) else ["float16"]
     if has_fast_bfloat16(device):
         return ["bfloat16"]
-    return ["int8"] if platform.machine().lower() in ("x86_64", "amd64") else []
+    return ["int8"] if has_int8() else []
 
 
 def in_precision(encoder: KeyEncoder, precision: Precision) -> KeyEncoder:
@@ -49,8 +53,8 @@ def in_precision(encoder: KeyEncoder, precision: Precision) -> KeyEncoder:
     converted = copy.deepcopy(encoder, {**shared, id(encoder.tokenizer): encoder.tokenizer})
     if precision != "int8":
         return converted.to(getattr(torch, precision))
-    if encoder.device.type != "cpu":
-        raise JoinsError("int8 runs only on the CPU. Use --precision float16.")
+    if encoder.device.type != "cpu" or not has_int8():
+        raise JoinsError("int8 runs only on an x86 CPU. Leave --precision out.")
     for name, layer in linear_layers(converted).items():
         replace_layer(converted, name, _Int8Linear(layer))
     return converted

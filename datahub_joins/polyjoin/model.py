@@ -1,9 +1,7 @@
 """Texts to unit vectors: the tokenizer, the network and the pooling."""
 
-import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -27,17 +25,14 @@ _CHARACTERS_PER_TOKEN = 20
 class KeyEncoder(nn.Module):
     """One network embeds cells, serialised keys and descriptions."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, weights: Weights) -> None:
         super().__init__()
-        self.network = load_network(folder)
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.network = load_network(weights.folder)
+        self.tokenizer = Tokenizer.from_file(str(weights.folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(self.network.max_tokens)
         self._separator = self.tokenizer.encode("").tokens[-1]
-        pooling = folder / "1_Pooling" / "config.json"
-        self.pooling = "mean"
-        if pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"):
-            self.pooling = "cls"
+        self.pooling = "cls" if weights.pools_first_token else "mean"
 
     @property
     def device(self) -> torch.device:
@@ -91,7 +86,7 @@ def load_backbone(weights: Weights) -> KeyEncoder:
             f"The weights of {weights.backbone} are not those that the encoder's adapter was trained on. "
             "Restore them, or name the backbone in DATAHUB_JOINS_BACKBONE to run it without the adapter."
         )
-    return KeyEncoder(weights.folder)
+    return KeyEncoder(weights)
 
 
 def load_encoder(weights: Weights) -> KeyEncoder:

@@ -19,6 +19,7 @@ from torch.nn import functional
 from datahub_joins.errors import JoinsError
 
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
+_SHORT_TOKENS = 48
 
 
 class Network(nn.Module):
@@ -85,10 +86,14 @@ class _Layer(nn.Module):
 
     def _attend(self, qkv: Tensor) -> Tensor:
         query, key, value = qkv.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if qkv.is_cuda:
+        if qkv.device.type != "cpu" or qkv.shape[1] > _SHORT_TOKENS:
             attended = functional.scaled_dot_product_attention(query, key, value)
-        else:  # On texts as short as cells, the CPU's fused kernel takes over twice as long as this.
-            attended = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
+        else:
+            # The CPU's kernels vectorise along the last axis, and a cell's few tokens leave it idle.
+            # Turning the scores so that the long axis is last halves the time of this step.
+            scores = query @ key.mT * query.shape[-1] ** -0.5
+            shares = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous()
+            attended = shares.view(scores.shape) @ value
         return attended.transpose(1, 2).flatten(2).flatten(0, 1)
 
 

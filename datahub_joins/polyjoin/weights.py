@@ -1,14 +1,16 @@
 """Which backbone and adapter to run, and the version that names them. Nothing here imports torch."""
 
 import hashlib
+import json
 from functools import cached_property
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from datahub_joins.errors import JoinsError
+from datahub_joins.errors import JoinsError, MissingExtra
 
 if TYPE_CHECKING:
     from datahub_joins.lake import Access
@@ -18,7 +20,7 @@ ADAPTER_FORMAT = 1
 DEFAULT_BACKBONE = "intfloat/e5-small-v2"
 _WEIGHTS_FILE = "model.safetensors"
 _BACKBONE_FILES = ("config.json", _WEIGHTS_FILE, "tokenizer.json")
-_OPTIONAL_FILES = ("tokenizer_config.json", "1_Pooling/config.json")
+_POOLING_FILE = "1_Pooling/config.json"
 
 
 class AdapterCard(msgspec.Struct, frozen=True):
@@ -72,8 +74,14 @@ class Weights(msgspec.Struct, frozen=True, dict=True):
         return folder
 
     @cached_property
+    def pools_first_token(self) -> bool:
+        """Whether the backbone declares [CLS] pooling. Otherwise its vector is the mean over the tokens."""
+        declared = self.folder / _POOLING_FILE
+        return declared.is_file() and bool(json.loads(declared.read_bytes()).get("pooling_mode_cls_token"))
+
+    @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(b"[CLS]" if self.pools_first_token else b"")
         with (self.folder / _WEIGHTS_FILE).open("rb") as file:
             while block := file.read(1 << 20):
                 digest.update(block)
@@ -92,6 +100,12 @@ class Weights(msgspec.Struct, frozen=True, dict=True):
         return AdapterCard(ADAPTER_FORMAT, self.backbone, self.folder.name, self.digest)
 
 
+def require_modules(purpose: str, extra: str, *others: str) -> None:
+    """Check for the encoder's libraries, and these others, without the cost of importing them."""
+    if not all(map(find_spec, ("torch", "tokenizers", "safetensors", "huggingface_hub", *others))):
+        raise MissingExtra(purpose, extra)
+
+
 def choose_weights(
     models: str | None = None, backbone: str | None = None, access: "Access | None" = None
 ) -> Weights:
@@ -100,28 +114,26 @@ def choose_weights(
     A named `backbone` gets the first of the two that fits it, and runs bare if neither does.
     """
     adapters = [adapter for adapter in (_retrained(models, access), _shipped()) if adapter is not None]
-    if backbone is None and adapters:
+    if backbone is None:
         card = read_card(adapters[0])
         return Weights(card.backbone, card.revision, adapters[0])
-    bare = Weights(backbone or DEFAULT_BACKBONE)
+    bare = Weights(backbone)
     for adapter in adapters:
         if read_card(adapter).digest == bare.digest:
             return Weights(bare.backbone, adapter=adapter)
     return bare
 
 
-def _shipped() -> bytes | None:
-    path = resources.files("datahub_joins") / "models" / "encoder" / ADAPTER_FILE
-    return path.read_bytes() if path.is_file() else None
+def _shipped() -> bytes:
+    return (resources.files("datahub_joins") / "models" / "encoder" / ADAPTER_FILE).read_bytes()
 
 
 def _retrained(models: str | None, access: "Access | None") -> bytes | None:
     if models is None:
         return None
-    from datahub_joins.lake import Access
     from datahub_joins.store.models import ModelShelf
 
-    return ModelShelf(models, access or Access()).current(ADAPTER_FILE)
+    return ModelShelf(models, access).current(ADAPTER_FILE)
 
 
 def _missing_files(folder: Path) -> list[str]:
@@ -136,7 +148,7 @@ def _download(name: str, revision: str | None) -> Path:
         cached = try_to_load_from_cache(name, _WEIGHTS_FILE, revision=revision)
         if isinstance(cached, str) and not _missing_files(Path(cached).parent):
             return Path(cached).parent
-        patterns = [*_BACKBONE_FILES, *_OPTIONAL_FILES]
+        patterns = [*_BACKBONE_FILES, _POOLING_FILE]
         return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
     except Exception as error:  # The hub's client raises those of its HTTP library too.
         raise JoinsError(

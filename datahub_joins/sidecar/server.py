@@ -4,11 +4,10 @@ import ipaddress
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from datahub_joins.errors import JoinsError, MissingExtra
-from datahub_joins.polyjoin.weights import Weights
+from datahub_joins.errors import JoinsError
+from datahub_joins.polyjoin.weights import Weights, require_modules
 from datahub_joins.sidecar.wire import DEFAULT_MAX_QUEUED, TOKEN_VARIABLE
 
 if TYPE_CHECKING:
@@ -18,12 +17,10 @@ if TYPE_CHECKING:
 
 # On a CPU a batch should stay in a core's cache; a GPU needs a large one to be kept busy.
 _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32_768}
-_NEEDED = ("torch", "tokenizers", "safetensors", "huggingface_hub", "fastapi", "uvicorn", "prometheus_client")
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, _NEEDED)):
-        raise MissingExtra("Running the encoder", "sidecar")
+    require_modules("Running the encoder", "sidecar", "fastapi", "uvicorn", "prometheus_client")
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

@@ -21,5 +21,5 @@ def authorization(token: str) -> str:
     """The value of the Authorization header. Checked here because HTTP libraries quote a bad header."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
-        raise JoinsError("The sidecar's token must be printable ASCII, and not blank.")
+        raise JoinsError("A token must be printable ASCII, and not blank.")
     return f"Bearer {token}"

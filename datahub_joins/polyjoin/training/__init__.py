@@ -1,0 +1,1 @@
+"""Self-supervised training of the encoder's adapter."""
