@@ -1,5 +1,7 @@
 """The `datahub-joins` command. Command modules import the product inside their functions, for a quick --help."""
 
+import os
+
 import click
 
 from datahub_joins.cli.group import PackageGroup
@@ -22,3 +24,4 @@ def main() -> None:
 
     Results go to standard output, progress and warnings to standard error.
     """
+    os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"  # DataHub's SDK reads this when it is imported.

@@ -25,3 +25,8 @@ format_option = click.option(
     default="table",
     help="How to print the result.",
 )
+no_semantic_option = click.option(
+    "--no-semantic",
+    is_flag=True,
+    help="Leave the encoder out, and with it keys that are spelled quite differently.",
+)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datahub_joins.discover.lake import WIDEST_KEY
+from datahub_joins.profile.values import mix
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Candidates:
         """The left and right columns of all the pairs in turn, and where each pair starts among them."""
         arity = self.arity
         return self.left[self.left >= 0], self.right[self.right >= 0], np.cumsum(arity) - arity
+
+    def key_numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """A number for each left key and each right key, equal for equal sets of columns."""
+        keys = np.sort(np.concatenate([self.left, self.right]), axis=1).astype(np.uint64)
+        numbers = np.unique(mix(list(keys.T)), return_inverse=True)[1]
+        return numbers[: len(self)], numbers[len(self) :]
 
     def pairs(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         rows = zip(self.left.tolist(), self.right.tolist(), self.arity.tolist(), strict=True)

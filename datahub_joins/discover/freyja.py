@@ -3,8 +3,6 @@
 Where the paper's formulas and its examples disagree, this follows the examples and the standard normal.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -31,9 +29,9 @@ _UNSCALED = ("uniqueness", *OCTILES, "max_share", "sd_share")
 DISTANCES = (*_SCALED, *_UNSCALED, "frequent_words", "first_word", "last_word", "data_type", "name")
 
 
-def multiset_jaccard(a: Mapping[Hashable, int], b: Mapping[Hashable, int]) -> float:
-    """From 0 to 0.5, for two columns' value counts."""
-    return (Counter(a) & Counter(b)).total() / max(sum(a.values()) + sum(b.values()), 1)
+def multiset_jaccard(common: ArrayLike, a: ArrayLike, b: ArrayLike) -> np.ndarray:
+    """From 0 to 0.5, for the sizes of two multisets and of their intersection."""
+    return np.asarray(common) / np.maximum(np.add(a, b), 1)
 
 
 def cardinality_proportion(a: ArrayLike, b: ArrayLike) -> np.ndarray:
@@ -42,8 +40,8 @@ def cardinality_proportion(a: ArrayLike, b: ArrayLike) -> np.ndarray:
 
 def discrete_quality(jaccard: float, proportion: float, levels: int = 4) -> int:
     """From 0 (none) to `levels`. Each step down halves the Jaccard that is needed and lowers the proportion."""
-    met = (i for i in range(levels) if jaccard >= 0.5 ** (i + 1) and proportion >= 1 - (i + 1) / levels)
-    return levels - next(met, levels)
+    met = (i for i in range(1, levels + 1) if jaccard >= 0.5 ** (i + 1) and proportion >= 1 - i / levels)
+    return levels + 1 - next(met, levels + 1)
 
 
 def continuous_quality(

@@ -44,17 +44,16 @@ def rank_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
 class Postings:
     """An inverted index from 32-bit terms to columns."""
 
-    def __init__(self, terms: np.ndarray, columns: np.ndarray) -> None:
-        self._entries = np.sort(entries_of(terms, columns))
+    def __init__(self, entries: np.ndarray) -> None:
+        self.entries = entries
 
-    def holders(self, terms: np.ndarray) -> np.ndarray:
-        """How many columns hold each term."""
-        first, end = self._bounds(terms)
-        return end - first
+    @classmethod
+    def of(cls, terms: np.ndarray, columns: np.ndarray) -> "Postings":
+        return cls(np.sort(entries_of(terms, columns)))
 
     def _bounds(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low = terms.astype(np.uint64) << _SHIFT
-        return np.searchsorted(self._entries, low), np.searchsorted(self._entries, low | np.uint64(2**32 - 1))
+        return np.searchsorted(self.entries, low), np.searchsorted(self.entries, low | np.uint64(2**32 - 1))
 
     def matches(
         self, terms: np.ndarray, askers: np.ndarray, window: int
@@ -67,12 +66,12 @@ class Postings:
         """
         first, end = self._bounds(terms)
         lengths = np.minimum(end - first, window)
-        own = np.searchsorted(self._entries, entries_of(terms, askers))
+        own = np.searchsorted(self.entries, entries_of(terms, askers))
         starts = np.clip(own - window // 2, first, end - lengths)
         cuts = np.unique(np.searchsorted(askers, askers[:: max(2_000_000 // window, 1)]))
         for part in map(slice, cuts, [*cuts[1:], None]):
             positions, run = ranges(starts[part], lengths[part])
-            pairs = entries_of(askers[part][run], self._entries[positions].astype(np.uint32))
+            pairs = entries_of(askers[part][run], self.entries[positions].astype(np.uint32))
             pairs, common = np.unique(pairs, return_counts=True)
             yield *halves(pairs), common
 
@@ -136,7 +135,7 @@ class LakeIndex:
 
     def postings(self, columns: np.ndarray, most: int = 1 << 30) -> Postings:
         hashes, run = self.probes(columns, most)
-        return Postings(hashes, columns[run])
+        return Postings.of(hashes, columns[run])
 
     @functools.cached_property
     def _members(self) -> np.ndarray:

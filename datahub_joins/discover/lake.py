@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from datahub_joins.discover.freyja import ProfileDistances
 from datahub_joins.discover.index import LakeIndex
 from datahub_joins.discover.kinship import Kinship
 from datahub_joins.discover.naming import Names
@@ -20,6 +21,10 @@ class Lake(LakeIndex):
         super().__init__(profiles)
         self.names = Names(self)
         self.kinship = Kinship(self)
+
+    @functools.cached_property
+    def distances(self) -> ProfileDistances:
+        return ProfileDistances(self)
 
     @functools.cached_property
     def keys(self) -> list[list[tuple[int, ...]]]:

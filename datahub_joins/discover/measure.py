@@ -31,7 +31,8 @@ _COUNTS = pa.schema({"key": pa.int32(), "h": pa.uint64(), "n": pa.int64()})
 _ROW_GROUP = 1 << 19
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
 _JOIN = """
-    SELECT pair, sum(a.n)::BIGINT, sum(b.n)::BIGINT, sum(a.n::HUGEINT * b.n)::DOUBLE, count(*), max(a.n), max(b.n)
+    SELECT pair, sum(a.n)::BIGINT, sum(b.n)::BIGINT, sum(a.n::HUGEINT * b.n)::DOUBLE, count(*), max(a.n), max(b.n),
+        sum(least(a.n, b.n))::BIGINT
     FROM counts a JOIN pairs ON a.key = small JOIN counts b ON b.key = large AND b.h = a.h GROUP BY pair"""
 
 
@@ -52,11 +53,11 @@ class Measurement(Struct, frozen=True, array_like=True):
     exact: bool
     measured_at: float | None
     """None for an estimate."""
+    paired_rows: int = 0
+    """The size of the intersection of the two sides as multisets."""
 
     def reversed(self) -> "Measurement":
-        return Measurement(
-            self.right, self.left, self.joined_rows, self.shared_keys, self.exact, self.measured_at
-        )
+        return replace(self, left=self.right, right=self.left)
 
 
 class _Form(NamedTuple):
@@ -195,14 +196,8 @@ def _join_counts(folder: Path, pairs: list[tuple[int, int]]) -> dict[tuple[int, 
     now = time.time()
     measurements = {}
     for i, (a, b) in enumerate(ordered):
-        a_matched, b_matched, rows, shared, a_most, b_most = joined.get(i, (0,) * 6)
-        found = Measurement(
-            Side(*sizes[a], a_matched, a_most),
-            Side(*sizes[b], b_matched, b_most),
-            int(rows),
-            shared,
-            False,
-            now,
-        )
+        a_matched, b_matched, rows, shared, a_most, b_most, paired = joined.get(i, (0,) * 7)
+        sides = Side(*sizes[a], a_matched, a_most), Side(*sizes[b], b_matched, b_most)
+        found = Measurement(*sides, int(rows), shared, False, now, paired)
         measurements[pairs[i]] = found if (a, b) == pairs[i] else found.reversed()
     return measurements

@@ -23,6 +23,17 @@ _HIERARCHY_WORDS = frozenset(
     "parent manager mgr report supervisor boss previous prev next from replace".split()
 )  # noqa: SIM905
 _LABEL_WORDS = frozenset({"name", "title", "label"})
+# Things that independent tables name alike, and attributes that overlap between any two tables of people or goods.
+_ENTITY_WORDS = frozenset(
+    """country nation nationality state province county city district municipality borough region zip zipcode
+    postcode postal iso fips currency language airport airline carrier team ticker symbol company school university
+    station""".split()  # noqa: SIM905
+)
+_ATTRIBUTE_WORDS = frozenset(
+    """first last middle firstname lastname fname lname surname forename given gender sex status type category class
+    color colour month day weekday time hour description comment note detail grade level group range rating
+    genre role position title occupation education race size rank result""".split()  # noqa: SIM905
+)
 
 NAME_FEATURES = (
     *("same_name", "same_stem", "ends_with_parent_column", "stem_similarity", "same_suffix"),
@@ -30,13 +41,8 @@ NAME_FEATURES = (
     *("parent_column_in_child", "head_names_parent", "tables_alike"),
 )
 ROLE_FEATURES = (
-    "identifier",
-    "bare_identifier",
-    "names_own_table",
-    "meaningless",
-    "hierarchy",
-    "label",
-    "name_tables",
+    *("identifier", "bare_identifier", "names_own_table", "meaningless", "hierarchy", "label"),
+    *("entity", "attribute", "name_tables"),
 )
 
 
@@ -73,6 +79,8 @@ class Names:
                     not name.words,
                     not _HIERARCHY_WORDS.isdisjoint(name.core),
                     not _LABEL_WORDS.isdisjoint(name.core),
+                    not _ENTITY_WORDS.isdisjoint(subject_of(name)),
+                    not _ATTRIBUTE_WORDS.isdisjoint(subject_of(name)),
                     stems[name.stem] if name.stem else 0,
                 )
                 for column, name in zip(index.columns, self.columns, strict=True)
@@ -133,6 +141,12 @@ class Names:
         return sum(weight * _best_match(word, by) for word, weight in zip(words, weights, strict=True)) / sum(
             weights
         )
+
+
+def subject_of(name: ColumnName) -> Words:
+    """What a column is about: a bare `name` or `code` is about its table."""
+    own = tuple(word for word in name.stem if word not in _LABEL_WORDS or len(name.stem) > 1)
+    return own if set(name.core) - _LABEL_WORDS else own + name.table[-1:] * bool(name.words)
 
 
 def name_fit(features: np.ndarray) -> np.ndarray:

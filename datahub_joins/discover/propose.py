@@ -85,7 +85,7 @@ def _by_values(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
 
 
 def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
-    postings = Postings(*lake.names.terms(targets, with_table=True))
+    postings = Postings.of(*lake.names.terms(targets, with_table=True))
     identifier = lake.names.role("identifier")
     chosen = []
     for child, target, common in postings.matches(
@@ -103,7 +103,9 @@ def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
 def _unseen(lake: Lake, children: np.ndarray, large: np.ndarray) -> Pairs:
     """A small child shares no hash with the sketch of a huge parent, so try the nearest whose range holds it."""
     chosen = []
-    for child, target, _ in Postings(lake.kind[large], large).matches(lake.kind[children], children, _WINDOW):
+    for child, target, _ in Postings.of(lake.kind[large], large).matches(
+        lake.kind[children], children, _WINDOW
+    ):
         visible = lake.distinct[child] * lake.sketch_size[target] / lake.distinct[target]
         kept = np.flatnonzero((visible < _PROBES) & (lake.uniqueness[target] > 0.9))
         kept = kept[_comparable(lake, child[kept], target[kept])]

@@ -27,6 +27,11 @@ def join_id(left: Key, right: Key) -> str:
     return hashlib.blake2b(msgspec.json.encode(min(forward, backward)), digest_size=10).hexdigest()
 
 
+def percent(share: float) -> str:
+    """Never rounds to all or nothing."""
+    return f"{min(max(share, 0.01), 0.99):.0%}" if 0 < share < 1 else f"{share:.0%}"
+
+
 class Evidence(Struct, frozen=True):
     """The counts behind a join's figures. They are estimates where the join is not `measured`."""
 
@@ -59,6 +64,8 @@ class Join(Struct, frozen=True):
     origin: Origin = "inferred"
     crosswalk: str | None = None
     """A fuzzy join's Parquet file of matched keys, with columns `left_0`, … and `right_0`, …."""
+    repeated: bool = False
+    """The same join of a copy or a yearly file of one of the tables is listed too, and comes first."""
 
 
 class Decision(Struct, frozen=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from datahub_joins.lake import Access
+from datahub_joins.lake import Access, drop_copies
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.tables import KeepColumn, fingerprint_of, profile_tables
 from datahub_joins.profile.workers import map_tables
@@ -74,6 +74,7 @@ def profile_lake(
     }
     store.forget_tables(outdated - set(profiled))
     store.forget_joins_of(outdated)
+    drop_copies(store.folder / "copies", listing.tables)
     removed = stored.keys() - current.keys() - {entry.table for entry in skipped}
     skipped.sort(key=lambda entry: entry.table)
     return ProfileRun(tuple(sorted(profiled)), unchanged, tuple(sorted(removed)), tuple(skipped), current)

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -20,15 +20,20 @@ FORMAT_VERSION = 1
 _LOCK_WAIT_SECONDS = 120
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS profiles (
-    name TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, hashing TEXT NOT NULL, profile BLOB NOT NULL);
+    name TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, hashing TEXT NOT NULL, uri TEXT NOT NULL,
+    profile BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS samples (name TEXT PRIMARY KEY, sample BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS joins (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS joins (
+    id TEXT PRIMARY KEY, left_table TEXT NOT NULL, right_table TEXT NOT NULL, record BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS joins_left ON joins (left_table);
+CREATE INDEX IF NOT EXISTS joins_right ON joins (right_table);
 CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
 """
+_PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 _ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
-Shelf = Literal["settings", "measurements", "vectors", "cell-vectors", "fuzzy", "catalog"]
+Shelf = Literal["settings", "measurements", "near-misses", "vectors", "cell-vectors", "fuzzy", "catalog"]
 
 
 class Store:
@@ -108,12 +113,18 @@ class Store:
         rows = self._rows("SELECT sample FROM samples WHERE name = ?", name)
         return pa.ipc.open_stream(rows[0][0]).read_all() if rows else None
 
+    def table_at(self, uri: str) -> str | None:
+        rows = self._rows("SELECT name FROM profiles WHERE uri = ?", uri)
+        return rows[0][0] if len(rows) == 1 else None
+
     def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes]]) -> None:
         """Keep profiles, each with its sample as an Arrow IPC stream."""
         with self._transaction() as db:
             for profile, sample in profiled:
-                row = (profile.name, profile.fingerprint, profile.hashing, msgspec.msgpack.encode(profile))
-                db.execute("REPLACE INTO profiles VALUES (?, ?, ?, ?)", row)
+                row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
+                db.execute(
+                    "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
+                )
                 db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
 
     def forget_tables(self, names: Iterable[str]) -> None:
@@ -124,33 +135,31 @@ class Store:
             db.executemany("DELETE FROM samples WHERE name = ?", rows)
             db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = ?", rows)
 
-    def forget_joins_of(self, tables: Set[str]) -> None:
-        joins = self._all_joins() if tables else []
-        stale = [(join.id,) for join in joins if join.left.table in tables or join.right.table in tables]
+    def forget_joins_of(self, tables: Iterable[str]) -> None:
         with self._transaction() as db:
-            db.executemany("DELETE FROM joins WHERE id = ?", stale)
-
-    def _all_joins(self) -> list[Join]:
-        decode = msgspec.msgpack.Decoder(Join).decode
-        return [decode(blob) for (blob,) in self._rows("SELECT record FROM joins")]
+            db.executemany(
+                "DELETE FROM joins WHERE left_table = ? OR right_table = ?", ((t, t) for t in tables)
+            )
 
     def joins(self, table: str | None = None) -> list[Join]:
         """The suggested joins as the decisions leave them, best first."""
-        joins = self._all_joins()
-        if table is not None:
-            joins = [join for join in joins if table in (join.left.table, join.right.table)]
-        return apply_decisions(joins, self.decisions())
+        if table is None:
+            rows = self._rows("SELECT record FROM joins")
+        else:
+            rows = self._rows(
+                "SELECT record FROM joins WHERE left_table = ? OR right_table = ?", table, table
+            )
+        decode = msgspec.msgpack.Decoder(Join).decode
+        return apply_decisions((decode(blob) for (blob,) in rows), self.decisions())
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM joins")
-            db.executemany(
-                "REPLACE INTO joins VALUES (?, ?)", ((j.id, msgspec.msgpack.encode(j)) for j in joins)
-            )
+            db.executemany(_PUT_JOIN, map(_join_row, joins))
 
     def put_join(self, join: Join) -> None:
         with self._transaction() as db:
-            db.execute("REPLACE INTO joins VALUES (?, ?)", (join.id, msgspec.msgpack.encode(join)))
+            db.execute(_PUT_JOIN, _join_row(join))
 
     def decisions(self) -> list[Decision]:
         rows = self._rows("SELECT record FROM decisions ORDER BY id")
@@ -183,6 +192,10 @@ class Store:
             )
 
 
+def _join_row(join: Join) -> tuple[str, str, str, bytes]:
+    return join.id, join.left.table, join.right.table, msgspec.msgpack.encode(join)
+
+
 def apply_decisions(joins: Iterable[Join], decisions: Iterable[Decision]) -> list[Join]:
     """Drop the rejected joins, mark the accepted and declared ones, and sort best first."""
     verdicts = {decision.id: decision.verdict for decision in decisions}
@@ -192,5 +205,6 @@ def apply_decisions(joins: Iterable[Join], decisions: Iterable[Decision]) -> lis
         if verdict != "rejected":
             kept.append(msgspec.structs.replace(join, origin=verdict) if verdict else join)
     return sorted(
-        kept, key=lambda j: (_ORIGIN_ORDER[j.origin], -j.confidence, -j.match_rate, j.left, j.right)
+        kept,
+        key=lambda j: (_ORIGIN_ORDER[j.origin], j.repeated, -j.confidence, -j.match_rate, j.left, j.right),
     )

@@ -1,0 +1,157 @@
+"""From profiles to suggested joins: propose, rank, measure, select."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.figures import build_join, estimate
+from datahub_joins.discover.lake import NEARLY_UNIQUE, WIDEST_KEY, Lake
+from datahub_joins.discover.measure import KeyPair, Measurement
+from datahub_joins.discover.models import Models
+from datahub_joins.discover.reasons import reasons_for
+from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.select import Contender, Selection
+from datahub_joins.discover.shared import shortlist_shared
+from datahub_joins.progress import Progress, silent
+from datahub_joins.records.joins import Decision, Join, Key, Relation, join_id
+
+Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
+"""Measures what it can. The rest gets estimates."""
+
+MIN_CONFIDENCE = 0.5
+_TOLD = (
+    *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
+    *("rival", "other_children", "chance", "lead"),
+)
+
+
+class NearMiss(Struct, frozen=True, array_like=True):
+    left: Key
+    right: Key
+    confidence: float
+    match_rate: float
+    objection: str
+
+
+@dataclass(frozen=True)
+class Discovery:
+    joins: list[Join]
+    near_misses: list[NearMiss]
+
+
+def discover(
+    lake: Lake,
+    models: Models,
+    measurer: Measurer,
+    decisions: Sequence[Decision] = (),
+    min_confidence: float = MIN_CONFIDENCE,
+    progress: Progress = silent,
+) -> Discovery:
+    progress("Ranking", 0, 2)
+    candidates, features = propose_references(lake, models.freyja)
+    proposed = Scored(candidates, features, models.shortlist.predict(features))
+    progress("Ranking", 1, 2)
+    shared = shortlist_shared(lake, models, candidates[candidates.arity > 1], min_confidence)
+    progress("Ranking", 2, 2)
+    decided = {decision.id: decision for decision in decisions}
+    shortlisted, shared = (
+        _undecided(lake, scored, decided) for scored in (proposed[worth_measuring(proposed)], shared)
+    )
+    kept = _kept(lake, decisions)
+
+    everything = shortlisted.candidates + shared.candidates + kept
+    key_pairs = [(lake.key(left), lake.key(right)) for left, right in everything.pairs()]
+    measured = measurer(key_pairs)
+    found = [measured.get(pair) for pair in key_pairs]
+    unmeasured = np.array([measurement is None for measurement in found], bool)
+    estimates = iter(estimate(lake, everything[unmeasured]))
+    figures = [measurement or next(estimates) for measurement in found]
+    ends = len(shortlisted), len(shortlisted) + len(shared)
+
+    standing, features = with_context(lake, shortlisted, found[: ends[0]])
+    ranked = Scored(shortlisted.candidates[standing], features, models.ranker.predict(features))
+    references = _contenders(ranked, "reference", [figures[i] for i in standing])
+    fallen = np.setdiff1d(np.arange(ends[0]), standing)
+    refuted = _contenders(shortlisted[fallen], "reference", [figures[i] for i in fallen])
+    for contender in refuted:
+        contender.confidence = 0
+        contender.objection = "In the data, too few of its keys match, or the right one is not unique."
+    sharing = _contenders(shared, "shared", figures[ends[0] : ends[1]])
+    certain = [
+        Contender(left, right, relation_of(measurement), 1.0, measurement, {})
+        for (left, right), measurement in zip(kept.pairs(), figures[ends[1] :], strict=True)
+    ]
+
+    selection = Selection(lake, min_confidence)
+    for contender in certain:
+        selection.settle(contender)
+    selection.choose_references(references)
+    selection.choose_shared(sharing)
+    contenders = certain + references + sharing + refuted
+    chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
+    return Discovery(
+        _mark_repeats(lake, chosen),
+        [
+            NearMiss(
+                lake.key(c.left), lake.key(c.right), c.confidence, _match_rate(c.measurement), c.objection
+            )
+            for c in contenders
+            if c.objection
+        ],
+    )
+
+
+def relation_of(measurement: Measurement) -> Relation:
+    """For a join that a person named."""
+    return "reference" if measurement.right.keys >= NEARLY_UNIQUE * measurement.right.rows else "shared"
+
+
+def join_of(lake: Lake, contender: Contender) -> Join:
+    keys = lake.key(contender.left), lake.key(contender.right)
+    tables = lake.profiles[lake.table[contender.left[0]]], lake.profiles[lake.table[contender.right[0]]]
+    reasons = reasons_for(keys, contender.relation, contender.features, contender.measurement)
+    return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons)
+
+
+def _match_rate(measurement: Measurement) -> float:
+    return measurement.left.matched / max(measurement.left.rows, 1)
+
+
+def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> Scored:
+    if not decided:
+        return scored
+    ids = [join_id(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
+    return scored[np.array([id_ not in decided for id_ in ids], bool)]
+
+
+def _kept(lake: Lake, decisions: Sequence[Decision]) -> Candidates:
+    """The accepted and declared joins whose columns are still there."""
+    pairs = ((lake.numbers(d.left), lake.numbers(d.right)) for d in decisions if d.verdict != "rejected")
+    return Candidates.of((left, right) for left, right in pairs if left and right and len(left) <= WIDEST_KEY)
+
+
+def _contenders(scored: Scored, relation: Relation, figures: Sequence[Measurement]) -> list[Contender]:
+    names = [name for name in _TOLD if name in scored.features]
+    told = np.array([scored.features[name] for name in names]).T.tolist()
+    return [
+        Contender(left, right, relation, chance, measurement, dict(zip(names, row, strict=True)))
+        for (left, right), chance, measurement, row in zip(
+            scored.candidates.pairs(), scored.chance.tolist(), figures, told, strict=True
+        )
+    ]
+
+
+def _mark_repeats(lake: Lake, chosen: Sequence[Contender]) -> list[Join]:
+    """Each yearly file keeps its join, but only one of them is listed among the parent's best."""
+    seen = set()
+    joins = []
+    for contender in sorted(chosen, key=lambda c: -lake.kinship.plainness[lake.table[c.left[0]]]):
+        join = join_of(lake, contender)
+        pattern = (lake.kinship.family[lake.table[contender.left[0]]], join.left.columns, join.right)
+        joins.append(replace(join, repeated=pattern in seen))
+        seen.add(pattern)
+    return joins

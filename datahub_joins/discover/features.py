@@ -1,0 +1,112 @@
+"""What the profiles say about a pair of keys. NaN marks what a profile from the catalog does not hold."""
+
+import numpy as np
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.freyja import DISTANCES, cardinality_proportion
+from datahub_joins.discover.index import entries_of, halves
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.models import Features, Model
+from datahub_joins.discover.naming import NAME_FEATURES, ROLE_FEATURES, name_fit
+from datahub_joins.discover.propose import containment
+
+_STATISTICS = ("incompleteness", "ascending", "average_length", "max_share", "average_words", "data_type")
+_WEAKEST_MEMBER = ("containment", "name_fit", "coverage", "left_identifier", "right_identifier")
+_STRONGEST_MEMBER = ("name_fit", "right_uniqueness", "right_position", "right_distinct")
+
+
+def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return model.predict(dict(zip(DISTANCES, lake.distances.between(a, b).T, strict=True)))
+
+
+def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarray) -> Features:
+    """For pairs of single columns, the left one taken as the child."""
+    names = lake.names.compare(left, right)
+    held = containment(lake, left, right)
+    common = held * lake.distinct[left]
+    features = {
+        **dict(zip(NAME_FEATURES, names.T, strict=True)),
+        **lake.kinship.compare(lake.table[left], lake.table[right]),
+        **_range_features(lake, left, right),
+        "name_fit": name_fit(names),
+        "freyja": freyja_quality(lake, freyja, left, right),
+        "containment": held,
+        "coverage": common / lake.distinct[right],
+        "common_values": common,
+        "cardinality_proportion": cardinality_proportion(lake.distinct[left], lake.distinct[right]),
+        # A child that draws its rows evenly from the parent would show this many different values.
+        "against_even_draw": lake.distinct[left]
+        / (lake.distinct[right] * -np.expm1(-lake.filled[left] / lake.distinct[right])),
+        "rows_ratio": lake.rows[left] / lake.rows[right],
+        "length_gap": np.abs(lake.stat("average_length")[left] - lake.stat("average_length")[right]),
+        "same_table": lake.table[left] == lake.table[right],
+    }
+    for side, columns in (("left", left), ("right", right)):
+        own = {
+            **dict(zip(ROLE_FEATURES, lake.names.roles[columns].T, strict=True)),
+            **{name: lake.stat(name)[columns] for name in _STATISTICS},
+            "kind": lake.kind[columns],
+            "distinct": lake.distinct[columns],
+            "uniqueness": lake.uniqueness[columns],
+            "position": lake.position[columns],
+            "width": lake.widths[lake.table[columns]],
+            "key_rank": lake.key_rank[columns],
+        }
+        features |= {f"{side}_{name}": values for name, values in own.items()}
+    return {name: np.asarray(values, np.float32) for name, values in features.items()}
+
+
+def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
+    """Column features averaged over each key's members, and those of the key as a whole."""
+    left, right, starts = candidates.members()
+    pairs, again = np.unique(entries_of(left, right), return_inverse=True)
+    members = {name: values[again] for name, values in column_features(lake, freyja, *halves(pairs)).items()}
+    arity = candidates.arity
+    features = {name: np.add.reduceat(values, starts) / arity for name, values in members.items()}
+    features |= {f"least_{name}": np.minimum.reduceat(members[name], starts) for name in _WEAKEST_MEMBER}
+    features |= {f"most_{name}": np.maximum.reduceat(members[name], starts) for name in _STRONGEST_MEMBER}
+    child = candidates.key_numbers()[0]
+    nearest = np.full(child.max(initial=0) + 1, np.inf)
+    np.minimum.at(nearest, child, features["neighbourhood"])
+    features |= {
+        "arity": arity,
+        "key_density": lake.rows[right[starts]] / np.multiply.reduceat(lake.distinct[right], starts),
+        "left_spread": np.maximum.reduceat(left, starts) - np.minimum.reduceat(left, starts) + 1 - arity,
+        "beyond_nearest": features["neighbourhood"] / nearest[child],
+    }
+    for name in (
+        "name_fit",
+        "coverage",
+        "parent_table_in_child",
+        "child_in_both_tables",
+        "against_even_draw",
+    ):
+        features[f"{name}_lead"] = features[name] - best_of_others(child, features[name])
+    return {name: np.asarray(values, np.float32) for name, values in features.items()}
+
+
+def best_of_others(groups: np.ndarray, scores: np.ndarray, teams: np.ndarray | None = None) -> np.ndarray:
+    """The highest score in each item's group among those of another team, or 0. By default all stand alone."""
+    teams = np.arange(len(groups)) if teams is None else teams
+    size = groups.max(initial=0) + 1
+    best, second, leader = np.zeros(size), np.zeros(size), np.zeros(size, np.int64)
+    order = np.argsort(scores, kind="stable")
+    best[groups[order]], leader[groups[order]] = scores[order], teams[order]
+    leading = teams == leader[groups]
+    np.maximum.at(second, groups[~leading], scores[~leading])
+    return np.where(leading, second[groups], best[groups])
+
+
+def _range_features(lake: Lake, left: np.ndarray, right: np.ndarray) -> Features:
+    """A foreign key spreads over its parent's range; a count or a rating crowds at the low end."""
+    (low, high, mean), (parent_low, parent_high, _) = lake.span[:, left], lake.span[:, right]
+    width = parent_high - parent_low + 1
+    return {
+        "low_in_range": (low - parent_low) / width,
+        "high_in_range": (high - parent_low + 1) / width,
+        "mean_in_range": (mean - parent_low + 0.5) / width,
+        "left_density": lake.distinct[left] / (high - low + 1),
+        "right_density": lake.distinct[right] / width,
+        "left_low": np.clip(low, -1, 1e12),
+        "right_low": np.clip(parent_low, -1, 1e12),
+    }

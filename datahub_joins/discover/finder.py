@@ -1,0 +1,79 @@
+"""A small index of a whole lake, which tells a search the few tables that are worth loading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from datahub_joins.discover.index import INTEGER, LakeIndex, Postings
+from datahub_joins.discover.naming import Names
+from datahub_joins.records.profiles import TableProfile
+
+_INTEGER_PROBES = 24
+_PROBES = 128
+_WINDOW = 2048
+
+
+@dataclass(frozen=True)
+class Finder:
+    values: np.ndarray
+    """Postings of the sketches' hashes."""
+    names: np.ndarray
+    """Postings of the words in the columns' names, and in their tables' names for unique columns."""
+    table: np.ndarray
+    first_column: np.ndarray
+    distinct: np.ndarray
+    sampled: np.ndarray
+    """The share of each column's values that its sketch holds."""
+
+    @classmethod
+    def of(cls, profiles: Sequence[TableProfile]) -> "Finder":
+        index = LakeIndex(profiles)
+        names = Names(index)
+        unique = index.uniqueness > 0.9
+        terms = [
+            names.terms(np.flatnonzero(index.key_like & (unique == wanted)), with_table=wanted)
+            for wanted in (True, False)
+        ]
+        return cls(
+            index.postings(np.flatnonzero(index.distinct > 0)).entries,
+            Postings.of(*map(np.concatenate, zip(*terms, strict=True))).entries,
+            index.table,
+            index.first_column,
+            index.distinct,
+            index.sketch_size / np.maximum(index.distinct, 1),
+        )
+
+    def save(self, path: Path) -> None:
+        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
+        row = pa.record_batch(
+            {name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
+        )
+        with pa.ipc.new_file(str(path), row.schema) as writer:
+            writer.write_batch(row)
+
+    @classmethod
+    def load(cls, path: Path) -> "Finder":
+        """Maps the file, so that a search reads only the pages that it touches."""
+        row = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+        return cls(*(row[field.name].values.to_numpy() for field in fields(cls)))
+
+    def overlapping(self, query: LakeIndex, column: int, near: int) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that share values with the query's, and roughly how many."""
+        hashes, _ = query.probes(
+            np.array([column]), _INTEGER_PROBES if query.kind[column] == INTEGER else _PROBES
+        )
+        found, hits = self._matches(self.values, hashes, near)
+        tested = np.minimum(len(hashes), self.sampled[found] * query.distinct[column])
+        common = np.minimum(hits / np.maximum(tested, 1), 1) * query.distinct[column]
+        return found, np.minimum(common, self.distinct[found])
+
+    def namesakes(self, terms: np.ndarray, near: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._matches(self.names, terms, near)
+
+    def _matches(self, entries: np.ndarray, terms: np.ndarray, near: int) -> tuple[np.ndarray, np.ndarray]:
+        for _, found, hits in Postings(entries).matches(terms, np.full(len(terms), near), _WINDOW):
+            return found, hits
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)

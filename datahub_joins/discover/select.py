@@ -1,0 +1,167 @@
+"""Choose what to suggest from the ranked pairs. Every rule here is local, and says why it turned a pair down."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from datahub_joins.discover.context import linked_groups
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import Measurement
+from datahub_joins.discover.shared import overlaps_enough
+from datahub_joins.profile.names import words_of
+from datahub_joins.records.joins import Relation
+
+_SHARED_A_TABLE = 5
+_SAME_COLUMNS = 0.6
+_MOST_GROWTH = 100
+
+
+@dataclass
+class Contender:
+    left: tuple[int, ...]
+    right: tuple[int, ...]
+    relation: Relation
+    confidence: float
+    measurement: Measurement
+    features: dict[str, float]
+    objection: str | None = None
+    """Why it is not suggested."""
+
+
+class Selection:
+    def __init__(self, lake: Lake, min_confidence: float) -> None:
+        self._lake = lake
+        self._min_confidence = min_confidence
+        self._parent_of: dict[frozenset[int], tuple[int, ...]] = {}
+        self._joined: set[frozenset[int]] = set()
+
+    def _tables(self, contender: Contender) -> tuple[int, int]:
+        return int(self._lake.table[contender.left[0]]), int(self._lake.table[contender.right[0]])
+
+    def _too_unsure(self, contender: Contender) -> str | None:
+        if contender.confidence >= self._min_confidence:
+            return None
+        return (
+            f"Its confidence, {contender.confidence:.2f}, is under the threshold of {self._min_confidence:g}."
+        )
+
+    def settle(self, contender: Contender) -> None:
+        """Take this join, so that its rivals give way."""
+        self._joined.add(frozenset(self._tables(contender)))
+        if contender.relation == "reference":
+            self._parent_of[frozenset(contender.left)] = contender.right
+
+    def choose_references(self, contenders: Sequence[Contender]) -> None:
+        """Each child key gets one parent."""
+        self._prefer_originals(contenders)
+        _choose_directions(contenders, self._min_confidence)
+        for contender in sorted(contenders, key=lambda c: -c.confidence):
+            contender.objection = contender.objection or self._too_unsure(contender) or self._taken(contender)
+            if not contender.objection:
+                self.settle(contender)
+
+    def _taken(self, contender: Contender) -> str | None:
+        parent = self._parent_of.get(frozenset(contender.left))
+        if parent:
+            return f"These columns refer to {self._lake.key(parent)}, which is the likelier parent."
+        grandparent = self._parent_of.get(frozenset(contender.right))
+        if grandparent and set(grandparent) == set(contender.left):
+            return "The reference runs the other way."
+        return None
+
+    def _prefer_originals(self, contenders: Sequence[Contender]) -> None:
+        """Of the copies of a parent, keep the one that matches most, has the child's own date, or is the original."""
+        lake = self._lake
+        copies = defaultdict(list)
+        for contender in contenders:
+            names = tuple(lake.columns[column].name.lower() for column in contender.right)
+            copies[contender.left, lake.kinship.family[self._tables(contender)[1]], names].append(contender)
+
+        def merit(contender: Contender) -> tuple[float, ...]:
+            left, right = self._tables(contender)
+            common = set(words_of(lake.profiles[left].name)) & set(words_of(lake.profiles[right].name))
+            return contender.measurement.left.matched, len(common), lake.kinship.plainness[right], right
+
+        for group in (group for group in copies.values() if len(group) > 1):
+            best = max(group, key=merit)
+            best.confidence = max(contender.confidence for contender in group)
+            for contender in group:
+                if contender is not best:
+                    contender.objection = (
+                        f"It repeats the join with {lake.key(best.right)}, a copy of that table."
+                    )
+
+    def choose_shared(self, contenders: Sequence[Contender]) -> None:
+        """One shared key for two tables that no references connect, and a few for each table."""
+        lake, family = self._lake, self._lake.kinship.family
+        links = np.array([(min(child), parent[0]) for child, parent in self._parent_of.items()], np.int64)
+        groups = linked_groups(len(family), *lake.table[links.reshape(-1, 2).T])
+        left, right = (
+            np.array([self._tables(contender) for contender in contenders], np.int64).reshape(-1, 2).T
+        )
+        alike = lake.kinship.common_names(left, right) >= _SAME_COLUMNS
+        for contender, a, b, same_columns in zip(contenders, left, right, alike, strict=True):
+            if same_columns and min(lake.widths[a], lake.widths[b]) > 3:
+                contender.objection = (
+                    "The tables have much the same columns: stack them, rather than join them."
+                )
+            contender.objection = contender.objection or self._weakness(contender, groups[a] == groups[b])
+        taken: set[tuple[int, int]] = set()
+        suggested: Counter[int] = Counter()
+        for contender in sorted((c for c in contenders if not c.objection), key=_usefulness, reverse=True):
+            a, b = self._tables(contender)
+            if frozenset((a, b)) in self._joined:
+                contender.objection = "The tables join better on other columns."
+            elif (a, family[b]) in taken or (b, family[a]) in taken:
+                contender.objection = "It repeats a join with a copy of one of the tables."
+            elif suggested[a] >= _SHARED_A_TABLE:
+                contender.objection = (
+                    f"{lake.profiles[a].name} has {_SHARED_A_TABLE} more useful shared keys."
+                )
+            else:
+                self.settle(contender)
+                taken |= {(a, family[b]), (b, family[a])}
+                suggested.update((a, b))
+
+    def _weakness(self, contender: Contender, linked: bool) -> str | None:
+        measurement = contender.measurement
+        if not overlaps_enough(measurement):
+            return "The keys have too few values in common."
+        parents = [self._parent_of.get(frozenset(key)) for key in (contender.left, contender.right)]
+        if parents[0] and parents[0] == parents[1]:
+            return f"Both refer to {self._lake.key(parents[0])}: join each with that."
+        if linked and (len(contender.left) == 1 or self._has_common_parents(contender)):
+            return "References already connect the two tables."
+        if measurement.joined_rows > _MOST_GROWTH * max(measurement.left.matched, measurement.right.matched):
+            return (
+                f"The key repeats so often on both sides that rows would multiply over {_MOST_GROWTH} times."
+            )
+        return self._too_unsure(contender)
+
+    def _has_common_parents(self, contender: Contender) -> bool:
+        parent = self._parent_of.get
+        pairs = zip(contender.left, contender.right, strict=True)
+        return any(
+            parent(frozenset([a])) and parent(frozenset([a])) == parent(frozenset([b])) for a, b in pairs
+        )
+
+
+def _choose_directions(contenders: Sequence[Contender], min_confidence: float) -> None:
+    """The ranker rates a one-to-one join alike both ways; the shortlist knows which side is the child."""
+    by_pairs = {frozenset(zip(c.left, c.right, strict=True)): c for c in contenders if not c.objection}
+    for contender in by_pairs.values():
+        other = by_pairs.get(frozenset(zip(contender.right, contender.left, strict=True)))
+        if not other or other.objection or min(other.confidence, contender.confidence) < min_confidence:
+            continue
+        if other.features["chance"] >= contender.features["chance"] and other.features["lead"] >= 0:
+            contender.objection = "The reference runs the other way."
+
+
+def _usefulness(contender: Contender) -> float:
+    """Highest where most rows of both sides match and none multiply."""
+    m = contender.measurement
+    matched = m.left.matched / m.left.rows + m.right.matched / m.right.rows
+    growth = m.joined_rows / max(m.left.matched, m.right.matched)
+    return contender.confidence * (1 + matched) / (1 + np.log(growth)) * (1 + (len(contender.left) > 1) / 2)

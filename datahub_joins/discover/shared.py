@@ -1,0 +1,73 @@
+"""Rank shared keys: the same real-world thing in tables that were made apart."""
+
+import numpy as np
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.features import column_features
+from datahub_joins.discover.index import DATE, INTEGER, TEXT, entries_of, halves, rank_within
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import Measurement
+from datahub_joins.discover.models import Features, Models
+from datahub_joins.discover.propose import overlapping_pairs
+from datahub_joins.discover.references import Scored
+
+FEWEST_KEYS = 8
+"""Fewer values than this make a category, not a key."""
+_LEAST_OVERLAP = 0.5
+_PARTNERS = 12
+_MEASURED_A_KEY = 6
+
+
+def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
+    low, high, _ = lake.span
+    # Any two counters overlap, so whole numbers must be named as identifiers and be large or sparse.
+    telling = (lake.names.role("identifier") > 0) & ~((low <= 1) & (high < 2 * lake.distinct))
+    usable = (lake.kind == TEXT) | ((lake.kind == INTEGER) & telling)
+    a, b = overlapping_pairs(
+        lake, np.flatnonzero(lake.key_like & usable & (lake.distinct >= FEWEST_KEYS)), _PARTNERS
+    )
+    swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
+    return halves(np.unique(entries_of(np.where(swap, b, a), np.where(swap, a, b))))
+
+
+def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: float) -> Scored:
+    """Single columns, and those of the composite candidates that are one such thing with a time or a wider place."""
+    singles = Candidates.single(*propose_shared(lake))
+    left, right, starts = composites.members()
+    candidates = singles + composites[lake.table[left[starts]] != lake.table[right[starts]]]
+    scored = score_shared(lake, models, candidates)
+    overlap = np.maximum(scored.features["containment"], scored.features["coverage"])
+    scored = scored[np.flatnonzero((scored.chance >= least) & (overlap >= 0.8 * _LEAST_OVERLAP))]
+    promise = scored.chance * (scored.features["containment"] + scored.features["coverage"])
+    rank = rank_within(
+        scored.candidates.key_numbers()[0], promise * (1 + scored.features["right_uniqueness"])
+    )
+    return scored[np.flatnonzero(rank < _MEASURED_A_KEY)]
+
+
+def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
+    """The features of a composite key are those of its most telling member."""
+    left, right, starts = candidates.members()
+    pairs, again = np.unique(entries_of(left, right), return_inverse=True)
+    features: Features = column_features(lake, models.freyja, *halves(pairs))
+    chance = models.shared.predict(features)[again]
+    low, high, _ = lake.span
+    time = (lake.kind == DATE) | ((low >= 1500) & (high <= 2100))
+    is_time = time[left] & time[right]
+    chance[is_time] = 0
+    tied = (chance >= 0.5) | (features["name_fit"][again] >= 0.8) | is_time
+    owner = np.repeat(np.arange(len(candidates)), candidates.arity)
+    telling = np.flatnonzero(rank_within(owner, chance) == 0)
+    whole = (candidates.arity == 1) | np.logical_and.reduceat(tied, starts)
+    return Scored(
+        candidates,
+        {name: values[again[telling]] for name, values in features.items()},
+        chance[telling] * whole,
+    )
+
+
+def overlaps_enough(measurement: Measurement) -> bool:
+    shared = measurement.shared_keys
+    smaller, larger = sorted((measurement.left.keys, measurement.right.keys))
+    return shared >= max(FEWEST_KEYS, _LEAST_OVERLAP * smaller, 0.02 * larger)

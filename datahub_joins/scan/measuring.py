@@ -1,0 +1,48 @@
+"""Measurements that last for as long as both tables are unchanged."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from datahub_joins.discover.measure import KeyPair, Measurement, cache_key, measure
+from datahub_joins.lake import Access
+from datahub_joins.progress import Progress, silent
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store import Store
+
+
+class StoredMeasurer:
+    """Reads the data only for pairs that the store does not know and whose tables `may_read` allows."""
+
+    def __init__(
+        self,
+        store: Store,
+        profiles: Sequence[TableProfile],
+        access: Access,
+        may_read: Callable[[str, str], bool] = lambda left, right: True,
+        progress: Progress = silent,
+        *,
+        prune: bool = True,
+    ) -> None:
+        self._store = store
+        self._profiles = {profile.name: profile for profile in profiles}
+        self._access = access
+        self._may_read = may_read
+        self._progress = progress
+        self._prune = prune
+        self.complete = True
+        """False once a pair had to be left unmeasured."""
+
+    def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+        keys = {pair: cache_key(pair, self._profiles) for pair in pairs}
+        stored = self._store.get("measurements", keys.values())
+        decode = msgspec.msgpack.Decoder(Measurement).decode
+        found = {pair: decode(stored[key]) for pair, key in keys.items() if key in stored}
+        missing = [
+            pair for pair in keys if pair not in found and self._may_read(pair[0].table, pair[1].table)
+        ]
+        fresh = measure(missing, self._profiles, self._access, self._progress)
+        stored |= {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
+        self._store.put("measurements", stored, replace_all=self._prune)
+        self.complete &= len(found) + len(fresh) == len(keys)
+        return found | fresh

@@ -1,0 +1,56 @@
+"""Find the table or the column that a user means, or say what is there instead."""
+
+import difflib
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from datahub_joins.errors import JoinsError
+from datahub_joins.records.joins import Key
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store import Store
+
+
+def table_name(given: str, names: Collection[str]) -> str:
+    """A table's name, which may come in another case, with its file's extension or without its folders."""
+    if given in names:
+        return given
+    spellings = {
+        given.lower(),
+        str(PurePosixPath(given.lower()).with_suffix("")) if given.strip("./") else "",
+    }
+    fitting = [name for name in names if name.lower() in spellings]
+    fitting = fitting or [name for name in names if name.lower().rpartition("/")[2] in spellings]
+    if len(fitting) == 1:
+        return fitting[0]
+    close = sorted(fitting)[:5] or difflib.get_close_matches(given, names, cutoff=0.5)
+    hint = (
+        f"Did you mean {' or '.join(close)}?"
+        if close
+        else "A table is named by its path from the lake's root."
+    )
+    raise JoinsError(f"The store has no table {given}. {hint}")
+
+
+def stored_profile(store: Store, given: str) -> TableProfile:
+    profile = store.profile(table_name(given, store.fingerprints()))
+    if profile is None:
+        raise JoinsError(f"Another run has just removed {given} from the store.")
+    return profile
+
+
+def column_names(profile: TableProfile, given: Collection[str]) -> tuple[str, ...]:
+    names = {column.name.lower(): column.name for column in profile.columns}
+    for name in given:
+        if name.lower() not in names:
+            close = difflib.get_close_matches(name.lower(), names, n=20, cutoff=0)
+            raise JoinsError(
+                f"{profile.name} has no column {name}. It has {', '.join(map(names.__getitem__, close))}."
+            )
+    if len({name.lower() for name in given}) < len(given):
+        raise JoinsError(f"A key names each column once, but got {', '.join(given)}.")
+    return tuple(names[name.lower()] for name in given)
+
+
+def checked_key(store: Store, key: Key) -> tuple[TableProfile, Key]:
+    profile = stored_profile(store, key.table)
+    return profile, Key(profile.name, column_names(profile, key.columns))

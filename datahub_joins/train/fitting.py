@@ -1,0 +1,75 @@
+"""LightGBM's settings for each model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+
+from datahub_joins.discover.models import Features, Model, matrix
+
+_COMMON = {"verbosity": -1, "seed": 1, "deterministic": True, "force_col_wise": True, "max_bin": 63}
+_CLASSIFIER = {"objective": "binary", "feature_fraction": 0.35, "lambda_l2": 10, "min_data_in_leaf": 30}
+_SETTINGS: dict[str, tuple[int, dict]] = {
+    # The paper keeps the defaults of gradient boosting, but for the number of trees.
+    "freyja": (50, {"objective": "regression", "learning_rate": 0.1, "max_depth": 3, "num_leaves": 8}),
+    "shortlist": (160, _CLASSIFIER | {"learning_rate": 0.1, "num_leaves": 31}),
+    "ranker": (250, _CLASSIFIER | {"learning_rate": 0.04, "num_leaves": 15}),
+    "shared": (150, _CLASSIFIER | {"learning_rate": 0.06, "num_leaves": 10}),
+}
+_ADDED_TREES = 60
+_ADDED = {
+    "learning_rate": 0.1,
+    "num_leaves": 7,
+    "min_data_in_leaf": 3,
+    "lambda_l2": 1,
+    "feature_fraction": 0.7,
+}
+# More of these never makes a join less likely, or never more. Saying so keeps the trees sane on unseen lakes.
+_RISING = frozenset(
+    """containment least_containment name_fit least_name_fit name_fit_lead parent_table_in_child child_in_parent
+    child_in_parent_table head_names_parent parent_table_in_child_lead same_folder same_style rows_matched
+    keys_matched chance lead share_of_chance parent_key_uniqueness left_entity right_entity""".split()  # noqa: SIM905
+)
+_FALLING = frozenset(
+    {"rival", "beyond_nearest", "neighbourhood", "folder_steps", "left_attribute", "right_attribute"}
+)
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Features
+    target: np.ndarray
+    weight: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, which: np.ndarray) -> "Examples":
+        features = {name: values[which] for name, values in self.features.items()}
+        return Examples(features, self.target[which], self.weight[which])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(
+            {name: np.concatenate([part.features[name] for part in parts]) for name in parts[0].features},
+            np.concatenate([part.target for part in parts]),
+            np.concatenate([part.weight for part in parts]),
+        )
+
+
+def fit(name: str, examples: Examples, on_top_of: Model | None = None) -> Model:
+    """A new model, or with `on_top_of`, that one with a few small trees that correct it."""
+    trees, settings = _SETTINGS[name]
+    names = on_top_of.booster.feature_name() if on_top_of else list(examples.features)
+    settings = (
+        _COMMON | settings | {"monotone_constraints": [(n in _RISING) - (n in _FALLING) for n in names]}
+    )
+    rows = lightgbm.Dataset(
+        matrix(examples.features, names), examples.target, weight=examples.weight, feature_name=names
+    )
+    if on_top_of:
+        booster = lightgbm.train(settings | _ADDED, rows, _ADDED_TREES, init_model=on_top_of.booster)
+    else:
+        booster = lightgbm.train(settings, rows, trees)
+    return Model(name, booster.model_to_string())

@@ -1,0 +1,139 @@
+"""Fit the four models on the corpus, with or without one of its folds."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.features import column_features
+from datahub_joins.discover.index import INTEGER
+from datahub_joins.discover.measure import KeyPair, Measurement
+from datahub_joins.discover.models import Features, Model, Models
+from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.shared import propose_shared
+from datahub_joins.train.examples import quality_examples
+from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.shipped.concepts import Concepts
+from datahub_joins.train.shipped.corpus import FOLDS, Corpus, Database
+from datahub_joins.train.shipped.variations import Variation, variations
+
+_SOURCE_WEIGHT = {"keys": 1.0, "spider": 0.25, "generated": 0.2, "unrelated": 0.5}
+_TYPICAL_KEYS = 15
+_EASY_NEGATIVES_KEPT = 0.2
+
+
+@dataclass(frozen=True)
+class _Proposals:
+    """A variation's candidates. `examples` labels the declared direction, and `either_way` both."""
+
+    variation: Variation
+    candidates: Candidates
+    pairs: list[KeyPair]
+    examples: Examples
+    either_way: np.ndarray
+
+
+class Builder:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._lakes = [
+            list(variations([db for db in corpus.databases if db.fold == fold], fold))
+            for fold in range(FOLDS)
+        ]
+        # This one learns from overlaps and sees no label, so one model serves every fold.
+        self._freyja = fit(
+            "freyja", Examples.joined([self._quality(v) for v in self._all() if v.name == "folders"])
+        )
+        self._proposals = [[self._propose(variation) for variation in lakes] for lakes in self._lakes]
+        self._shortlist = functools.cache(self._fit_shortlist)
+        concepts = Concepts(pair for database in corpus.databases for pair in database.labels)
+        self._shared = [Examples.joined([self._sharing(v, concepts) for v in lakes]) for lakes in self._lakes]
+
+    def models(self, without: int | None = None) -> Models:
+        folds = frozenset(range(FOLDS)) - {without}
+        # The ranker must see the shortlist's chances as they are on lakes that the shortlist never saw.
+        ranked = [
+            part for fold in sorted(folds) for part in self._ranking(fold, self._shortlist(folds - {fold}))
+        ]
+        shared = Examples.joined([self._shared[fold] for fold in sorted(folds)])
+        return Models(
+            self._freyja,
+            self._shortlist(folds),
+            fit("ranker", Examples.joined(ranked)),
+            fit("shared", shared),
+        )
+
+    def _all(self) -> list[Variation]:
+        return list(itertools.chain.from_iterable(self._lakes))
+
+    def _quality(self, variation: Variation) -> Examples:
+        def measurer(pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+            originals = {(variation.original(a), variation.original(b)): (a, b) for a, b in pairs}
+            return {originals[pair]: found for pair, found in self._corpus.measurer(list(originals)).items()}
+
+        return quality_examples(variation.lake, measurer, "balanced")[0]
+
+    def _propose(self, variation: Variation) -> _Proposals:
+        lake, truth = variation.lake, self._corpus.truth
+        candidates, features = propose_references(lake, self._freyja)
+        pairs = variation.originals(candidates.pairs())
+        weight = _weights(variation, candidates.left[:, 0])
+        weight[[truth.ignores(*pair) for pair in pairs]] = 0
+        # Nobody has labelled the unrelated tables, and text that matches there may be a true join.
+        unlabelled = np.array([database.source == "unrelated" for database in variation.databases], bool)
+        weight[unlabelled[lake.table[candidates.left[:, 0]]] & (features["left_kind"] != INTEGER)] = 0
+        declared = np.array([truth.directed(*pair) is not None for pair in pairs], bool)
+        either_way = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
+        return _Proposals(variation, candidates, pairs, Examples(features, declared, weight), either_way)
+
+    def _fit_shortlist(self, folds: frozenset[int]) -> Model:
+        examples = Examples.joined([p.examples for fold in sorted(folds) for p in self._proposals[fold]])
+        easy = (
+            ~examples.target & (examples.features["name_fit"] < 0.3) & (examples.features["coverage"] < 0.5)
+        )
+        kept = ~easy | (np.random.default_rng(0).random(len(examples)) < _EASY_NEGATIVES_KEPT)
+        examples = Examples(
+            examples.features, examples.target, examples.weight / np.where(easy, _EASY_NEGATIVES_KEPT, 1)
+        )
+        return fit("shortlist", examples[kept & (examples.weight > 0)])
+
+    def _ranking(self, fold: int, shortlist: Model) -> list[Examples]:
+        shortlists = []
+        for proposals in self._proposals[fold]:
+            features: Features = proposals.examples.features
+            scored = Scored(proposals.candidates, features, shortlist.predict(features))
+            shortlists.append((proposals, scored, worth_measuring(scored)))
+        measured = self._corpus.measurer([p.pairs[i] for p, _, chosen in shortlists for i in chosen])
+        parts = []
+        for proposals, scored, chosen in shortlists:
+            found = [
+                measured.get(proposals.pairs[i]) if proposals.variation.measured else None for i in chosen
+            ]
+            standing, features = with_context(proposals.variation.lake, scored[chosen], found)
+            rows = chosen[standing]
+            parts.append(Examples(features, proposals.either_way[rows], proposals.examples.weight[rows]))
+        return parts
+
+    def _sharing(self, variation: Variation, concepts: Concepts) -> Examples:
+        left, right = propose_shared(variation.lake)
+        labels = [
+            concepts.same(*pair) for pair in variation.originals(Candidates.single(left, right).pairs())
+        ]
+        features = column_features(variation.lake, self._freyja, left, right)
+        known = np.array([label is not None for label in labels], bool)
+        examples = Examples(features, np.array(labels, bool), _weights(variation, left))
+        return examples[known]
+
+
+def _weights(variation: Variation, children: np.ndarray) -> np.ndarray:
+    by_table = np.array([_database_weight(database) for database in variation.databases])
+    return variation.weight * by_table[variation.lake.table[children]]
+
+
+def _database_weight(database: Database) -> float:
+    """A schema with hundreds of keys should not teach its habits to all."""
+    return _SOURCE_WEIGHT[database.source] * min(1, math.sqrt(_TYPICAL_KEYS / max(len(database.labels), 1)))

@@ -1,0 +1,228 @@
+"""Random relational lakes with known keys, holding what the labelled data has too little of."""
+
+import csv
+import random
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from datahub_joins.discover.measure import KeyPair
+from datahub_joins.records.joins import Key
+
+_THINGS = """account address agent asset batch booking branch brand campaign carrier channel claim clinic contract
+course customer dealer department device doctor driver employee event facility farm field flight hotel incident
+invoice job lab lesson library loan machine member merchant meter order parcel partner patient payment permit plan
+plant policy product project property provider region room route sensor session shipment site store student
+subscription supplier survey teacher tenant ticket trip user vehicle vendor visit warehouse zone""".split()  # noqa: SIM905
+_ROLES = [
+    ("ship_to", "bill_to"),
+    ("origin", "destination"),
+    ("from", "to"),
+    ("home", "away"),
+    ("primary", "backup"),
+]
+_ACTORS = ["created_by", "approved_by", "owner", "assigned_to", "updated_by", "buyer", "seller", "reviewer"]
+_PEOPLE = {"user", "employee", "agent", "member"}
+_SMALL = "quantity rating level priority floor seats attempts rank step version status type month day week stars".split()  # noqa: SIM905
+_LINES = ["line_no", "seq", "number", "position", "year", "period", "version", "slot"]
+
+
+@dataclass
+class _Table:
+    thing: str
+    name: str
+    columns: dict[str, list] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
+    referred_as: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+class _Schema:
+    def __init__(self, seed: int) -> None:
+        self.random = draw = random.Random(seed)
+        self.things = draw.sample(_THINGS, len(_THINGS))
+        self.suffix = draw.choice(["id", "id", "id", "key", "no", "code"])
+        self.bare_ids = draw.random() < 0.5
+        self.plural = draw.choice(["", "s"])
+        self.case = draw.choice(["snake", "snake", "pascal", "camel", "upper", "glued"])
+        self.tables: list[_Table] = []
+        self.references: list[tuple[_Table, tuple[str, ...], _Table]] = []
+        for _ in range(draw.randint(2, 5)):
+            self._entity(draw.choice([4, 8, 20, 50, 120, 400]))
+        for _ in range(draw.randint(3, 8)):
+            draw.choice(
+                [self._facts, self._facts, self._dependent, self._dependent, self._extension, self._bridge]
+            )()
+        for table in self.tables:
+            self._attributes(table)
+
+    def _ids(self, thing: str, rows: int) -> list:
+        draw = self.random
+        style = draw.choice(["dense"] * 5 + ["offset", "gaps", "code", "hex"])
+        numbers = (
+            sorted(draw.sample(range(1, 2 * rows), rows)) if style == "gaps" else list(range(1, rows + 1))
+        )
+        start = draw.choice([100, 1000, 50000])
+        spell = {"offset": lambda n: n + start, "code": lambda n: f"{thing[0].upper()}{n:04}"}
+        spell["hex"] = lambda n: f"{draw.getrandbits(48):012x}"
+        return list(map(spell.get(style, int), numbers))
+
+    def _table(self, thing: str) -> _Table:
+        self.tables.append(_Table(thing, thing + self.plural))
+        return self.tables[-1]
+
+    def _entity(self, rows: int) -> _Table:
+        table = self._table(self.things.pop())
+        table.referred_as = (f"{table.thing}_{self.suffix}",)
+        table.key = (self.suffix,) if self.bare_ids else table.referred_as
+        table.columns[table.key[0]] = self._ids(table.thing, rows)
+        if self.random.random() < 0.15:
+            name = self.random.choice(
+                [f"parent_{self.suffix}", f"parent_{table.referred_as[0]}", "reports_to"]
+            )
+            heads = table.columns[table.key[0]][: rows // 3 + 1]
+            table.columns[name] = ["", *self.random.choices(heads, k=rows - 1)]
+            self.references.append((table, (name,), table))
+        return table
+
+    def _parent(self, but: _Table | None = None) -> _Table:
+        parents = [table for table in self.tables if table.key and table is not but]
+        return self.random.choices(parents, [len(table.key) ** 2 for table in parents])[0]
+
+    def _refer(
+        self, child: _Table, parent: _Table, names: tuple[str, ...], rows: list[int], *, clean: bool
+    ) -> None:
+        draw = self.random
+        if not child.columns.keys().isdisjoint(names):
+            return
+        orphans, gaps = (
+            (0, 0) if clean else (draw.choice([0, 0, 0, 0, 0.01, 0.03, 0.12]), draw.choice([0, 0, 0, 0.3]))
+        )
+        members = list(zip(names, parent.key, strict=True))
+        for name, source in members if clean else draw.sample(members, len(members)):
+            child.columns[name] = [parent.columns[source][row] for row in rows]
+        last = child.columns[names[-1]]
+        for row in range(len(rows)):
+            if draw.random() < orphans:
+                last[row] = last[row] + 10 * parent.rows if isinstance(last[row], int) else f"{last[row]}9"
+            elif draw.random() < gaps:
+                last[row] = ""
+        self.references.append((child, names, parent))
+
+    def _draw_rows(self, parent: _Table, count: int) -> list[int]:
+        draw = self.random
+        used = draw.sample(range(parent.rows), max(2, int(parent.rows * draw.choice([1, 1, 1, 0.6, 0.05]))))
+        return draw.choices(used, [draw.expovariate(1) for _ in used], k=count)
+
+    def _facts(self) -> None:
+        draw = self.random
+        table = self._entity(draw.choice([12, 60, 300, 1000, 2500]))
+        for _ in range(draw.randint(1, 3)):
+            parent = self._parent(but=table)
+            namings = [parent.referred_as]
+            if draw.random() < 0.25:
+                namings = [
+                    tuple(f"{role}_{name}" for name in parent.referred_as) for role in draw.choice(_ROLES)
+                ]
+            elif parent.thing in _PEOPLE and len(parent.key) == 1:
+                namings = [(actor,) for actor in draw.sample(_ACTORS, 2)]
+            elif parent.thing == "address" and len(parent.key) == 1:
+                namings = [(role,) for role in draw.choice(_ROLES[:3])]
+            elif draw.random() < 0.2:
+                namings = [tuple(self._respelled(name) for name in parent.referred_as)]
+            for names in namings:
+                self._refer(table, parent, names, self._draw_rows(parent, table.rows), clean=False)
+
+    def _respelled(self, name: str) -> str:
+        stem = name.removesuffix(f"_{self.suffix}")
+        return self.random.choice(
+            [stem, f"{stem}_ref", f"{stem}_number", f"fk_{stem}", f"{stem[:4]}_{self.suffix}"]
+        )
+
+    def _dependent(self) -> None:
+        """A table whose rows are numbered within their parent's, as lines are within an order."""
+        draw = self.random
+        parent = self._parent()
+        if len(parent.key) == 4 or parent.rows > 1000:
+            return
+        table = self._table(self.things.pop())
+        most, ragged = draw.choice([3, 6, 12]), draw.random() < 0.7
+        numbered = [
+            (row, n) for row in range(parent.rows) for n in range(draw.randint(1, most) if ragged else most)
+        ]
+        line = draw.choice([*_LINES, *[f"{table.thing}_{self.suffix}"] * len(_LINES)])
+        line = f"{table.thing}_{line}" if line in parent.referred_as else line
+        self._refer(table, parent, parent.referred_as, [row for row, _ in numbered], clean=True)
+        table.columns[line] = [n + (2010 if line == "year" else 1) for _, n in numbered]
+        table.key = table.referred_as = (*parent.referred_as, line)
+
+    def _extension(self) -> None:
+        draw = self.random
+        parent = self._parent()
+        thing = f"{parent.thing}_{draw.choice(['detail', 'profile', 'setting', 'stat', 'extra'])}"
+        if all(table.thing != thing for table in self.tables):
+            rows = sorted(
+                draw.sample(range(parent.rows), max(3, int(parent.rows * draw.choice([1, 0.9, 0.4]))))
+            )
+            self._refer(self._table(thing), parent, parent.referred_as, rows, clean=True)
+
+    def _bridge(self) -> None:
+        first = self._parent()
+        second = self._parent(but=first)
+        thing = f"{first.thing}_{second.thing}"
+        if all(table.thing != thing for table in self.tables):
+            table = self._table(thing)
+            pairs = sorted(set(zip(self._draw_rows(first, 400), self._draw_rows(second, 400), strict=True)))
+            for side, parent in enumerate((first, second)):
+                self._refer(table, parent, parent.referred_as, [pair[side] for pair in pairs], clean=True)
+
+    def _attributes(self, table: _Table) -> None:
+        """Decoys among them: small numbers, a row number, and the id of a table that is not in the lake."""
+        draw, rows = self.random, range(table.rows)
+        if draw.random() < 0.6:
+            table.columns["name"] = [f"{table.thing} {draw.getrandbits(24):x}" for _ in rows]
+        for name in draw.sample(_SMALL, draw.randint(0, 3)):
+            top = draw.choice([3, 5, 12, 30, 100])
+            table.columns.setdefault(name, [draw.randint(1, top) for _ in rows])
+        if draw.random() < 0.3 and self.things:
+            top = draw.choice([5, 20, 50, 300])
+            table.columns[f"{self.things.pop()}_{self.suffix}"] = [draw.randint(1, top) for _ in rows]
+        if draw.random() < 0.5:
+            table.columns["amount"] = [round(draw.lognormvariate(3, 1), 2) for _ in rows]
+        if draw.random() < 0.4:
+            table.columns["created"] = [
+                f"2024-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}" for _ in rows
+            ]
+        if draw.random() < 0.15 and not table.key:
+            table.columns = {
+                draw.choice(["id", "n", "record", "line"]): [row + 1 for row in rows]
+            } | table.columns
+
+    def spelled(self, name: str) -> str:
+        camel = re.sub(r"_(.)", lambda letter: letter[1].upper(), name)
+        cases = {
+            "camel": camel,
+            "pascal": camel[0].upper() + camel[1:],
+            "upper": name.upper(),
+            "glued": camel.lower(),
+        }
+        return cases.get(self.case, name)
+
+
+def write_generated_lake(folder: Path, seed: int) -> list[KeyPair]:
+    """Write a lake's CSV files, and return its references."""
+    schema = _Schema(seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    for table in schema.tables:
+        with (folder / f"{schema.spelled(table.name)}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(
+                [map(schema.spelled, table.columns), *zip(*table.columns.values(), strict=True)]
+            )
+
+    def key(table: _Table, columns: tuple[str, ...]) -> Key:
+        return Key(schema.spelled(table.name), tuple(map(schema.spelled, columns)))
+
+    return [(key(child, names), key(parent, parent.key)) for child, names, parent in schema.references]

@@ -1,0 +1,138 @@
+"""The corpus as the many lakes that it could be: other names, other folders, tables missing, all mixed together."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import KeyPair
+from datahub_joins.profile.names import IDENTIFIER_WORDS, words_of
+from datahub_joins.records.joins import Key
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.train.shipped.corpus import Database
+
+_CATALOG_SKETCH_BYTES = 4 * 64
+_FOLDERS = ("raw", "ref", "sales", "core", "ops", "curated")
+
+
+@dataclass(frozen=True)
+class _Placed:
+    original: TableProfile
+    profile: TableProfile
+    old_names: dict[str, str]
+    database: Database
+
+
+class Variation:
+    """A lake made of the corpus's tables, which knows what each table and column is called there."""
+
+    def __init__(self, name: str, placed: Sequence[_Placed], weight: float, *, measured: bool = True) -> None:
+        self.name = name
+        self.weight = weight
+        self.measured = measured
+        self._placed = {table.profile.name: table for table in placed}
+        self.lake = Lake([self._placed[name].profile for name in sorted(self._placed)])
+        self.databases = [self._placed[profile.name].database for profile in self.lake.profiles]
+        """Each table's."""
+
+    def original(self, key: Key) -> Key:
+        table = self._placed[key.table]
+        return Key(table.original.name, tuple(table.old_names[name] for name in key.columns))
+
+    def originals(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[KeyPair]:
+        return [(self.original(self.lake.key(a)), self.original(self.lake.key(b))) for a, b in pairs]
+
+
+def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
+    draw = random.Random(seed)
+    for database in databases:
+        if database.source == "unrelated":
+            continue
+        yield Variation("plain", _place(database), 1)
+        if database.source == "spider":
+            continue
+        yield Variation("hidden", _place(database, rename=_numbered), 0.4)
+        scattered = _place(
+            database, path=lambda name: f"{draw.choice(_FOLDERS)}/{name}", rename=_abbreviated(draw)
+        )
+        yield Variation("abbreviated", [_shuffled(t, draw) for t in scattered if draw.random() < 0.85], 0.5)
+        yield Variation("catalog", [_as_record(table) for table in _place(database)], 0.3, measured=False)
+    yield Variation(
+        "folders", [t for db in databases for t in _place(db, path=f"{db.name}/{{}}".format)], 0.5
+    )
+    yield Variation("mixed", [t for db in databases for t in _place(db, path=_any_layout(db, draw))], 0.5)
+
+
+def _place(
+    database: Database,
+    path: Callable[[str], str] = str,
+    rename: Callable[[TableProfile], list[str]] | None = None,
+) -> list[_Placed]:
+    placed = []
+    for original in database.profiles:
+        old = [column.name for column in original.columns]
+        new = dict(zip(old, rename(original) if rename else old, strict=True))
+        columns = tuple(
+            replace(c, column=replace(c.column, name=new[c.name], path=(new[c.name],))) if rename else c
+            for c in original.columns
+        )
+        profile = replace(
+            original,
+            table=replace(original.table, name=path(original.name.split("/", 2)[2])),
+            columns=columns,
+            keys=tuple(tuple(new[name] for name in key) for key in original.keys),
+        )
+        placed.append(_Placed(original, profile, {after: before for before, after in new.items()}, database))
+    return placed
+
+
+def _any_layout(database: Database, draw: random.Random) -> Callable[[str], str]:
+    own = database.name.replace("_", "")
+    layouts: list[Callable[[str], str]] = [
+        lambda name: name,
+        lambda name: f"{own}_{name}",
+        lambda name: f"{own}/{draw.choice(_FOLDERS)}/{name}",
+        lambda name: f"{own}/{name}/data",
+        lambda name: f"{draw.choice(_FOLDERS)}/{name}",
+    ]
+    return draw.choice(layouts)
+
+
+def _numbered(profile: TableProfile) -> list[str]:
+    return [f"c{i}" for i in range(len(profile.columns))]
+
+
+def _abbreviated(draw: random.Random) -> Callable[[TableProfile], list[str]]:
+    """Each table shortens words in a way of its own, and may put its initials before every column."""
+
+    def rename(profile: TableProfile) -> list[str]:
+        ways = [str, str, lambda w: w[:4], lambda w: w[0] + "".join(c for c in w[1:] if c not in "aeiou")[:3]]
+        shorten = draw.choice(ways)
+        prefix = (
+            ["".join(w[0] for w in words_of(profile.name.rpartition("/")[2]))] if draw.random() < 0.25 else []
+        )
+        names: list[str] = []
+        for column in profile.columns:
+            name = "_".join(
+                [*prefix, *(w if w in IDENTIFIER_WORDS else shorten(w) for w in words_of(column.name))]
+            )
+            names.append(f"{name}_{len(names)}" if name in names else name)
+        return names
+
+    return rename
+
+
+def _shuffled(table: _Placed, draw: random.Random) -> _Placed:
+    columns = table.profile.columns
+    if draw.random() < 0.3:
+        columns = tuple(draw.sample(columns, len(columns)))
+    return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
+
+
+def _as_record(table: _Placed) -> _Placed:
+    columns = tuple(
+        replace(c, local=None, sketch=c.sketch[:_CATALOG_SKETCH_BYTES]) for c in table.profile.columns
+    )
+    return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
