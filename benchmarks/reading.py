@@ -71,7 +71,7 @@ def main() -> None:
             profile.name
             for profile in profiles
             if arguments.sql
-            and database.sql(f"SELECT count(*) FROM {profile.relation}").fetchone() != (profile.rows,)
+            and database.sql(f"SELECT count(*) FROM {profile.relation}").fetchall() != [(profile.rows,)]
         ]
 
     counts = {profile.name: independent_count(profile.table.uri) for profile in profiles}

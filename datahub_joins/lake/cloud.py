@@ -105,7 +105,7 @@ def _causes(failure: type[JoinsError], prefix: str) -> Iterator[None]:
         status = re.search(r"status code: (\d{3})", str(error))
         code = status[1] if status else ""
         if isinstance(error, FileNotFoundError) or code == "404":
-            cause = "it does not exist"
+            cause = "a file is missing" if failure is UnreadableTable else "it does not exist"
         elif type(error).__name__ in ("PermissionDeniedError", "UnauthenticatedError") or code in (
             "401",
             "403",

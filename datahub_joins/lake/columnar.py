@@ -101,6 +101,7 @@ class ArrowPart(Part):
                 for step in field.path[1:]:
                     array = pc.struct_field(array, [array.type.get_field_index(step)])
                 arrays.append(_plain(array, field.type))
+                arrays[-1].validate(full=True)  # Text in a damaged file may not be UTF-8.
                 if types.is_float64(field.type) and 2**53 < (pc.max(array).as_py() or 0) < 1e21:
                     lossy.add(field.name)
             yield Rows(batch.num_rows, arrays)

@@ -53,6 +53,8 @@ def _is_table(sheet: calamine.CalamineSheet) -> bool:
 
 
 def _open(file: DataFile, access: Access) -> calamine.CalamineWorkbook:
+    if not file.size:
+        raise UnreadableTable("it is empty")
     with open_file(file, access) as stream:
         content = io.BytesIO(stream.read())
     if zipfile.is_zipfile(content):

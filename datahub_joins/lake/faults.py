@@ -12,7 +12,10 @@ def reading(format: str, file: str = "") -> Iterator[None]:
     """Turn any fault into UnreadableTable. `file` says which of a table's files is being read."""
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
+        # The Rust libraries panic on some damaged files, and a panic is not an Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         if isinstance(error, JoinsError):
             cause = str(error)
         elif isinstance(error, MemoryError):

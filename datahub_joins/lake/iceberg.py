@@ -90,7 +90,10 @@ def iceberg_table(
             "it has equality deletes, which pyiceberg cannot apply; compact the table first"
         )
     uris = sorted(table_files.uri(entry.file_path) for entry in entries)
-    live = tuple(stored.get(each) or list_files(each, access)[0] for each in uris)
+    try:
+        live = tuple(stored.get(each) or list_files(each, access)[0] for each in uris)
+    except JoinsError:
+        raise UnreadableTable("a data file that its metadata names is missing or out of reach") from None
     current = index_name_by_id(table.schema()).items()
     plain = (
         live

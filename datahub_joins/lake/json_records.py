@@ -56,6 +56,7 @@ class JsonPart(Part):
             if dict in kinds and kinds - {dict, type(None)}:
                 self.obstacle = "a field is an object in only some rows"
         self.fields = named_fields(paths)
+        _text([field.name for field in self.fields])  # Refuses a name that is not Unicode.
         spellings = {tuple(step.lower() for step in path) for path in self._kinds}
         if len(spellings) < len(self._kinds) or any(
             f.name != ".".join(f.path) or "" in f.path for f in self.fields
@@ -178,7 +179,10 @@ class JsonPart(Part):
 def _column(rows: list[Any], path: Path) -> pa.Array:
     for step in path:
         rows = [row.get(step) if type(row) is dict else None for row in rows]
-    cells = [cell if cell is None or type(cell) is str else _spelled(cell) for cell in rows]
+    return _text([cell if cell is None or type(cell) is str else _spelled(cell) for cell in rows])
+
+
+def _text(cells: Sequence[str | None]) -> pa.Array:
     try:
         return pa.array(cells, TEXT)
     except UnicodeError:

@@ -20,6 +20,7 @@ _PART = re.compile(r"part-(?:[rm]-)?(?:\d|[0-9a-f]{8}).*|\d{6}_\d+(?:\..*)?")
 _PARTITION = re.compile(r"[^=]+=.*", re.DOTALL)
 _HIDDEN = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$")
 _NOT_DATA = re.compile(r"(?:package|package-lock|datapackage|composer|manifest|.*schema|.*metadata)\.json")
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _SMALL_JSON = 256 * 1024
 
 
@@ -46,15 +47,20 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     denied: list[str] = []
     files = list_files(root, access, denied=denied.append)
     denied = [path for path in denied if not _HIDDEN.search(path[len(root) :])]
+    inside_tables: set[str] = set()
     found: list[tuple[str, str, Table | Skipped]] = []
     for candidate in _candidates(root, files):
         stem = split_extension(candidate.path)[0] if candidate.is_file else candidate.path
         try:
-            if any(path.startswith(f"{candidate.uri}/") for path in denied):  # The rest would look whole.
+            if closed := {path for path in denied if path.startswith(f"{candidate.uri}/")}:
+                inside_tables |= closed
                 raise UnreadableTable("one of its folders cannot be listed")
+            if any(_NOT_UNICODE.search(file.uri) for file in candidate.files):
+                raise UnreadableTable("its path is not valid UTF-8; rename it")
             tables = [] if _is_stray(candidate, access) else _tables(candidate.uri, candidate.files, access)
         except UnreadableTable as error:
-            found.append((stem, candidate.path, Skipped("", str(error))))
+            short, full = (_NOT_UNICODE.sub("?", name) for name in (stem, candidate.path))
+            found.append((short, full, Skipped("", str(error))))
             continue
         for table in tables:
             sheet = f"/{table.name}" if len(tables) > 1 else ""
@@ -67,7 +73,11 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
         tuple(replace(each, name=name) for name, each in named if isinstance(each, Table)),
         (
             *(Skipped(name, each.cause) for name, each in named if isinstance(each, Skipped)),
-            *(Skipped(path[len(root) + 1 :], "the folder cannot be listed") for path in denied),
+            *(
+                Skipped(path[len(root) + 1 :], "the folder cannot be listed")
+                for path in denied
+                if path not in inside_tables
+            ),
         ),
     )
 

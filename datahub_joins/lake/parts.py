@@ -64,7 +64,9 @@ class Part(ABC):
 def named_fields(paths: Sequence[Path], types: Sequence[pa.DataType] | None = None) -> list[Field]:
     """Name fields as DataHub's file sources do (`id`, `id2`, `field3`, `address.city`), but ignoring case."""
     limits.check_columns(len(paths))
-    wanted = [".".join(path).strip() or f"field{number}" for number, path in enumerate(paths, 1)]
+    wanted = [
+        ".".join(path).replace("\0", "").strip() or f"field{number}" for number, path in enumerate(paths, 1)
+    ]
     reserved = {name.lower() for name in wanted}
     if len(reserved) < len(wanted):
         seen: Counter[str] = Counter()

@@ -67,6 +67,8 @@ class TableReader:
         self._keys = [key for lowered, key in keys.items() if lowered not in taken]
         self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)
         limits.check_columns(len(self._types))
+        if table.format == "parquet" and len(files) > 1 and "_hoodie_file_name" in taken:
+            raise UnreadableTable("it is a Hudi table, whose files also hold old versions of its rows")
         self.columns = (
             *(
                 Column(

@@ -46,8 +46,6 @@ def direct_relation(
         raise NeedsCopy(obstacle)
     if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
-    if any("\0" in field.name for field in stored):
-        raise NeedsCopy("a column's name holds a NUL")
     options = list(scan.options)
     uneven = any(part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts)
     if uneven:

@@ -13,7 +13,7 @@ from deltalake import DeltaTable, write_deltalake
 from pyarrow import orc
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake import Access, find_tables, is_splittable, streams, table_at
+from datahub_joins.lake import Access, find_tables, is_splittable, open_table, streams, table_at
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
 
@@ -104,6 +104,28 @@ def test_parts_without_an_extension_and_reading_only_a_partition_column(tmp_path
     WRITERS[format](tmp_path / "t/day=1/000000_0")
     (table,) = find_tables(str(tmp_path)).tables
     assert read(table, names=["day"]).rows == [("1",), ("1",)]
+
+
+@pytest.mark.parametrize("format", [*WRITERS, "xlsx", "csv"])
+def test_random_damage_is_read_or_refused_and_never_crashes(tmp_path, format):
+    path, draw = tmp_path / f"t.{format}", random.Random(0)
+    others = {
+        "xlsx": lambda path: write_workbook(path, a=[["id", "city"], [1, "Oslo"]]),
+        "csv": lambda path: write(path, 'id,city\n1,"Oslo"\n2,Malmö\n'),
+    }
+    (WRITERS | others)[format](path)
+    whole, refused = path.read_bytes(), 0
+    for _ in range(60):
+        damaged = bytearray(whole)
+        for _ in range(3):
+            damaged[draw.randrange(len(whole))] = draw.randrange(256)
+        try:
+            reader = open_table(table_at(str(write(path, bytes(damaged)))))
+            for batch in reader.batches([column.name for column in reader.columns]):
+                batch.validate(full=True)
+        except UnreadableTable:
+            refused += 1
+    assert refused
 
 
 def test_parquet_names_that_collide(tmp_path):

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import filesystem, find_tables, table_at
+from datahub_joins.records.tables import Skipped
 from tests.lake.reading import read, write
 
 CSV = "id,n\n1,2\n"
@@ -124,3 +126,32 @@ def test_reading_local_csv_loads_no_heavy_library(tmp_path):
         "print(sorted({'boto3', 'obstore', 'duckdb', 'deltalake', 'pyiceberg', 'bs4'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_table_with_a_folder_that_cannot_be_listed_is_not_read_in_part(tmp_path, monkeypatch):
+    for path in ("t/day=1/f.csv", "t/day=2/f.csv", "u.csv"):
+        write(tmp_path / path, CSV)
+    scandir = os.scandir
+
+    def guarded(folder):  # Permissions would not stop a test that runs as root.
+        if str(folder).endswith("day=2"):
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    listing = find_tables(str(tmp_path))
+    assert [table.name for table in listing.tables] == ["u"]
+    assert listing.skipped == (Skipped("t", "one of its folders cannot be listed"),)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf_8(tmp_path):
+    write(tmp_path / os.fsdecode(b"caf\xe9.csv"), CSV)
+    assert find_tables(str(tmp_path)).skipped == (Skipped("caf?", "its path is not valid UTF-8; rename it"),)
+
+
+def test_hudi_is_refused_rather_than_read_with_its_old_rows(tmp_path):
+    for name in "ab":
+        write(tmp_path / f"day=1/{name}.parquet", {"_hoodie_file_name": [name], "id": [1]})
+    with pytest.raises(UnreadableTable, match="Hudi"):
+        read(tmp_path)
