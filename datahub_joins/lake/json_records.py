@@ -16,6 +16,7 @@ from datahub_joins.lake.streams import TextFile
 from datahub_joins.records.tables import DataFile
 
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
+_ADVICE = "look for a comment, a code fence or a comma before a closing brace"
 _ROWS_READ = 10_000
 _DUCKDB_OBJECT_BYTES = 4 * limits.MB  # 16 MB, at up to four bytes a character.
 
@@ -137,7 +138,7 @@ class JsonPart(Part):
                 except json.JSONDecodeError as error:
                     # No token spans lines, so more text cannot mend a fault on a whole line.
                     if "\n" in text[error.pos :].rstrip():
-                        raise UnreadableTable(f"it is not valid JSON after {count:,} rows") from None
+                        raise UnreadableTable(f"row {count + 1:,} is not valid JSON; {_ADVICE}") from None
             if end is None:
                 limits.check_record(len(text) - start, "save its rows as JSON Lines or as one array")
                 # Doubling keeps the parsing of one huge value linear.
@@ -146,7 +147,7 @@ class JsonPart(Part):
                     text, at, fresh = text[at:] + more.decode(), 0, True
                     continue
                 if inside or start < len(text):
-                    raise UnreadableTable(f"it is truncated, or not valid JSON, after {count:,} rows")
+                    raise UnreadableTable(f"row {count + 1:,} is truncated or is not valid JSON; {_ADVICE}")
                 self._check_gap(gap, 0, "")
                 return
             if self._form == "array" and not inside:

@@ -21,7 +21,7 @@ RAGGED = "id,secret\n1,x\n2\n3,y\n"
         ("t.jsonl", "".join(f'{{"k{n}": 1}}\n' for n in range(20_001)), "limit of 20,000 columns"),
         ("t.jsonl", '{"a":' * 40 + "1" + "}" * 40, "limit of 32 levels"),
         ("t.jsonl", '{"a":' * 100_000 + "1" + "}" * 100_000, "limit of 32 levels"),
-        ("t.jsonl", '{"a": 1}\n{"a": private}\n{"a": 2}\n', "not valid JSON after 1 rows"),
+        ("t.jsonl", '{"a": 1}\n{"a": private}\n{"a": 2}\n', "row 2 is not valid JSON"),
         ("t.jsonl", '{"a": 1}\n"private"\n', "value number 2 is not an object"),
         ("t.csv", 'id,text\n1,"private\n2,b\n', "truncated inside a quoted cell"),
         ("t.csv", 'id,text\n1,"private\n2,b\n3,"c"\n', "a quote is left open"),
