@@ -71,7 +71,7 @@ def _server(catalog: Catalog) -> Finding:
 
 
 def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
-    report, survey = source.report, run.survey
+    report, survey = source.report, run.inventory.survey
     yield Finding(
         "ok", "Lake", f"{report.tables_listed:,} tables listed, {report.tables_filtered:,} filtered out."
     )
@@ -95,7 +95,7 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
 
 
 def _urns(run: Run, source: LakeJoinsSource) -> Finding:
-    wanted = [t for t in run.survey.tables if source.config.table_pattern.allowed(t.table.name)]
+    wanted = [t for t in run.inventory.survey.tables if source.config.table_pattern.allowed(t.table.name)]
     known = source.catalog.known(located.urn for located in wanted)
     text = f"{len(known):,} of {len(wanted):,} tables are in the catalog."
     missing = next((located for located in wanted if located.urn not in known), None)
@@ -152,12 +152,13 @@ def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         "and the key columns of their likely partners.",
     )
     urns, joins = {located.urn for located in changed}, run.ledger.joins.values()
+    gone = run.inventory.gone
     yield Finding(
         "ok",
         "Would write",
         f"{len(changed):,} table records and their new joins; {sum(bool(j.tables & urns) for j in joins):,} "
-        f"published joins would be measured again, and {sum(bool(j.tables & run.gone) for j in joins):,} "
-        f"retracted with {len(run.gone):,} tables that are gone. `ingest --dry-run` counts every write.",
+        f"published joins would be measured again, and {sum(bool(j.tables & gone) for j in joins):,} "
+        f"retracted with {len(gone):,} tables that are gone. `ingest --dry-run` counts every write.",
     )
     others = Counter(
         j.publisher for j in joins if j.tables & run.tables.keys() and j.publisher != run.publisher.name

@@ -11,6 +11,7 @@ from datahub_joins.catalog.fields import Fields, schema
 from datahub_joins.catalog.records import DecisionRecord, JoinRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Aspects, Write, is_removed, soft_delete, upserts
+from datahub_joins.records.joins import percent
 
 _LIVE = {"status": {"removed": False}, "dataPlatformInstance": {"platform": PLATFORM_URN}}
 _NO_LINEAGE: dict = {"upstreams": [], "fineGrainedLineages": []}
@@ -66,7 +67,7 @@ def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspec
         (fields[join.left.table].urn(left), fields[join.right.table].urn(right))
         for left, right in zip(join.left.columns, join.right.columns, strict=True)
     ]
-    match = f"{'' if join.measured else '~'}{wording.percent(join.match_rate)} match"
+    match = f"{'' if join.measured else '~'}{percent(join.match_rate)} match"
     entities: dict[str, Aspects] = {query: {}, job: {}}
     entities[page] = _LIVE | {
         "datasetProperties": {
@@ -129,7 +130,7 @@ def _query(join: JoinRecord, pairs: list[tuple[str, str]]) -> Aspects:
         "queryProperties": {
             "name": wording.title(join),
             "description": "A suggested join, found in the data. Nobody need have run this query.",
-            "statement": {"value": join.sql, "language": "SQL"},
+            "statement": {"value": wording.statement(join), "language": "SQL"},
             "source": "SYSTEM",
             "created": stamp,
             "lastModified": stamp,

@@ -22,6 +22,7 @@ def best_first(table: str, joins: Sequence[JoinRecord]) -> list[JoinRecord]:
         joins,
         key=lambda j: (
             _ORIGIN_ORDER[j.origin],
+            j.repeated,
             j.relation == "reference" and j.left.table != table,
             -j.confidence,
             -j.match_rate,

@@ -174,6 +174,7 @@ class Revision:
             relation=join.relation,
             matching=join.matching,
             origin=join.origin,
+            repeated=join.repeated,
             confidence=round(float(join.confidence), 4),
             match_rate=float(join.match_rate),
             measured=join.measured,

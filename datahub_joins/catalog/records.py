@@ -88,6 +88,7 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     relation: Relation
     matching: Matching
     origin: Origin
+    repeated: bool
     confidence: float
     match_rate: float
     measured: bool

@@ -13,6 +13,7 @@ from datahub_joins.catalog.records import DecisionRecord, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Decision, Join, Key
+from datahub_joins.scan.naming import checked_key
 from datahub_joins.store import Store
 
 Verdict = Literal["accepted", "rejected"]
@@ -65,17 +66,19 @@ class Review:
 
     def by_keys(self, left: Key, right: Key) -> Subject:
         """The tables are named as the store or their recipe names them, or by URN."""
-        if left == right:
+        try:
+            if not self._store:
+                raise JoinsError("The catalog holds no table records, and there is no store.")
+            subject = self._from_store(
+                (checked_key(self._store, left)[1], checked_key(self._store, right)[1])
+            )
+        except JoinsError:
+            if not self._records:
+                raise
+            subject = self._from_catalog((self._published_key(left), self._published_key(right)))
+        if any(keys and keys[0] == keys[1] for keys in (subject.local, subject.published)):
             raise JoinsError("A key cannot be joined to itself.")
-        profiles = [self._store.profile(key.table) if self._store else None for key in (left, right)]
-        if profiles[0] and profiles[1]:
-            for key, profile in zip((left, right), filter(None, profiles), strict=True):
-                _check_columns(key, tuple(column.name for column in profile.columns))
-            return self._from_store((left, right))
-        if not self._records:
-            unknown = right.table if profiles[0] else left.table
-            raise JoinsError(f"The store has no table named {unknown}. Run `datahub-joins scan LAKE` first.")
-        return self._from_catalog((self._published_key(left), self._published_key(right)))
+        return subject
 
     def _published_key(self, key: Key) -> Key:
         urn = self._urns.get(key.table)
@@ -90,7 +93,8 @@ class Review:
             )
             raise JoinsError(f"{len(records) or 'No'} profiled tables are named {key.table}. {choice}")
         (record,) = records.values()
-        _check_columns(key, record.columns)
+        if unknown := [name for name in key.columns if name not in record.columns]:
+            raise JoinsError(f"{record.name} has no column {unknown[0]}. It has {', '.join(record.columns)}.")
         return Key(record.table, key.columns)
 
     def decide(self, subjects: Sequence[Subject], verdict: Verdict) -> None:
@@ -115,9 +119,3 @@ def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:
     return (
         (renamed(left, names), renamed(right, names)) if {left.table, right.table} <= names.keys() else None
     )
-
-
-def _check_columns(key: Key, columns: tuple[str, ...]) -> None:
-    for name in key.columns:
-        if name not in columns:
-            raise JoinsError(f"{key.table} has no column named {name}. Its columns: {', '.join(columns)}.")

@@ -66,9 +66,12 @@ def catalog_sql(
     keys = (left, join.left.columns, right, join.right.columns, join.matching)
     if join.matching == "fuzzy":
         return _translated(join_sql(*keys, crosswalk=join.crosswalk, relations=relations), dialect)
-    # The Queries tab shows two lines: the tables, then the whole condition.
-    tables = _translated(f"SELECT * FROM {relations[0]} AS l JOIN {relations[1]} AS r ON TRUE", dialect)
-    return f"{tables.rpartition(' ON ')[0]}\nON {_translated(join_condition(*keys), dialect)}"
+    # Translated clause by clause, to keep one on each line.
+    first, second = (
+        _translated(f"SELECT * FROM {relation} AS {alias}", dialect).removeprefix("SELECT * FROM ")
+        for relation, alias in zip(relations, "lr", strict=True)
+    )
+    return f"SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(*keys), dialect)}"
 
 
 def _translated(sql: str, dialect: str) -> str:

@@ -1,17 +1,18 @@
 """What people read of a join. DataHub renders it as Markdown with HTML, so every name is escaped."""
 
-import math
 import re
 import string
 from datetime import datetime, timezone
 from urllib.parse import quote
 
 from datahub_joins.catalog.records import End, JoinRecord
+from datahub_joins.records.joins import percent
 
 ACCEPT_TAG, REJECT_TAG = "join-accepted", "join-rejected"
 _ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation} | dict.fromkeys("\r\n", " "))
 _NAME_LENGTH = 36
 _COLUMN_LENGTH = 60
+_QUERY_LINE = 68
 _MATCHING = {
     "exact": "exact",
     "canonical": "after evening out case, spaces, numbers and dates",
@@ -41,11 +42,6 @@ def link(label: str, urn: str, tab: str = "") -> str:
     return f"[{escape(label)}](dataset/{target}{tab})"
 
 
-def percent(share: float) -> str:
-    """Never 100% or 0% unless it is."""
-    return "<1%" if 0 < share < 0.01 else f"{math.floor(share * 100 + 1e-9)}%"
-
-
 def title(join: JoinRecord) -> str:
     return f"{shorten(join.left.name)} ⋈ {shorten(join.right.name)}"
 
@@ -54,6 +50,21 @@ def describe(join: JoinRecord) -> str:
     """One line of plain text, for a terminal."""
     left, right = (f"{end.name} ({', '.join(end.key.columns)})" for end in (join.left, join.right))
     return f"{left} → {right}: {_share(join, join.match_rate)} of rows match, {join.cardinality}"
+
+
+def statement(join: JoinRecord) -> str:
+    """The SQL for the Queries tab, which shows the start of two lines: the tables, then the condition."""
+    tables, _, condition = join.sql.rpartition("\nON ")
+    if join.matching != "fuzzy" and len(tables) <= _QUERY_LINE and tables.count("\n") == 2:
+        return tables.replace("\n", " ") + f"\nON {condition}"
+    pairs = zip(join.left.key.columns, join.right.key.columns, strict=True)
+    summary = [
+        f"{shorten(join.left.name, 30)} JOIN {shorten(join.right.name, 30)}",
+        "ON "
+        + " AND ".join(f"{left} {'≈' if join.matching == 'fuzzy' else '='} {right}" for left, right in pairs),
+    ]
+    # A line break in a name would end the comment.
+    return "".join(f"-- {' '.join(line.split())}\n" for line in summary) + join.sql
 
 
 def _columns(end: End) -> str:
@@ -76,9 +87,9 @@ def entry(join: JoinRecord, table: str, page: str | None) -> str:
         own, partner, share = join.right, join.left, _right_share(join)
         cardinality = "-".join(reversed(join.cardinality.split("-")))
     # A parent's entries would all read "on id" without the children's own columns.
-    same_names = table == join.left.table or own.key.columns == partner.key.columns
-    columns = _columns(own) if same_names else f"{_columns(own)} = {_columns(partner)}"
-    facts = [f"{_share(join, share).replace('<', '&lt;')} of rows match", cardinality]
+    one_side = table == join.left.table or own.key.columns == partner.key.columns or len(own.columns) > 1
+    columns = _columns(own) if one_side else f"{_columns(own)} = {_columns(partner)}"
+    facts = [f"{_share(join, share)} of rows match", cardinality]
     if join.matching == "fuzzy":
         facts.append("fuzzy")
     if join.origin != "inferred":
@@ -116,9 +127,9 @@ def documentation(join: JoinRecord) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", join.sql))])
     parts = [
         f"{left} ({_columns(join.left)}) joins {right} ({_columns(join.right)}): "
-        f"{_share(join, join.match_rate).replace('<', '&lt;')} of rows match.",
+        f"{_share(join, join.match_rate)} of rows match.",
         "**This join multiplies rows.** Aggregate first, or sums will be inflated."
-        if join.row_growth > 1
+        if join.row_growth >= 1.005
         else "",
         "\n".join(["| Evidence | |", "|---|---|", *(f"| {name} | {fact} |" for name, fact in facts.items())]),
         "\n".join(f"- {escape(reason)}" for reason in evidence.reasons),

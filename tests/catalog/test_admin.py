@@ -237,7 +237,7 @@ def test_review_works_with_a_store_alone(tmp_path, monkeypatch):
     last = list(ids)[-1]
     assert "accepted, in the store." in invoke("review", "accept", ids[last])
     invoke("review", "reject", next(iter(ids.values())))
-    assert "0.0% of rows match" in invoke(
+    assert ": 0% of rows match" in invoke(
         "review", "add", "customers", "products", "--left-on", "email", "--right-on", "sku"
     )
     invoke("scan", "lake", "--no-semantic")
@@ -245,7 +245,7 @@ def test_review_works_with_a_store_alone(tmp_path, monkeypatch):
     assert (set(after[:2]), after[2:]) == ({last, "customers>products"}, [list(ids)[1]])
     assert "No join has the id" in invoke("review", "accept", "nonsense", status=1)
     wrong = invoke("review", "add", "orders", "stores", "--left-on", "x", "--right-on", "region", status=1)
-    assert "orders has no column named x" in wrong
+    assert "orders has no column x" in wrong
 
 
 def test_decisions_outlive_the_store(site):

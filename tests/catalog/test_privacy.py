@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from datahub_joins.catalog import wording
-from datahub_joins.catalog.pages import page_urn
+from datahub_joins.catalog.pages import page_urn, satellite_urns
 from datahub_joins.catalog.sealing import Content, Sealer
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import table_at
@@ -144,6 +144,8 @@ def test_names_stay_text_in_every_output(site):
     page = site.pages()[page_urn(join)]
     assert page["datasetProperties"]["name"] == f"{table} ⋈ customers"
     assert len(duckdb.sql(page["viewProperties"]["viewLogic"]).fetchall()) == 200
+    query = site.gms.entities[satellite_urns(join.id)[0]]["queryProperties"]["statement"]["value"]
+    assert len(duckdb.sql(query).fetchall()) == 200
     entry = next(entry for entry in site.entries("customers") if "img" in entry)
     for markdown in (page["datasetProperties"]["description"], entry):
         kinds, text = rendered(markdown)
@@ -158,10 +160,3 @@ def test_any_name_survives_escaping():
         name = "a" + "".join(rng.choices("\\`*_{}[]()<>#+-.!|&;~$ \"'aé1", k=12)) + "z"
         kinds, text = rendered(f"| {wording.link(name, 'urn')} |\n|---|")
         assert text == name and "link_open" in kinds
-
-
-@pytest.mark.parametrize(
-    ("share", "text"), [(1, "100%"), (0.9999, "99%"), (0.29, "29%"), (0.001, "<1%"), (0, "0%")]
-)
-def test_a_share_is_never_rounded_to_all_or_nothing(share, text):
-    assert wording.percent(share) == text

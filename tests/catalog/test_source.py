@@ -46,7 +46,7 @@ def test_a_join_is_a_page_with_lineage_a_query_and_an_entry_on_both_tables(site)
         for column in join.left.key.columns
     ]
     sql = query["queryProperties"]["statement"]["value"]
-    assert [line.split()[0] for line in sql.splitlines()] == ["SELECT", "ON"]
+    assert sql.startswith("-- orders JOIN stores\n-- ON ")
     assert len(duckdb.sql(sql).fetchall()) == join.evidence.joined_rows == 300
     (entry,) = site.entries("stores")
     assert entry.startswith("[orders](dataset/urn%3Ali%3Adataset%3A%28")
@@ -124,7 +124,8 @@ def test_a_mapping_moves_the_suggestions_and_names_the_tables_in_the_sql(publish
     published.ingest(urn_mapping=[rule], sql_dialect="spark")
     assert (len(published.values(glue["orders"])), published.entries("orders")) == (3, [])
     assert {record.table for record in published.tables().values()} == set(glue.values())
-    assert published.joins()["orders>products"].sql == (
+    query = published.gms.entities[satellite_urns(published.joins()["orders>products"].id)[0]]
+    assert query["queryProperties"]["statement"]["value"] == (
         "SELECT * FROM `shop`.`orders` AS l JOIN `shop`.`products` AS r\nON l.`product_sku` = r.`sku`"
     )
 

@@ -37,9 +37,9 @@ def town_names():
     return [f"{word()} {word()}" for _ in range(60)]
 
 
-def write_surveys(folder, rows=120, intact=4):
-    """All but one in `intact` of the towns have lost a letter."""
-    names = [name[:-3] + name[-2:] if n % intact else name for n, name in enumerate(town_names())]
+def write_surveys(folder, rows=120):
+    """Most of the towns have lost a letter."""
+    names = [name[:-3] + name[-2:] if n % 4 else name for n, name in enumerate(town_names())]
     write_csv(folder / "surveys.csv", ["town", "score"], [(names[n % 60], f"{n}.5") for n in range(rows)])
 
 
@@ -73,7 +73,7 @@ def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(town
     assert towns.joins()[FUZZY] == join
     assert len(duckdb.sql(join.sql).fetchall()) == join.evidence.joined_rows
     write_surveys(towns.lake, rows=130)
-    assert towns.ingest(**run).tables_profiled == 2  # With its partner, for the sample.
+    assert towns.ingest(**run).tables_profiled == 1
     assert towns.joins()[FUZZY].evidence.left_rows == 130
 
 
@@ -102,7 +102,6 @@ def test_a_dead_sidecar_loses_no_record_and_retracts_no_join(towns, sidecars, di
 
 
 def test_backfill_finds_a_fuzzy_join_across_recipes(towns, sidecars):
-    write_surveys(towns.lake, intact=2)
     for name in ("towns", "surveys"):
         towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
     assert "Give the recipes and backfill one encoder" in towns.backfill("--endpoint", sidecars[1])

@@ -8,6 +8,7 @@ import click
 
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import models_option, store_option
+from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
     from datahub_joins.catalog.records import Lineage, TableRecord
@@ -138,10 +139,10 @@ def backfill(
         warn(warning)
     for sign, joins in (("+", plan.added), ("~", plan.updated), ("-", plan.retracted)):
         for line in sorted(map(describe, joins)):
-            click.echo(f"{sign} {line}")
+            click.echo(f"{sign} {printable(line)}")
     if dry_run:
         for urn, aspects in plan.repairs().items():
-            click.echo(f"! {urn}: {', '.join(aspects)}")
+            click.echo(f"! {printable(urn)}: {', '.join(aspects)}")
     elif output:
         write_metadata_file(output, (Proposal(write, COMMAND_RUN) for write in plan.writes))
     else:

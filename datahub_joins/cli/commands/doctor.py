@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.output import printable
 from datahub_joins.errors import JoinsError
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -24,7 +25,7 @@ def doctor(recipe: Path) -> None:
     problems = 0
     for finding in examine(recipe):
         level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
-        click.echo(f"{level}{finding.topic:12}{finding.text}")
+        click.echo(f"{level}{finding.topic:12}{printable(finding.text)}")
         problems += finding.level == "problem"
     if problems:
         raise JoinsError(f"Mend the {'problem' if problems == 1 else 'problems'} above before the first run.")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.output import printable
 from datahub_joins.errors import JoinsError
 
 
@@ -33,7 +34,7 @@ def ingest(recipe: Path, dry_run: bool) -> None:
         pipeline.run()
     report = source.get_report()
     for entry in report.warnings:
-        warn("\n  ".join([f"{entry.title}. {entry.message}", *entry.context]))
+        warn("\n  ".join([f"{entry.title}. {entry.message}", *map(printable, entry.context)]))
     if pipeline.has_failures():
         causes = [cause for entry in report.failures for cause in entry.context or [entry.message]]
         raise JoinsError("\n".join([*causes, *map(str, pipeline.sink.get_report().failures)]))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_joins.cli.options import store_option
+from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
     from datahub_joins.catalog.review import Review, Subject, Verdict
@@ -41,7 +42,7 @@ def _report(subject: "Subject", verdict: "Verdict") -> None:
     ]
     keys = subject.local or subject.published
     assert keys
-    click.echo(f"{keys[0]} → {keys[1]}: {verdict}, in {' and '.join(places)}.")
+    click.echo(printable(f"{keys[0]} → {keys[1]}: {verdict}, in {' and '.join(places)}."))
 
 
 def _decide(ids: tuple[str, ...], verdict: "Verdict", store_dir: Path, local: bool) -> None:
@@ -100,16 +101,16 @@ def add(
 
     The next run of its recipe, or of `backfill`, measures the join and publishes it.
     """
-    from datahub_joins.records.joins import Key
+    from datahub_joins.records.joins import Key, percent
     from datahub_joins.scan.discovery import measure_join
 
-    if len(left_on) != len(right_on):
-        raise click.UsageError(f"--left-on names {len(left_on)} columns, and --right-on {len(right_on)}.")
+    if not len(left_on) == len(right_on) == len(set(left_on)) == len(set(right_on)) <= 4:
+        raise click.UsageError("--left-on and --right-on must pair 1 to 4 different columns of each table.")
     with _open(store_dir, local) as (session, store):
         subject = session.by_keys(Key(left, left_on), Key(right, right_on))
         if store and subject.local:
             join = measure_join(store, *subject.local)
             store.put_join(join)
-            click.echo(f"{join.id}: {join.match_rate:.1%} of rows match, {join.cardinality}.")
+            click.echo(f"{join.id}: {percent(join.match_rate)} of rows match, {join.cardinality}.")
         session.decide([subject], "accepted")
     _report(subject, "accepted")

@@ -1,0 +1,87 @@
+"""A recipe's listing beside its records: which tables take part, and which have gone or moved."""
+
+from collections.abc import Mapping
+
+from datahub_joins.catalog.config import LakeJoinsConfig
+from datahub_joins.catalog.locating import Located, is_gone, survey
+from datahub_joins.catalog.records import TableRecord
+from datahub_joins.catalog.report import LakeJoinsReport
+from datahub_joins.catalog.server import Catalog
+from datahub_joins.errors import JoinsError
+from datahub_joins.lake import Access
+
+MASS_FLAG = "allow_mass_retraction: true"
+
+
+class Inventory:
+    def __init__(
+        self,
+        config: LakeJoinsConfig,
+        access: Access,
+        catalog: Catalog,
+        records: Mapping[str, TableRecord],
+        report: LakeJoinsReport,
+    ) -> None:
+        self._config, self._access, self._catalog = config, access, catalog
+        self._records, self._report = records, report
+        self.survey = survey(config, access)
+        self.skipped = tuple(
+            entry for entry in self.survey.skipped if config.table_pattern.allowed(entry.table)
+        )
+        self.tables = self._choose()
+        self.gone = self._gone()
+        self.moved = self._moved()
+
+    def _choose(self) -> dict[str, Located]:
+        report, listed = self._report, self.survey.tables
+        for root in self.survey.empty_roots:
+            report.warning(
+                title="No tables found", message="Nothing under this path is retracted.", context=root
+            )
+        if not listed and not self.survey.skipped and not self._config.allow_mass_retraction:
+            raise JoinsError(
+                f"No table was found in {', '.join(self.survey.empty_roots)}, so nothing was written. "
+                f"If the lake is meant to be empty, run once with {MASS_FLAG}."
+            )
+        allowed = [located for located in listed if self._config.table_pattern.allowed(located.table.name)]
+        report.tables_listed = len(listed) + len(self.survey.skipped)
+        report.tables_filtered = len(listed) - len(allowed)
+        known = self._catalog.known(located.urn for located in allowed)
+        chosen = {}
+        for located in allowed:
+            # A table that is there but soft-deleted is not missing: somebody removed it.
+            absent = "status" not in self._catalog.tables([located.urn])[located.urn]
+            if located.urn in known or (absent and self._config.create_missing_tables):
+                chosen[located.urn] = located
+            else:
+                report.tables_not_in_catalog.append(located.urn)
+                report.warning(
+                    title="Table not in the catalog",
+                    message="It is skipped. Ingest it first, or check platform_instance, env, urn_mapping.",
+                    context=located.urn,
+                    log=False,
+                )
+        return chosen
+
+    def _gone(self) -> set[str]:
+        """Our tables whose files are no more. Being filtered out, unreadable or unlisted is not enough."""
+        listed = {located.urn for located in self.survey.tables}
+        empty = () if self._config.allow_mass_retraction else [f"{root}/" for root in self.survey.empty_roots]
+        return {
+            urn
+            for urn, record in self._records.items()
+            if urn not in listed
+            and not f"{record.uri}/".startswith(tuple(empty))
+            and is_gone(record.uri, self._access)
+        }
+
+    def _moved(self) -> set[str]:
+        """Our URNs of files that are now listed under others, as after a change of urn_mapping."""
+        uris = {located.table.uri for located in self.survey.tables}
+        urns = {located.urn for located in self.survey.tables}
+        skipped = {entry.table for entry in self.survey.skipped}
+        return {
+            urn
+            for urn, r in self._records.items()
+            if r.uri in uris and urn not in urns and r.name not in skipped
+        }
