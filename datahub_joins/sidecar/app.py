@@ -132,7 +132,7 @@ async def _embed(
         raise _Refusal(422, "Validation", f"An input has {limit} tokens or more, and `truncate` is false.")
     reply = asyncio.wrap_future(batcher.submit(tokens))
     # With the body read, the next message is the disconnect. A client that gave up must not cost a run.
-    left = asyncio.ensure_future(request.receive())
+    left: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([reply, left], return_when=asyncio.FIRST_COMPLETED)
     finally:

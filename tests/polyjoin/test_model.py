@@ -74,7 +74,9 @@ def test_each_precision_keeps_the_shipped_vectors(shipped, precision):
     if precision == "int8" and not hardware.has_int8():
         pytest.skip("int8 needs an x86 CPU.")
     exact = shipped.embed(TEXTS[:-1])
-    fast = hardware.in_precision(shipped, precision).embed(TEXTS[:-1])
+    converted, chosen = hardware.fastest_faithful(shipped, [precision])
+    fast = converted.embed(TEXTS[:-1])
+    assert chosen == precision
     assert (exact * fast).sum(1).min() > 0.99
     assert not np.array_equal(exact, fast)
     np.testing.assert_array_equal(shipped.embed(TEXTS[:-1]), exact)
