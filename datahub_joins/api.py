@@ -1,0 +1,254 @@
+"""The Python API. Each method imports what it needs, so that reading a store stays quick."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.progress import Progress, silent
+from datahub_joins.records.joins import Join, Key
+from datahub_joins.scan.naming import checked_key, table_name
+from datahub_joins.store import Store
+
+if TYPE_CHECKING:
+    from datahub_joins.catalog.review import Verdict
+    from datahub_joins.fuzzy.files import MatchedRow
+    from datahub_joins.lake import Access
+    from datahub_joins.polyjoin.protocol import Encoder
+    from datahub_joins.report.chains import Chain
+    from datahub_joins.report.exports import Format
+    from datahub_joins.report.findings import Findings
+    from datahub_joins.scan.explaining import Explanation
+    from datahub_joins.scan.profiling import ProfileRun
+    from datahub_joins.scan.searching import Method
+
+__all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
+
+Location = str | os.PathLike[str]
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class JoinFinder:
+    """Finds joins and keeps them in `store`, a folder that the commands can use too.
+
+    It holds nothing open between calls, and never writes to a catalog.
+    """
+
+    store: Location = ".datahub-joins"
+    _: KW_ONLY
+    semantic: bool = True
+    """False leaves the encoder out, and with it keys that are spelled quite differently."""
+    endpoints: Names = ()
+    """Running sidecars. With none, the encoder runs on this machine."""
+    backbone: str | None = None
+    models: str | None = None
+    """The folder or URI of retrained models; the store's own by default."""
+    storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    """By protocol, such as `s3`. Without them, credentials come from the environment."""
+    progress: Progress = silent
+    warn: Callable[[str], None] = logging.getLogger("datahub_joins").warning
+
+    def profile(self, lake: Location) -> ProfileRun:
+        """Profile new and changed tables, and forget removed ones. An unreadable table is a warning."""
+        from datahub_joins.lake import find_tables
+        from datahub_joins.scan.profiling import profile_lake
+
+        listing = find_tables(os.fspath(lake), self._access())
+        if not listing.tables and not listing.skipped:
+            raise JoinsError(f"There is no data file in {lake}, so the store is left as it was.")
+        with self._open(create=True) as store:
+            run = profile_lake(store, listing, access=self._access(), progress=self.progress)
+        for skipped in run.skipped:
+            self.warn(f"skipped {skipped.table}: {skipped.cause}")
+        return run
+
+    def scan(
+        self, lake: Location | ProfileRun, *, min_confidence: float = 0.5, crosswalks: str | None = None
+    ) -> list[Join]:
+        """Find and measure the joins of a lake, or of what `profile` has just returned. Best first."""
+        run = self.profile(lake) if isinstance(lake, str | os.PathLike) else lake
+
+        from datahub_joins.scan.discovery import find_joins
+
+        with self._open() as store, self._encoder(store.models_location(self.models)) as encoder:
+            return find_joins(
+                store,
+                run.profiles(),
+                access=self._access(),
+                models=self.models,
+                min_confidence=min_confidence,
+                encoder=encoder,
+                crosswalks=crosswalks,
+                progress=self.progress,
+            )
+
+    def joins(self, table: str | None = None) -> list[Join]:
+        """The last scan's joins, or one table's, as reviews have left them."""
+        with self._open() as store:
+            return store.joins(table and table_name(table, store.fingerprints()))
+
+    def search(
+        self, table: Location, on: Names, k: int = 10, *, method: Method = "best", measure: bool = False
+    ) -> list[Join]:
+        """Rank other tables' keys for this key of a lake table or of any file, however unlikely they are."""
+        (found,) = self.search_many([(table, on)], k, method=method, measure=measure)
+        return found
+
+    def search_many(
+        self,
+        queries: Sequence[tuple[Location, Names]],
+        k: int = 10,
+        *,
+        method: Method = "best",
+        measure: bool = False,
+    ) -> Iterator[list[Join]]:
+        """`search` for each table and key in turn, loading the indexes and the encoder once."""
+        from datahub_joins.scan.searching import StoreSearch
+
+        with (
+            self._open() as store,
+            self._encoder(store.models_location(self.models), method == "best") as encoder,
+        ):
+            searcher = StoreSearch(store, models=self.models, encoder=encoder, access=self._access())
+            for table, on in queries:
+                yield searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)
+
+    def explain(self, left: str, right: str) -> Explanation:
+        """Why two tables were, or were not, suggested to each other."""
+        from datahub_joins.scan.explaining import explain_tables
+
+        with self._open() as store:
+            return explain_tables(store, left, right)
+
+    def match(
+        self,
+        left: Location,
+        right: Location,
+        left_on: Names,
+        right_on: Names,
+        *,
+        min_score: float | None = None,
+    ) -> list[MatchedRow]:
+        """For each row of the left file, its match in the right one, if it has a sure one. Needs no store."""
+        from datahub_joins.fuzzy.files import match_rows, read_rows
+        from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
+
+        keys = _names(left_on), _names(right_on)
+        widths = sorted(map(len, keys))
+        if widths[0] not in (1, widths[1]) or not widths[0] or any(len(set(key)) < len(key) for key in keys):
+            raise JoinsError(
+                "Name as many columns on both sides, each once, or one that holds the whole key."
+            )
+        sides = []
+        for file, key in zip((left, right), keys, strict=True):
+            sides.append(read_rows(os.fspath(file), key, self._access()))
+            for note in sides[-1].notes:
+                self.warn(f"{file}: {note}")
+        with self._encoder(self.models) as encoder:
+            matcher = RowMatcher(encoder, self.models, min_score or MIN_SCORE)
+            return list(match_rows(sides[0], sides[1], matcher))
+
+    def path(self, start: str, end: str) -> Chain:
+        """The best chain of joins between two tables, with its query and its warnings."""
+        from datahub_joins.report.chains import best_chain
+
+        return best_chain(self._findings(), start, end)
+
+    def report(self, output: Location = "joins.html") -> Path:
+        """Write the HTML report, and return its absolute path."""
+        from datahub_joins.report.page import report_page
+
+        page = report_page(self._findings())
+        path = Path(output).expanduser().absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+        return path
+
+    def export(self, format: Format, tables: Names = (), *, min_confidence: float = 0) -> str:
+        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid or SQL."""
+        from datahub_joins.report.exports import WRITERS
+
+        if format not in WRITERS:
+            raise JoinsError(f"There is no format {format}. Choose from {', '.join(WRITERS)}.")
+        findings = self._findings(_names(tables), min_confidence)
+        if not findings.joins:
+            self.warn("There is no join to export.")
+        return WRITERS[format](findings)
+
+    def accept(self, join: Join | str) -> None:
+        """Rank a join first, and keep it. It may come from `search`, or be given by its id."""
+        self._decide(join, "accepted")
+
+    def reject(self, join: Join | str) -> None:
+        """Never suggest a join again. `accept` undoes it."""
+        self._decide(join, "rejected")
+
+    def add(self, left: str, right: str, left_on: Names, right_on: Names) -> Join:
+        """Measure and accept a join that was not suggested. `left` is the child."""
+        from datahub_joins.scan.discovery import measure_join
+
+        with self._open() as store:
+            join = measure_join(
+                store, Key(left, _names(left_on)), Key(right, _names(right_on)), self._access()
+            )
+        self.accept(join)
+        return next(listed for listed in self.joins(join.left.table) if listed.id == join.id)
+
+    def _decide(self, join: Join | str, verdict: Verdict) -> None:
+        from datahub_joins.catalog.review import Review
+        from datahub_joins.catalog.server import Catalog
+        from datahub_joins.scan.discovery import measure_join
+
+        with self._open() as store:
+            review = Review(store, Catalog(None))
+            if isinstance(join, str):
+                subject = review.by_id(join)
+            else:
+                subject = review.by_keys(checked_key(store, join.left)[1], checked_key(store, join.right)[1])
+            review.decide([subject], verdict)
+            if verdict == "accepted" and subject.local:
+                id_ = join if isinstance(join, str) else join.id
+                if all(listed.id != id_ for listed in store.joins(subject.local[0].table)):
+                    store.put_join(measure_join(store, *subject.local, self._access()))
+
+    def _open(self, *, create: bool = False) -> Store:
+        return Store(os.fspath(self.store), create=create)
+
+    def _access(self) -> Access:
+        from datahub_joins.lake import Access
+
+        return Access(self.storage_options)
+
+    def _findings(self, tables: Sequence[str] = (), min_confidence: float = 0) -> Findings:
+        from datahub_joins.report.findings import Findings
+
+        with self._open() as store:
+            return Findings.of(store, tables, min_confidence)
+
+    @contextmanager
+    def _encoder(self, models: str | None, wanted: bool = True) -> Iterator[Encoder | None]:
+        """The base package has no encoder, and works without one."""
+        with ExitStack() as stack:
+            encoder = None
+            if wanted and self.semantic:
+                from datahub_joins.sidecar.client import connect
+
+                connection = connect(
+                    _names(self.endpoints), models=models, backbone=self.backbone, access=self._access()
+                )
+                try:
+                    encoder = stack.enter_context(connection)
+                except MissingExtra as missing:
+                    self.warn(f"{missing}. Going on without it.")
+            yield encoder
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

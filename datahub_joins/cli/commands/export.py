@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from datahub_joins.cli.console import warn
+from datahub_joins.cli.options import store_option
+
+if TYPE_CHECKING:
+    from datahub_joins.report.exports import Format
+
+
+@click.command()
+@click.argument("tables", metavar="[TABLE]...", nargs=-1)
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["dbt", "dbml", "mermaid", "sql"]),
+    required=True,
+    help="dbt: sources with a test for each reference. dbml, mermaid: a diagram. sql: a query for each join.",
+)
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=0,
+    help="Leave out joins that are less likely. Accepted and declared ones count as 1.",
+)
+@store_option
+def export(tables: tuple[str, ...], output: "Format", min_confidence: float, store_dir: Path) -> None:
+    """Print the joins for another tool: all of them, or those of some TABLEs.
+
+    \b
+    Examples:
+      datahub-joins export --format dbt > models/lake.yml
+      datahub-joins export --format mermaid sales/orders
+    """
+    from datahub_joins.api import JoinFinder
+
+    text = JoinFinder(store_dir, warn=warn).export(output, tables, min_confidence=min_confidence)
+    click.echo(text.encode(), nl=False)  # UTF-8, which these formats expect whatever the locale.

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.console import warn
+from datahub_joins.cli.options import store_option
+from datahub_joins.cli.output import print_json, printable
+
+
+@click.command()
+@click.argument("start")
+@click.argument("end")
+@click.option(
+    "--format",
+    "output",
+    type=click.Choice(["sql", "json"]),
+    default="sql",
+    help="JSON adds each step's join.",
+)
+@store_option
+def path(start: str, end: str, output: str, store_dir: Path) -> None:
+    """Give the best chain of joins between two tables, as one query.
+
+    The query goes to standard output, and runs in DuckDB. Its steps go to standard error, with a warning
+    wherever rows multiply or drop out.
+
+    \b
+    Example:
+      datahub-joins path sales/order_lines ref/stores > query.sql
+    """
+    from datahub_joins.api import JoinFinder
+
+    chain = JoinFinder(store_dir).path(start, end)
+    for number, step in enumerate(chain.steps, 1):
+        click.echo(printable(f"{number}. {step.source} → {step.target}"), err=True)
+    for warning in chain.warnings:
+        warn(printable(warning))
+    if output == "json":
+        print_json(chain)
+    else:
+        click.echo(f"{chain.sql};".encode())

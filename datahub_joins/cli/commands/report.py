@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.options import store_option
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="joins.html",
+    help="The file to write.",
+)
+@store_option
+def report(output: Path, store_dir: Path) -> None:
+    """Write the joins as one HTML page.
+
+    It has a join graph to search, and each join's evidence and SQL. The page needs no network, and holds
+    names, paths and counts but no cell value.
+
+    \b
+    Example:
+      datahub-joins report -o joins.html
+    """
+    from datahub_joins.api import JoinFinder
+
+    click.echo(f"Report: {JoinFinder(store_dir).report(output)}")

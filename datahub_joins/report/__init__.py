@@ -1,0 +1,1 @@
+"""Joins outside the catalog: the HTML report, the exports, and chains of joins."""

@@ -1,0 +1,95 @@
+// The join graph: cards for tables and lines for joins, with panning and zooming.
+
+const graph = byId("graph");
+const view = graph.viewBox.baseVal;
+
+/** Cut in the middle, since the names in a lake differ at either end. */
+function shortened(text, length) {
+  const letters = [...text];
+  const half = length >> 1;
+  return letters.length <= length ? text : `${letters.slice(0, half).join("")}…${letters.slice(1 - half).join("")}`;
+}
+
+function cardElement({ name, keys, x, y, height }, rows) {
+  const cut = name.lastIndexOf("/");
+  const subtitle = [cut > 0 && shortened(name.slice(0, cut), 12), counted(rows, "row")].filter(Boolean).join(" · ");
+  return svg(
+    "a",
+    { class: "card", href: tableLink(name), "data-name": name, transform: `translate(${x} ${y})` },
+    svg("title", {}, [name, ...keys].join("\n")),
+    svg("rect", { width: CARD.width, height, rx: 8 }),
+    svg("text", { class: "name", x: 12, y: 21 }, shortened(name.slice(cut + 1), 19)),
+    svg("text", { class: "rows", x: 12, y: 37 }, subtitle),
+    keys.length > 0 && svg("line", { x2: CARD.width, y1: CARD.head, y2: CARD.head }),
+    keys.map((key, i) => svg("text", { class: "key", x: 12, y: CARD.head + 18 + i * CARD.row }, shortened(key, 22))),
+  );
+}
+
+function edgeElement({ join, turned, stops }) {
+  const points = stops.map(({ node, offset }) => ({ x: node.x, y: node.y + offset }));
+  const loops = join.left.table === join.right.table;
+  const start = { x: points[0].x + CARD.width, y: points[0].y };
+  const end = loops ? { x: start.x, y: points[1].y } : points.at(-1);
+  const curves = points.slice(1).map(({ x, y }, i) => {
+    const bend = loops ? start.x + 48 : x - GAP.x / 2;
+    return `H${points[i].x + CARD.width}C${bend} ${points[i].y} ${bend} ${y} ${loops ? end.x : x} ${y}`;
+  });
+  const d = `M${start.x} ${start.y}${curves.join("")}`;
+  const many = join.cardinality.split("-to-").map((word) => word === "many");
+  if (turned) many.reverse();
+  const foot = ({ x, y }, way, isMany) =>
+    isMany ? `M${x} ${y - 5}l${9 * way} 5L${x} ${y + 5}` : `M${x + 7 * way} ${y - 5}v10`;
+  const label = { x: start.x + GAP.x / 2, y: (start.y + points[1].y) / 2 };
+  return svg(
+    "a",
+    { class: `edge ${kindOf(join)}`, href: joinLink(join), "data-id": join.id },
+    svg("title", {}, `${join.left.table} (${keyText(join.left)}) → ${join.right.table} (${keyText(join.right)})`),
+    svg("path", { class: "reach", d }),
+    svg("path", { class: "line", d }),
+    svg("path", { d: foot(start, 1, many[0]) + foot(end, loops ? 1 : -1, many[1]) }),
+    svg("rect", { x: label.x - 21, y: label.y - 9, width: 42, height: 18, rx: 9 }),
+    svg("text", { x: label.x, y: label.y + 4 }, about(join) + join.left_share),
+  );
+}
+
+function drawGraph(tables, joins) {
+  const { cards, routes } = layOut(tables.map((table) => table.name), joins);
+  graph.replaceChildren(...routes.map(edgeElement), ...cards.map((card, i) => cardElement(card, tables[i].rows)));
+  fit();
+}
+
+function highlight(names, join) {
+  for (const element of graph.children) {
+    const { name, id } = element.dataset;
+    element.classList.toggle("chosen", name === undefined ? id === join?.id : names.includes(name));
+  }
+}
+
+function show(x, y, width, height) {
+  graph.setAttribute("viewBox", `${x} ${y} ${width} ${height}`);
+}
+
+function fit() {
+  const box = graph.getBBox();
+  const width = Math.max(box.width + 40, graph.clientWidth / 1.1);
+  const height = Math.max(box.height + 16, graph.clientHeight / 1.1);
+  show(box.x - (width - box.width) / 2, box.y - (height - box.height) / 2, width, height);
+}
+
+function zoom(factor, { x, y } = { x: view.x + view.width / 2, y: view.y + view.height / 2 }) {
+  show(x + (view.x - x) * factor, y + (view.y - y) * factor, view.width * factor, view.height * factor);
+}
+
+graph.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(graph.getScreenCTM().inverse());
+  zoom(Math.exp(event.deltaY / 500), pointer);
+});
+graph.addEventListener("pointermove", (event) => {
+  if (event.buttons !== 1) return;
+  const scale = graph.getScreenCTM().a;
+  show(view.x - event.movementX / scale, view.y - event.movementY / scale, view.width, view.height);
+});
+byId("zoom-in").addEventListener("click", () => zoom(0.8));
+byId("zoom-out").addEventListener("click", () => zoom(1.25));
+byId("fit").addEventListener("click", fit);

@@ -1,0 +1,79 @@
+"""Joins in the formats of other tools."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from datahub_joins.records.joins import Join, Key, percent
+from datahub_joins.report.dbt import dbt_sources
+from datahub_joins.report.findings import Findings, facts_of, one_line
+
+Format = Literal["dbt", "dbml", "mermaid", "sql"]
+
+_DBML_ARROWS = {"one-to-one": "-", "many-to-one": ">", "one-to-many": "<", "many-to-many": "<>"}
+_DBML_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+# All that Mermaid's grammar, or the Markdown and HTML that it allows in a label, could take for markup.
+_MERMAID_MARKUP = re.compile(
+    r"[^\w /.,()=-]|(?<![^\W_])_|_(?![^\W_])|^[ -]|(?<=\d)[.)](?= )|(?<=direction) ", re.I
+)
+
+
+def _sql(findings: Findings) -> str:
+    return "\n".join(
+        f"-- {one_line(f'{join.left} → {join.right}')}\n-- {facts_of(join)}\n{findings.shareable_sql(join)};\n"
+        for join in findings.joins
+    )
+
+
+def _dbml(findings: Findings) -> str:
+    blocks = []
+    for table in findings.joined_tables():
+        columns = [
+            f"  {_dbml_name(column.name)} {column.kind}{' [unique]' if (column.name,) in table.keys else ''}\n"
+            for column in table.columns
+        ]
+        blocks.append(f"Table {_dbml_name(table.name)} {{\n{''.join(columns)}}}\n")
+    blocks += [
+        f"// {facts_of(join)}\nRef: {_dbml_key(join.left)} {_DBML_ARROWS[join.cardinality]} {_dbml_key(join.right)}\n"
+        for join in findings.joins
+    ]
+    return "\n".join(blocks)
+
+
+def _dbml_name(name: str) -> str:
+    return f'"{name.translate(_DBML_ESCAPES)}"'
+
+
+def _dbml_key(key: Key) -> str:
+    columns = ", ".join(map(_dbml_name, key.columns))
+    return f"{_dbml_name(key.table)}.{columns if len(key.columns) == 1 else f'({columns})'}"
+
+
+def _mermaid(findings: Findings) -> str:
+    nodes = {table.name: f"t{number}" for number, table in enumerate(findings.joined_tables(), 1)}
+    lines = [f'{node}["{_mermaid_text(name)}"]' for name, node in nodes.items()]
+    for join in findings.joins:
+        pairs = zip(join.left.columns, join.right.columns, strict=True)
+        columns = ", ".join(a if a == b else f"{a} = {b}" for a, b in pairs)
+        rate = f"{'fuzzy, ' * (join.matching == 'fuzzy')}{'about ' * (not join.measured)}{percent(join.match_rate)}"
+        label = f'"{_mermaid_text(columns)} ({rate})"'
+        lines.append(f"{nodes[join.left.table]} {_crows_feet(join)} {nodes[join.right.table]} : {label}")
+    return "erDiagram\n" + "".join(f"  {line}\n" for line in lines)
+
+
+def _mermaid_text(text: str) -> str:
+    return _MERMAID_MARKUP.sub(lambda mark: f"#{ord(mark[0])};", text)
+
+
+def _crows_feet(join: Join) -> str:
+    left, right = join.cardinality.split("-to-")
+    line = "--" if join.relation == "reference" else ".."
+    return ("}o" if left == "many" else "|o") + line + ("o{" if right == "many" else "o|")
+
+
+WRITERS: dict[Format, Callable[[Findings], str]] = {
+    "dbt": dbt_sources,
+    "dbml": _dbml,
+    "mermaid": _mermaid,
+    "sql": _sql,
+}

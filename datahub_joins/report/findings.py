@@ -1,0 +1,72 @@
+"""What the report and the exports show: joins with their tables, and SQL that holds no cell value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from datahub_joins.catalog.sql import public_relation
+from datahub_joins.discover.sql import join_sql
+from datahub_joins.records.joins import Join, percent
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scan.naming import table_name
+from datahub_joins.store import Store
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: Mapping[str, TableProfile]
+    joins: Sequence[Join]
+    """Best first."""
+
+    @classmethod
+    def of(cls, store: Store, only: Sequence[str] = (), min_confidence: float = 0) -> "Findings":
+        """`only` keeps the joins that touch one of those tables. Accepted and declared joins count as sure."""
+        tables = {profile.name: profile for profile in store.profiles()}
+        wanted = {table_name(name, tables) for name in only} or tables.keys()
+        joins = [
+            join
+            for join in store.joins()
+            if join.left.table in tables and join.right.table in tables
+            if join.left.table in wanted or join.right.table in wanted
+            if sureness(join) >= min_confidence
+        ]
+        return cls(tables, joins)
+
+    def ends(self, join: Join) -> tuple[TableProfile, TableProfile]:
+        return self.tables[join.left.table], self.tables[join.right.table]
+
+    def joined_tables(self) -> list[TableProfile]:
+        names = {key.table for join in self.joins for key in (join.left, join.right)}
+        return [self.tables[name] for name in sorted(names)]
+
+    def shareable_sql(self, join: Join) -> str:
+        left, right = self.ends(join)
+        keys = left, join.left.columns, right, join.right.columns
+        relations = shareable_relation(left), shareable_relation(right)
+        return join_sql(*keys, join.matching, crosswalk=join.crosswalk, relations=relations)
+
+
+def shareable_relation(table: TableProfile) -> str:
+    """What follows FROM, naming no partition: the name of a partition's folder is a cell value."""
+    listed = any(c.column.partition for c in table.columns) and table.table.uri in table.relation
+    return public_relation(table) if listed and table.table.files else table.relation
+
+
+def sureness(join: Join) -> float:
+    return join.confidence if join.origin == "inferred" else 1.0
+
+
+def one_line(text: str) -> str:
+    """For comments, which a line break in a name would end."""
+    return " ".join(text.split())
+
+
+def facts_of(join: Join) -> str:
+    facts = [
+        f"{'' if join.measured else 'an estimated '}{percent(join.match_rate)} of rows match",
+        join.cardinality,
+        *(mark for mark in (join.relation, join.matching) if mark != "exact"),
+        f"confidence {join.confidence:.2f}" if join.origin == "inferred" else join.origin,
+    ]
+    if join.row_growth >= 1.005:
+        facts.append(f"rows multiply by {join.row_growth:,.2f}")
+    return ", ".join(facts)

@@ -1,0 +1,43 @@
+import pytest
+
+from datahub_joins import Key
+from tests.report.lakes import finder_of, odd_lake, with_crosswalk, write
+
+
+@pytest.fixture(scope="session")
+def odd(tmp_path_factory):
+    return odd_lake(tmp_path_factory.mktemp("odd"))
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """Customers reach suppliers through their orders in four joins, or through their country in two."""
+    folder = tmp_path_factory.mktemp("shop")
+    tables = {
+        "countries": (["country"], [["fr"], ["de"]]),
+        "customers": (["customer", "country"], [(f"c{i}", ["fr", "de"][i % 2]) for i in range(4)]),
+        "suppliers": (["supplier", "country"], [("acme ltd", "fr"), ("bolt co", "de"), ("cog inc", "fr")]),
+        "sales/orders": (["order", "buyer", "payer"], [(i, f" C{i % 4}", f"c{i % 3}") for i in range(8)]),
+        "sales/lines": (["order", "product"], [(i % 8, f"p{i % 3}") for i in range(16)]),
+        "products": (["product", "supplier"], [("p0", "acme ltd"), ("p1", "bolt co"), ("p2", "bolt co")]),
+        "finance/orders": (
+            ["vendor", "amount"],
+            [("Acme Limited", 1), ("Bolt Co", 2), ("Bolt Co", 3), ("Zed", 4)],
+        ),
+        "island": (["sand", "palms"], [("white", 1), ("black", 2)]),
+    }
+    for name, (header, rows) in tables.items():
+        write(folder / "lake", name, header, rows)
+    joins = [
+        ("customers", "countries", "country", "country"),
+        ("suppliers", "countries", "country", "country"),
+        ("sales/orders", "customers", "buyer", "customer"),
+        ("sales/orders", "customers", "payer", "customer"),
+        ("sales/lines", "sales/orders", "order", "order"),
+        ("sales/lines", "products", "product", "product"),
+        ("products", "suppliers", "supplier", "supplier"),
+    ]
+    finder = finder_of(folder, joins)
+    matches = {"acme limited": "acme ltd", "bolt co": "bolt co"}
+    with_crosswalk(finder, Key("finance/orders", ("vendor",)), Key("suppliers", ("supplier",)), matches)
+    return finder

@@ -1,0 +1,73 @@
+import itertools
+import json
+
+import pytest
+
+from datahub_joins import JoinsError
+from tests.report.lakes import ODD_PARENT, command, count
+
+
+def route(chain):
+    return [step.target.table for step in chain.steps]
+
+
+def test_a_longer_chain_of_references_beats_a_parent_in_common(shop):
+    chain = shop.path("customers", "suppliers")
+    assert route(chain) == ["sales/orders", "sales/lines", "products", "suppliers"]
+    assert count(chain.sql) == 16
+    assert sum(warning.startswith("Rows multiply") for warning in chain.warnings) == 2
+
+
+def test_a_chain_of_parents_keeps_its_rows_and_warns_of_nothing(shop):
+    chain = shop.path("lines", "suppliers")
+    assert (route(chain), count(chain.sql), chain.warnings) == (["products", "suppliers"], 16, ())
+
+
+def test_each_step_gives_its_figures_in_the_direction_of_travel(shop):
+    chain = shop.path("suppliers", "products")
+    (step,) = chain.steps
+    assert (step.match_rate, step.row_growth) == (2 / 3, 1.5)
+    assert "meets 1.50 rows of products" in chain.warnings[0]
+    assert "33% of the rows of suppliers" in chain.warnings[1]
+
+
+def test_another_join_of_the_same_tables_is_mentioned(shop):
+    chain = shop.path("sales/orders", "customers")
+    other = ({"buyer", "payer"} - set(chain.steps[0].source.columns)).pop()
+    assert chain.warnings == (f"These tables also join as sales/orders ({other}) → customers (customer).",)
+
+
+@pytest.mark.parametrize("ends", [("finance/orders", "sales/orders"), ("sales/orders", "finance/orders")])
+def test_a_fuzzy_join_goes_through_its_crosswalk_either_way(shop, ends):
+    chain = shop.path(*ends)
+    # One invoice of acme meets its 6 lines, and two of bolt meet its 10.
+    assert count(chain.sql) == 6 + 2 * 10
+    assert any("crosswalk" in warning for warning in chain.warnings)
+
+
+def test_every_pair_of_joined_tables_has_a_query_that_runs(shop):
+    tables = {key.table for join in shop.joins() for key in (join.left, join.right)}
+    for start, end in itertools.combinations(sorted(tables), 2):
+        chain = shop.path(start, end)
+        assert len({start, *route(chain)}) == len(chain.steps) + 1
+        assert count(chain.sql) > 0
+
+
+def test_odd_names_and_canonical_keys(odd):
+    result = command(odd, "path", ODD_PARENT, "codes")
+    assert count(result.stdout) == 18
+    assert "Warning: Rows multiply" in result.stderr
+    assert len(json.loads(command(odd, "path", ODD_PARENT, "codes", "--format", "json").stdout)["steps"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("ends", "message"),
+    [
+        (("customers", "island"), "island has no joins"),
+        (("lines", "sales/lines"), "both names mean sales/lines"),
+        (("orders", "customers"), "Did you mean finance/orders or sales/orders"),
+    ],
+)
+def test_no_path(shop, ends, message):
+    with pytest.raises(JoinsError, match=message):
+        shop.path(*ends)
