@@ -100,10 +100,10 @@ class Weights(msgspec.Struct, frozen=True, dict=True):
         return AdapterCard(ADAPTER_FORMAT, self.backbone, self.folder.name, self.digest)
 
 
-def require_modules(purpose: str, extra: str, *others: str) -> None:
+def require_modules(purpose: str, *others: str) -> None:
     """Check for the encoder's libraries, and these others, without the cost of importing them."""
     if not all(map(find_spec, ("torch", "tokenizers", "safetensors", "huggingface_hub", *others))):
-        raise MissingExtra(purpose, extra)
+        raise MissingExtra(purpose, "encoder")
 
 
 def choose_weights(

@@ -20,7 +20,7 @@ _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32_768}
 
 
 def require_extra() -> None:
-    require_modules("Running the encoder", "sidecar", "fastapi", "uvicorn", "prometheus_client")
+    require_modules("Running the encoder", "fastapi", "uvicorn", "prometheus_client")
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

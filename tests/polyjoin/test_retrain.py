@@ -1,10 +1,12 @@
 """`retrain encoder`, through the command."""
 
 import json
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
+from datahub_joins.catalog.locating import default_urn
 from datahub_joins.cli import main
 from datahub_joins.lake import find_tables
 from datahub_joins.polyjoin.training.corpus import read_samples
@@ -13,6 +15,7 @@ from datahub_joins.polyjoin.weights import ADAPTER_FILE, choose_weights
 from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
 from datahub_joins.store.models import ModelShelf
+from tests.catalog.gms import TOKEN, Gms
 from tests.polyjoin.adapters import adapted
 from tests.polyjoin.lakes import invented_columns, write_lake
 from tests.polyjoin.tiny import VOCABULARY, tiny_backbone, write_tokenizer
@@ -73,6 +76,15 @@ def test_another_backbone_must_beat_the_encoder_in_use_and_not_only_itself(store
 
     other = tiny_backbone(tmp_path / "other", seed=1)
     assert before() == before("--backbone", other) != []
+
+
+def test_descriptions_come_from_the_catalog_when_asked(store_dir, monkeypatch):
+    with closing(Gms()) as gms, Store(store_dir) as store:
+        monkeypatch.setenv("DATAHUB_GMS_URL", gms.url)
+        monkeypatch.setenv("DATAHUB_GMS_TOKEN", TOKEN)
+        edits = {"editableSchemaFieldInfo": [{"fieldPath": "town", "description": "Where it stands."}]}
+        gms.put(default_urn(store.profile("t3").table), "editableSchemaMetadata", edits)
+        assert retrain(store_dir, *IDLE, "--catalog").stderr.startswith("1 of 40 columns have a description")
 
 
 def test_too_small_a_lake_is_refused(tmp_path):

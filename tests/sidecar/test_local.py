@@ -76,7 +76,7 @@ def test_the_childs_failure_to_load_reaches_the_caller(tmp_path):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(MissingExtra, match="'sidecar' extra"), connect():
+    with pytest.raises(MissingExtra, match="'encoder' extra"), connect():
         pass
 
 

@@ -87,7 +87,7 @@ def encoder(
         click.echo(f"The {'earlier retrained' if earlier else 'shipped'} encoder is in use again.")
         return
 
-    require_modules("Training the encoder", "encoder", "sklearn", "transformers")
+    require_modules("Training the encoder", "sklearn", "transformers")
     from datahub_joins.polyjoin.hardware import choose_device
     from datahub_joins.polyjoin.training.corpus import choose_tables, read_samples
     from datahub_joins.polyjoin.training.descriptions import LocalDescriber, describe_missing
