@@ -1,8 +1,12 @@
-"""Iceberg tables for tests."""
+"""Delta and Iceberg tables for tests."""
 
+import pytest
+from deltalake import DeltaTable
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.typedef import Record
+
+new_deltalake = pytest.mark.skipif(not hasattr(DeltaTable, "scan"), reason="needs deltalake 1.x")
 
 
 def iceberg_catalog(folder, **properties):

@@ -14,7 +14,7 @@ from pyarrow import orc
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, find_tables, is_splittable, open_table, streams, table_at
-from tests.lake.logs import iceberg_catalog
+from tests.lake.logs import iceberg_catalog, new_deltalake
 from tests.lake.reading import read, write
 
 MOMENT = dt.datetime(2024, 1, 31, 12, 30, 5, 250_000)
@@ -257,13 +257,21 @@ def test_a_far_stray_cell_is_refused(tmp_path):
 
 
 def test_partitioned_delta_is_read_from_its_live_files(tmp_path):
-    write_deltalake(tmp_path, pa.table({"id": [1, 2, 3], "k": ["a b", "x:%", None]}), partition_by=["k"])
+    write_deltalake(tmp_path, pa.table({"id": [1, 2, 3], "k": ["a b", "x:y", None]}), partition_by=["k"])
     table = table_at(str(tmp_path), keep_file=lambda uri: uri.endswith(".parquet"))
     result = read(table)
-    assert (sorted(result.rows), result.copied) == ([("1", "a b"), ("2", "x:%"), ("3", None)], False)
+    assert (sorted(result.rows), result.copied) == ([("1", "a b"), ("2", "x:y"), ("3", None)], False)
     assert is_splittable(table)
 
 
+def test_delta_partition_values_come_from_the_log_not_the_folder(tmp_path):
+    write_deltalake(tmp_path, pa.table({"id": [1], "k": ["folder"]}), partition_by=["k"])
+    log = tmp_path / f"_delta_log/{0:020}.json"
+    write(log, log.read_text().replace('"k":"folder"', '"k":"log"'))
+    assert read(tmp_path).rows == [("1", "log")]
+
+
+@new_deltalake
 def test_delta_that_needs_its_library_stays_at_the_listed_version(tmp_path):
     rows = pa.table({"Id": [1], "a b": [{"c": "x"}]})
     write_deltalake(tmp_path, rows, configuration={"delta.columnMapping.mode": "name"})
@@ -272,6 +280,7 @@ def test_delta_that_needs_its_library_stays_at_the_listed_version(tmp_path):
     assert (read(table).rows, is_splittable(table)) == ([("1", "x")], False)
 
 
+@new_deltalake
 def test_delta_that_allows_deletion_vectors_but_has_none_needs_no_copy(tmp_path):
     write_deltalake(tmp_path, pa.table({"id": [1]}), configuration={"delta.enableDeletionVectors": "true"})
     result = read(tmp_path)

@@ -11,7 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import find_tables
-from tests.lake.logs import add_equality_deletes, iceberg_catalog
+from tests.lake.logs import add_equality_deletes, iceberg_catalog, new_deltalake
 from tests.lake.reading import read, write
 
 
@@ -192,6 +192,7 @@ def test_delta_gives_live_rows_only(tmp_path):
         assert (result.rows, result.copied) == ([("1",), ("3",)], False)
 
 
+@new_deltalake
 def test_delta_deletion_vectors_are_applied(tmp_path):
     write_deltalake(
         tmp_path, pa.table({"id": [1, 2, 3]}), configuration={"delta.enableDeletionVectors": "true"}
