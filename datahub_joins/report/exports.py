@@ -20,7 +20,8 @@ _MERMAID_MARKUP = re.compile(
 
 def _sql(findings: Findings) -> str:
     return "\n".join(
-        f"-- {one_line(f'{join.left} → {join.right}')}\n-- {facts_of(join)}\n{findings.shareable_sql(join)};\n"
+        f"-- {one_line(f'{join.left} → {join.right}')}\n-- {facts_of(join)}\n"
+        f"{findings.shareable_sql(join)};\n"
         for join in findings.joins
     )
 
@@ -29,12 +30,13 @@ def _dbml(findings: Findings) -> str:
     blocks = []
     for table in findings.joined_tables():
         columns = [
-            f"  {_dbml_name(column.name)} {column.kind}{' [unique]' if (column.name,) in table.keys else ''}\n"
-            for column in table.columns
+            f"  {_dbml_name(c.name)} {c.kind}{' [unique]' if (c.name,) in table.keys else ''}\n"
+            for c in table.columns
         ]
         blocks.append(f"Table {_dbml_name(table.name)} {{\n{''.join(columns)}}}\n")
     blocks += [
-        f"// {facts_of(join)}\nRef: {_dbml_key(join.left)} {_DBML_ARROWS[join.cardinality]} {_dbml_key(join.right)}\n"
+        f"// {facts_of(join)}\n"
+        f"Ref: {_dbml_key(join.left)} {_DBML_ARROWS[join.cardinality]} {_dbml_key(join.right)}\n"
         for join in findings.joins
     ]
     return "\n".join(blocks)
@@ -55,8 +57,8 @@ def _mermaid(findings: Findings) -> str:
     for join in findings.joins:
         pairs = zip(join.left.columns, join.right.columns, strict=True)
         columns = ", ".join(a if a == b else f"{a} = {b}" for a, b in pairs)
-        rate = f"{'fuzzy, ' * (join.matching == 'fuzzy')}{'about ' * (not join.measured)}{percent(join.match_rate)}"
-        label = f'"{_mermaid_text(columns)} ({rate})"'
+        marks = "fuzzy, " * (join.matching == "fuzzy") + "about " * (not join.measured)
+        label = f'"{_mermaid_text(columns)} ({marks}{percent(join.match_rate)})"'
         lines.append(f"{nodes[join.left.table]} {_crows_feet(join)} {nodes[join.right.table]} : {label}")
     return "erDiagram\n" + "".join(f"  {line}\n" for line in lines)
 

@@ -19,7 +19,7 @@ class Findings:
 
     @classmethod
     def of(cls, store: Store, only: Sequence[str] = (), min_confidence: float = 0) -> "Findings":
-        """`only` keeps the joins that touch one of those tables. Accepted and declared joins count as sure."""
+        """`only` keeps the joins that touch one of those tables. Reviewed and declared joins are sure."""
         tables = {profile.name: profile for profile in store.profiles()}
         wanted = {table_name(name, tables) for name in only} or tables.keys()
         joins = [

@@ -6,27 +6,42 @@ const view = graph.viewBox.baseVal;
 /** Cut in the middle, since the names in a lake differ at either end. */
 function shortened(text, length) {
   const letters = [...text];
-  const half = length >> 1;
-  return letters.length <= length ? text : `${letters.slice(0, half).join("")}…${letters.slice(1 - half).join("")}`;
+  const half = Math.ceil(length / 2);
+  return letters.length <= length ? text : `${letters.slice(0, length - half).join("")}…${letters.slice(1 - half).join("")}`;
 }
 
-function cardElement({ name, keys, x, y, height }, rows) {
+function cardElement({ name, ports, x, y, height }, rows) {
   const cut = name.lastIndexOf("/");
   const subtitle = [cut > 0 && shortened(name.slice(0, cut), 12), counted(rows, "row")].filter(Boolean).join(" · ");
   return svg(
     "a",
     { class: "card", href: tableLink(name), "data-name": name, transform: `translate(${x} ${y})` },
-    svg("title", {}, [name, ...keys].join("\n")),
+    svg("title", {}, [name, ...ports.map(keyText)].join("\n")),
     svg("rect", { width: CARD.width, height, rx: 8 }),
-    svg("text", { class: "name", x: 12, y: 21 }, shortened(name.slice(cut + 1), 19)),
+    svg("text", { class: "name", x: 12, y: 21 }, shortened(name.slice(cut + 1), 18)),
     svg("text", { class: "rows", x: 12, y: 37 }, subtitle),
-    keys.length > 0 && svg("line", { x2: CARD.width, y1: CARD.head, y2: CARD.head }),
-    keys.map((key, i) => svg("text", { class: "key", x: 12, y: CARD.head + 18 + i * CARD.row }, shortened(key, 22))),
+    ports.flatMap(({ columns, top }) => [
+      svg("line", { x1: 1, x2: CARD.width - 1, y1: top, y2: top }),
+      ...columns.map((column, i) =>
+        svg("text", { class: "key", x: 12, y: top + (i + 1) * CARD.line }, shortened(column, 21)),
+      ),
+    ]),
   );
 }
 
-function edgeElement({ join, turned, stops }) {
-  const points = stops.map(({ node, offset }) => ({ x: node.x, y: node.y + offset }));
+/** The middle of a line's first curve, or the nearest point of it that no other label covers. */
+function labelPlace(start, toY, labels) {
+  const places = [0.5, 0.35, 0.65, 0.25, 0.75].map((t) => ({
+    x: start.x + GAP.x * (1.5 * t * (1 - t) + t ** 3),
+    y: start.y + (toY - start.y) * t * t * (3 - 2 * t),
+  }));
+  const free = ({ x, y }) => labels.every((other) => Math.abs(other.x - x) > 42 || Math.abs(other.y - y) > 19);
+  labels.push(places.find(free) ?? places[0]);
+  return labels.at(-1);
+}
+
+function edgeElement({ join, turned, stops }, labels) {
+  const points = stops.map((port) => ({ x: port.node.x, y: level(port) }));
   const loops = join.left.table === join.right.table;
   const start = { x: points[0].x + CARD.width, y: points[0].y };
   const end = loops ? { x: start.x, y: points[1].y } : points.at(-1);
@@ -39,7 +54,7 @@ function edgeElement({ join, turned, stops }) {
   if (turned) many.reverse();
   const foot = ({ x, y }, way, isMany) =>
     isMany ? `M${x} ${y - 5}l${9 * way} 5L${x} ${y + 5}` : `M${x + 7 * way} ${y - 5}v10`;
-  const label = { x: start.x + GAP.x / 2, y: (start.y + points[1].y) / 2 };
+  const label = labelPlace(start, points[1].y, labels);
   return svg(
     "a",
     { class: `edge ${kindOf(join)}`, href: joinLink(join), "data-id": join.id },
@@ -54,7 +69,11 @@ function edgeElement({ join, turned, stops }) {
 
 function drawGraph(tables, joins) {
   const { cards, routes } = layOut(tables.map((table) => table.name), joins);
-  graph.replaceChildren(...routes.map(edgeElement), ...cards.map((card, i) => cardElement(card, tables[i].rows)));
+  const labels = [];
+  graph.replaceChildren(
+    ...routes.map((route) => edgeElement(route, labels)),
+    ...cards.map((card, i) => cardElement(card, tables[i].rows)),
+  );
   fit();
 }
 

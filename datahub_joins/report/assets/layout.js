@@ -1,46 +1,56 @@
 // A layered drawing: children on the left, their parents to the right, and no line behind a card.
 
-const CARD = { width: 176, head: 46, row: 22 };
+const CARD = { width: 176, head: 46, line: 16 };
 const GAP = { x: 84, y: 20 };
 
-/** Cards with their places, and for each join the points of its line from left to right. */
+/** Cards with their places, and for each join the ports that its line passes, from left to right. */
 function layOut(names, joins) {
-  const cards = new Map(names.map((name) => [name, { name, keys: [], parents: [], links: [] }]));
-  for (const { left, right } of joins) {
-    for (const key of [right, left]) {
-      const { keys } = cards.get(key.table);
-      if (!keys.includes(keyText(key))) keys.push(keyText(key));
-    }
-    if (left.table !== right.table) cards.get(left.table).parents.push(cards.get(right.table));
-  }
+  const cards = new Map(names.map((name) => [name, { name, ports: [], parents: [] }]));
+  const ends = joins.map(({ left, right }) => [left, right].map((key) => portOf(cards.get(key.table), key)));
+  for (const [child, parent] of ends) if (child.node !== parent.node) child.node.parents.push(parent.node);
   assignLayers([...cards.values()]);
 
   const layers = [];
-  const place = (node) => ((layers[node.layer] ??= []).push(node), node);
   for (const card of cards.values()) {
-    place(card).height = CARD.head + card.keys.length * CARD.row + (card.keys.length ? 6 : 0);
+    (layers[card.layer] ??= []).push(card);
+    placeKeys(card);
   }
-  const routes = joins.map((join) => {
-    const ends = [join.left, join.right].map((key) => {
-      const node = cards.get(key.table);
-      return { node, offset: CARD.head + (node.keys.indexOf(keyText(key)) + 0.5) * CARD.row + 3 };
-    });
-    const turned = ends[0].node.layer > ends[1].node.layer;
-    const [first, last] = turned ? ends.reverse() : ends;
+  const routes = ends.map((pair, i) => {
+    const turned = pair[0].node.layer > pair[1].node.layer;
+    const [first, last] = turned ? pair.reverse() : pair;
     const stops = [first];
     for (let layer = first.node.layer + 1; layer < last.node.layer; layer++) {
-      stops.push({ node: place({ layer, height: 0, links: [] }), offset: 0 });
+      const lane = { height: 0 };
+      lane.ports = [{ node: lane, offset: 0, links: [] }];
+      (layers[layer] ??= []).push(lane);
+      stops.push(lane.ports[0]);
     }
     stops.push(last);
-    stops.slice(1).forEach((stop, i) => {
-      if (stop.node === stops[i].node) return;
-      stop.node.links.push({ node: stops[i].node, shift: stops[i].offset - stop.offset });
-      stops[i].node.links.push({ node: stop.node, shift: stop.offset - stops[i].offset });
+    stops.slice(1).forEach((stop, before) => {
+      stop.links.push(stops[before]);
+      stops[before].links.push(stop);
     });
-    return { join, turned, stops };
+    return { join: joins[i], turned, stops };
   });
   arrange(layers.filter(Boolean));
   return { cards: [...cards.values()], routes };
+}
+
+/** The place on a card where the lines of one key meet. */
+function portOf(card, { columns }) {
+  const id = JSON.stringify(columns);
+  if (!card.ports.some((port) => port.id === id)) card.ports.push({ id, columns, node: card, links: [] });
+  return card.ports.find((port) => port.id === id);
+}
+
+function placeKeys(card) {
+  let top = CARD.head;
+  for (const port of card.ports) {
+    const height = port.columns.length * CARD.line + 8;
+    Object.assign(port, { top, offset: top + height / 2 });
+    top += height;
+  }
+  card.height = top;
 }
 
 /** By the longest way to a table without parents. A join that would close a cycle is drawn backwards. */
@@ -64,6 +74,9 @@ function assignLayers(cards) {
   });
 }
 
+const level = (port) => port.node.y + port.offset;
+const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
+
 /** Sweep to and fro, moving each node to where its lines would be level, as far as its neighbours allow. */
 function arrange(layers) {
   layers.forEach((layer, i) => {
@@ -73,8 +86,14 @@ function arrange(layers) {
   for (let sweep = 0; sweep < 12; sweep++) {
     for (const layer of sweep % 2 ? layers : [...layers].reverse()) {
       for (const node of layer) {
-        const pull = node.links.reduce((sum, link) => sum + link.node.y + link.shift, 0);
-        node.wanted = node.links.length ? pull / node.links.length : node.y;
+        if (node.name) {
+          node.ports.sort((a, b) => mean(a.links.map(level)) - mean(b.links.map(level)));
+          placeKeys(node);
+        }
+        const pulls = node.ports.flatMap((port) =>
+          port.links.filter((link) => link.node !== node).map((link) => level(link) - port.offset),
+        );
+        node.wanted = pulls.length ? mean(pulls) : node.y;
       }
       stack(layer.sort((a, b) => a.wanted + a.height / 2 - b.wanted - b.height / 2));
     }
