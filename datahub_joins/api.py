@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -232,22 +232,35 @@ class JoinFinder:
         with self._open() as store:
             return Findings.of(store, tables, min_confidence)
 
-    @contextmanager
-    def _encoder(self, models: str | None, wanted: bool = True) -> Iterator[Encoder | None]:
-        """The base package has no encoder, and works without one."""
-        with ExitStack() as stack:
-            encoder = None
-            if wanted and self.semantic:
-                from datahub_joins.sidecar.client import connect
+    def _encoder(self, models: str | None, wanted: bool = True) -> AbstractContextManager[Encoder | None]:
+        wanted &= self.semantic
+        return encoder_if_installed(
+            wanted, _names(self.endpoints), models, self.backbone, self.warn, self._access()
+        )
 
-                connection = connect(
-                    _names(self.endpoints), models=models, backbone=self.backbone, access=self._access()
+
+@contextmanager
+def encoder_if_installed(
+    wanted: bool,
+    endpoints: Sequence[str],
+    models: str | None,
+    backbone: str | None,
+    warn: Callable[[str], None],
+    access: Access | None = None,
+) -> Iterator[Encoder | None]:
+    """The base package has no encoder, and works without one."""
+    with ExitStack() as stack:
+        encoder = None
+        if wanted:
+            from datahub_joins.sidecar.client import connect
+
+            try:
+                encoder = stack.enter_context(
+                    connect(endpoints, models=models, backbone=backbone, access=access)
                 )
-                try:
-                    encoder = stack.enter_context(connection)
-                except MissingExtra as missing:
-                    self.warn(f"{missing}. Going on without it.")
-            yield encoder
+            except MissingExtra as missing:
+                warn(f"{missing}. Going on without it.")
+        yield encoder
 
 
 def _names(given: Names) -> tuple[str, ...]:

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.options import format_option, store_option
+from datahub_joins.cli.output import print_json
+from datahub_joins.cli.scanning import profile_and_tell, summary_of
+
+
+@click.command()
+@click.argument("lake")
+@store_option
+@format_option
+def profile(lake: str, store_dir: Path, output: str) -> None:
+    """Profile a lake's new and changed tables, and forget removed ones.
+
+    LAKE is a folder or a URI. Each data file is a table, and so is a folder of part files or partitions.
+    A table that cannot be read is a warning, and the run goes on. `scan` does this too, and finds the joins.
+
+    \b
+    Examples:
+      datahub-joins profile ./lake
+      datahub-joins profile ./lake --format json     each table's rows, columns, unique keys and notes
+    """
+    from datahub_joins.store import Store
+
+    with Store(store_dir) as store, progress_bars() as progress:
+        run = profile_and_tell(store, lake, progress)
+    if output == "table":
+        click.echo(summary_of(run))
+        return
+    tables = [
+        {
+            "table": table.name,
+            "rows": table.rows,
+            "columns": [
+                {"name": c.name, "kind": c.kind, "filled": c.filled, "distinct": c.distinct}
+                for c in table.columns
+            ],
+            "keys": table.keys,
+            "notes": table.notes,
+        }
+        for table in run.profiles()
+    ]
+    print_json({"tables": tables, "skipped": run.skipped, "removed": run.removed})

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
+from datahub_joins.cli.options import models_option, no_semantic_option, store_option
+from datahub_joins.cli.output import print_joins
+from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
+
+_SHOWN = 30
+
+
+@click.command()
+@click.argument("lake")
+@no_semantic_option
+@click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), default=0.5, help="Suggest nothing less likely."
+)
+@click.option(
+    "--crosswalks", metavar="FOLDER_OR_URI", help="Where fuzzy joins' crosswalks go.  [default: in the store]"
+)
+@endpoint_option
+@backbone_option
+@models_option
+@store_option
+def scan(
+    lake: str,
+    no_semantic: bool,
+    min_confidence: float,
+    crosswalks: str | None,
+    endpoints: tuple[str, ...],
+    backbone: str | None,
+    models: str | None,
+    store_dir: Path,
+) -> None:
+    """Profile a lake, find its joins and measure them on the data.
+
+    LAKE is a folder or a URI. The best joins are printed, and all are kept in the store for `joins`, `search`
+    and `explain`. Scanning again reads only what changed.
+
+    \b
+    Example:
+      datahub-joins scan ./lake
+    """
+    from datahub_joins.api import JoinFinder
+    from datahub_joins.store import Store
+
+    with Store(store_dir) as store, progress_bars() as progress:
+        run = profile_and_tell(store, lake, progress)
+        finder = JoinFinder(
+            store_dir,
+            semantic=not no_semantic,
+            endpoints=endpoints,
+            backbone=backbone,
+            models=models,
+            progress=progress,
+            warn=warn_of_names,
+        )
+        joins = finder.scan(run, min_confidence=min_confidence, crosswalks=crosswalks)
+    print_joins(joins[:_SHOWN], "table")
+    rest = " `datahub-joins joins` lists them all." if len(joins) > _SHOWN else ""
+    click.echo(f"{summary_of(run)} Joins: {len(joins):,}.{rest}", err=True)

@@ -1,0 +1,54 @@
+"""The steps that several commands share."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import click
+
+from datahub_joins.cli.console import warn
+from datahub_joins.cli.output import printable
+from datahub_joins.progress import Progress
+
+if TYPE_CHECKING:
+    from datahub_joins.polyjoin.protocol import Encoder
+    from datahub_joins.scan.profiling import ProfileRun
+    from datahub_joins.store import Store
+
+_NOTES_SHOWN = 20
+
+
+def warn_of_names(message: str) -> None:
+    warn(printable(message))
+
+
+def profile_and_tell(store: "Store", lake: str, progress: Progress) -> "ProfileRun":
+    from datahub_joins.api import JoinFinder
+
+    run = JoinFinder(store.folder, progress=progress, warn=warn_of_names).profile(lake)
+    fresh = set(run.profiled)
+    notes = [f"{p.name}: {note}" for p in run.profiles() if p.name in fresh for note in p.notes]
+    for note in notes[:_NOTES_SHOWN]:
+        click.echo(f"Note: {printable(note)}", err=True)
+    if len(notes) > _NOTES_SHOWN:
+        click.echo(
+            f"Note: {len(notes) - _NOTES_SHOWN:,} more; `profile --format json` lists them all.", err=True
+        )
+    return run
+
+
+def summary_of(run: "ProfileRun") -> str:
+    counts = zip(
+        (run.profiled, run.unchanged, run.removed, run.skipped),
+        ("profiled", "unchanged", "removed", "skipped"),
+        strict=True,
+    )
+    return "Tables: " + ", ".join(f"{len(tables):,} {word}" for tables, word in counts) + "."
+
+
+def optional_encoder(
+    wanted: bool, endpoints: Sequence[str], models: str | None, backbone: str | None
+) -> AbstractContextManager["Encoder | None"]:
+    from datahub_joins.api import encoder_if_installed
+
+    return encoder_if_installed(wanted, endpoints, models, backbone, warn)
