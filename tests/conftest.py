@@ -1,4 +1,5 @@
 import os
+import random
 
 # Before anything imports DataHub or a cloud SDK: tests reach only loopback and the model hub.
 os.environ.update(
@@ -23,3 +24,8 @@ def no_version_check():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Pipeline, "_warn_old_cli_version", lambda self: None)
         yield
+
+
+@pytest.fixture
+def draw():
+    return random.Random(7)

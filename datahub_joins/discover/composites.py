@@ -8,11 +8,10 @@ import numpy as np
 from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.index import TEXT, rank_within
 from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.naming import name_fit
 from datahub_joins.discover.propose import contained_pairs, containment
 
 _LEAST_CONTAINMENT = 0.3
-_KEYS_A_TABLE = 6
+_KEYS_A_TABLE = 8
 _COLUMNS_A_TABLE = 60
 _PARTNERS = 16
 _OPTIONS_A_MEMBER = 3
@@ -45,11 +44,11 @@ def composite_candidates(lake: Lake, children: np.ndarray) -> Candidates:
 
 def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
     """Whether something beyond overlapping small numbers ties two columns, from 0 to 1."""
-    fit = name_fit(lake.names.compare(child, member))
-    nameless = lake.names.role("meaningless")
+    fit = lake.names.likeness(child, member)["name_fit"]
+    nameless = lake.names.meaningless
     nearly_all = lake.distinct[child] >= 0.5 * lake.distinct[member]
-    identifier = lake.names.role("identifier")
-    untold = (nameless[child] + nameless[member] > 0) | (identifier[child] * identifier[member] > 0)
+    identifier = lake.names.identifier
+    untold = nameless[child] | nameless[member] | (identifier[child] & identifier[member])
     return np.maximum(fit, _NAMED * ((lake.kind[member] == TEXT) | (untold & nearly_all)))
 
 

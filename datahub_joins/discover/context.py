@@ -52,7 +52,7 @@ def linked_groups(tables: int, left: np.ndarray, right: np.ndarray) -> np.ndarra
     )[1]
 
 
-def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray) -> Features:
+def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, matched: np.ndarray) -> Features:
     """`chance` is the shortlist's. Copies of one parent are not each other's rivals."""
     child, parent = candidates.key_numbers()
     keys = max(child.max(initial=0), parent.max(initial=0)) + 1
@@ -74,6 +74,9 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray) -> 
         "chance": chance,
         "rival": rival,
         "lead": chance - rival,
+        "matched_lead": np.minimum(
+            matched - best_of_others(child, np.nan_to_num(matched) * (chance > 0.05)), 0
+        ),
         "share_of_chance": chance / np.bincount(child, chance, keys)[child],
         "reverse": np.array(
             [reverse.get(both, 0) for both in zip(child.tolist(), parent.tolist(), strict=True)]

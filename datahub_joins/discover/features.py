@@ -7,12 +7,39 @@ from datahub_joins.discover.freyja import DISTANCES, cardinality_proportion
 from datahub_joins.discover.index import entries_of, halves
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.models import Features, Model
-from datahub_joins.discover.naming import NAME_FEATURES, ROLE_FEATURES, name_fit
 from datahub_joins.discover.propose import containment
 
-_STATISTICS = ("incompleteness", "ascending", "average_length", "max_share", "average_words", "data_type")
-_WEAKEST_MEMBER = ("containment", "name_fit", "coverage", "left_identifier", "right_identifier")
-_STRONGEST_MEMBER = ("name_fit", "right_uniqueness", "right_position", "right_distinct")
+_STATISTICS = (
+    "incompleteness",
+    "ascending",
+    "average_length",
+    "max_share",
+    "average_words",
+    "data_type",
+    "serial",
+)
+_WEAKEST_MEMBER = (
+    "containment",
+    "name_fit",
+    "coverage",
+    "left_identifier",
+    "right_identifier",
+    "left_distinct",
+    "parent_column_in_child",
+)
+_STRONGEST_MEMBER = (
+    "name_fit",
+    "right_uniqueness",
+    "right_position",
+    "right_distinct",
+    "parent_table_in_child",
+    "right_names_own_table",
+    "right_incompleteness",
+)
+_AGAINST_RIVALS = (
+    *("name_fit", "containment", "coverage", "against_even_draw"),
+    *("most_parent_table_in_child", "most_right_names_own_table", "child_in_both_tables"),
+)
 
 
 def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -21,14 +48,12 @@ def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray) -> np
 
 def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarray) -> Features:
     """For pairs of single columns, the left one taken as the child."""
-    names = lake.names.compare(left, right)
     held = containment(lake, left, right)
     common = held * lake.distinct[left]
     features = {
-        **dict(zip(NAME_FEATURES, names.T, strict=True)),
+        **lake.names.compare(left, right),
         **lake.kinship.compare(lake.table[left], lake.table[right]),
         **_range_features(lake, left, right),
-        "name_fit": name_fit(names),
         "freyja": freyja_quality(lake, freyja, left, right),
         "containment": held,
         "coverage": common / lake.distinct[right],
@@ -43,7 +68,7 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
     }
     for side, columns in (("left", left), ("right", right)):
         own = {
-            **dict(zip(ROLE_FEATURES, lake.names.roles[columns].T, strict=True)),
+            **lake.names.traits(columns),
             **{name: lake.stat(name)[columns] for name in _STATISTICS},
             "kind": lake.kind[columns],
             "distinct": lake.distinct[columns],
@@ -65,7 +90,7 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     features = {name: np.add.reduceat(values, starts) / arity for name, values in members.items()}
     features |= {f"least_{name}": np.minimum.reduceat(members[name], starts) for name in _WEAKEST_MEMBER}
     features |= {f"most_{name}": np.maximum.reduceat(members[name], starts) for name in _STRONGEST_MEMBER}
-    child = candidates.key_numbers()[0]
+    child, parent = candidates.key_numbers()
     nearest = np.full(child.max(initial=0) + 1, np.inf)
     np.minimum.at(nearest, child, features["neighbourhood"])
     features |= {
@@ -74,14 +99,25 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
         "left_spread": np.maximum.reduceat(left, starts) - np.minimum.reduceat(left, starts) + 1 - arity,
         "beyond_nearest": features["neighbourhood"] / nearest[child],
     }
-    for name in (
-        "name_fit",
-        "coverage",
-        "parent_table_in_child",
-        "child_in_both_tables",
-        "against_even_draw",
-    ):
-        features[f"{name}_lead"] = features[name] - best_of_others(child, features[name])
+    # A key whose own name points to another table is a child itself, and seldom the parent that is meant.
+    pointing = np.zeros(max(child.max(initial=0), parent.max(initial=0)) + 1)
+    np.maximum.at(pointing, child, features["most_parent_table_in_child"] * (features["same_table"] == 0))
+    features["right_points_elsewhere"] = pointing[parent]
+    # Only near rivals count, or a big lake would hold a better-named one for every key.
+    near = (features["beyond_nearest"] <= 2).astype(float)
+    for name in _AGAINST_RIVALS:
+        features[f"{name}_lead"] = features[name] - best_of_others(child, features[name] * near)
+    plausible = near * (features["name_fit_lead"] > -0.2)
+    features["plausible_parents"] = np.bincount(child, plausible)[child]
+    sizes = {
+        "rows": lake.rows[right[starts]],
+        "width": features["right_width"],
+        "brevity": 1 / (1 + features["right_table_words"]),
+    }
+    for name, values in sizes.items():
+        features[f"parent_{name}_lead"] = values / np.maximum(
+            best_of_others(child, values * plausible), values / 4
+        )
     return {name: np.asarray(values, np.float32) for name, values in features.items()}
 
 

@@ -49,8 +49,7 @@ def _size(lake: Lake, key: Sequence[int]) -> tuple[int, int]:
 
 def _plainly_spelled(lake: Lake, a: int, b: int) -> bool:
     first, second = lake.columns[a].spelling, lake.columns[b].spelling
-    rewritten = any(spelling.folded or spelling.numbers or spelling.dates for spelling in (first, second))
-    return not rewritten and not (first.null_words and second.null_words)
+    return not (first.rewritten or second.rewritten or (first.null_words and second.null_words))
 
 
 def build_join(

@@ -113,7 +113,7 @@ def measure(
 
 def _respelled(key: Key, profiles: Mapping[str, TableProfile]) -> bool:
     spellings = (profiles[key.table].column(name).spelling for name in key.columns)
-    return any(s.null_words or s.folded or s.numbers or s.dates for s in spellings)
+    return any(s.null_words or s.rewritten for s in spellings)
 
 
 def _null_words_meet(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> bool:

@@ -86,13 +86,13 @@ def _by_values(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
 
 def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
     postings = Postings.of(*lake.names.terms(targets, with_table=True))
-    identifier = lake.names.role("identifier")
+    identifier = lake.names.identifier
     chosen = []
     for child, target, common in postings.matches(
         *lake.names.terms(children, with_table=False), _NAME_WINDOW
     ):
         kept = _comparable(lake, child, target) & (
-            (lake.kind[child] == lake.kind[target]) | (identifier[child] + identifier[target] > 0)
+            (lake.kind[child] == lake.kind[target]) | identifier[child] | identifier[target]
         )
         child, target = child[kept], target[kept]
         score = common[kept] + _fit(lake, child, target) + (lake.position[target] == 0) + identifier[target]

@@ -51,4 +51,6 @@ def with_context(
     measured = measured_features(measurements)
     standing = np.flatnonzero(~refuted(measured))
     kept = Scored(shortlisted.candidates, shortlisted.features | measured, shortlisted.chance)[standing]
-    return standing, kept.features | context_features(lake, kept.candidates, kept.chance)
+    return standing, kept.features | context_features(
+        lake, kept.candidates, kept.chance, kept.features["keys_matched"]
+    )

@@ -18,11 +18,13 @@ from datahub_joins.discover.models import Models
 from datahub_joins.discover.naming import Names
 from datahub_joins.discover.propose import LEAST_CONTAINMENT
 from datahub_joins.discover.select import Contender
+from datahub_joins.discover.shared import telling
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 
 _SPARE = 15
 _NAMESAKES = 8
+_SIBLINGS = 0.5
 
 Place = tuple[int, tuple[int, ...]]
 """A table's number, and positions in it."""
@@ -64,6 +66,15 @@ class Searcher:
         possible = unique & (features["least_containment"] >= LEAST_CONTAINMENT)
         reference = (self._models.shortlist.predict(features) * possible).reshape(2, count).max(axis=0)
         same_things = self._models.shared.predict(features).reshape(2, count).max(axis=0)
+        left, right, starts = candidates.members()
+        things, ids = telling(lake), lake.names.identifier & ~lake.names.bare_identifier
+        # Two children of one parent overlap as any counters do, and only their names tell.
+        siblings = (
+            _SIBLINGS * features["least_name_fit"][:count] ** 4 * ids[left[starts]] * ids[right[starts]]
+        )
+        same_things = np.where(
+            np.logical_or.reduceat(things[left] & things[right], starts), same_things, siblings
+        )
         held, covered = features["least_containment"].reshape(2, count)
         jaccard = held * covered / np.maximum(held + covered - held * covered, 1e-9)
         # Among keys that are surely the same thing, the one that shares the most is the most useful.

@@ -61,6 +61,15 @@ class Selection:
             contender.objection = contender.objection or self._too_unsure(contender) or self._taken(contender)
             if not contender.objection:
                 self.settle(contender)
+        whole = [c for c in contenders if not c.objection and len(c.left) > 1]
+        members = {pair for c in whole for pair in zip(c.left, c.right, strict=True)}
+        for contender in contenders:
+            if (
+                not contender.objection
+                and len(contender.left) == 1
+                and (*contender.left, *contender.right) in members
+            ):
+                contender.objection = "It is only a part of a composite key."
 
     def _taken(self, contender: Contender) -> str | None:
         parent = self._parent_of.get(frozenset(contender.left))

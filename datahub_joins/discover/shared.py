@@ -14,19 +14,21 @@ from datahub_joins.discover.references import Scored
 FEWEST_KEYS = 8
 """Fewer values than this make a category, not a key."""
 _LEAST_OVERLAP = 0.5
+_NAMED_ALIKE = 0.8
 _PARTNERS = 12
 _MEASURED_A_KEY = 6
 
 
+def telling(lake: Lake) -> np.ndarray:
+    """Whether overlap in a column means anything. Any two counters overlap, so numbers must be large or sparse ids."""
+    low, high, _ = lake.span
+    ids = lake.names.identifier & ((low > 100) | (high > 2 * lake.distinct + 100))
+    return lake.key_like & ((lake.kind == TEXT) | ((lake.kind == INTEGER) & ids))
+
+
 def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
-    low, high, _ = lake.span
-    # Any two counters overlap, so whole numbers must be named as identifiers and be large or sparse.
-    telling = (lake.names.role("identifier") > 0) & ~((low <= 1) & (high < 2 * lake.distinct))
-    usable = (lake.kind == TEXT) | ((lake.kind == INTEGER) & telling)
-    a, b = overlapping_pairs(
-        lake, np.flatnonzero(lake.key_like & usable & (lake.distinct >= FEWEST_KEYS)), _PARTNERS
-    )
+    a, b = overlapping_pairs(lake, np.flatnonzero(telling(lake) & (lake.distinct >= FEWEST_KEYS)), _PARTNERS)
     swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
     return halves(np.unique(entries_of(np.where(swap, b, a), np.where(swap, a, b))))
 
@@ -35,7 +37,9 @@ def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: 
     """Single columns, and those of the composite candidates that are one such thing with a time or a wider place."""
     singles = Candidates.single(*propose_shared(lake))
     left, right, starts = composites.members()
-    candidates = singles + composites[lake.table[left[starts]] != lake.table[right[starts]]]
+    things = telling(lake) & (lake.distinct >= FEWEST_KEYS)
+    apart = lake.table[left[starts]] != lake.table[right[starts]]
+    candidates = singles + composites[apart & np.logical_or.reduceat(things[left] & things[right], starts)]
     scored = score_shared(lake, models, candidates)
     overlap = np.maximum(scored.features["containment"], scored.features["coverage"])
     scored = scored[np.flatnonzero((scored.chance >= least) & (overlap >= 0.8 * _LEAST_OVERLAP))]
@@ -55,19 +59,22 @@ def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
     low, high, _ = lake.span
     time = (lake.kind == DATE) | ((low >= 1500) & (high <= 2100))
     is_time = time[left] & time[right]
-    chance[is_time] = 0
-    tied = (chance >= 0.5) | (features["name_fit"][again] >= 0.8) | is_time
+    things = telling(lake)
+    chance[is_time | ~things[left] | ~things[right]] = 0
+    chance[(lake.kind[left] == INTEGER) & (features["name_fit"][again] < _NAMED_ALIKE)] = 0
+    tied = (chance >= 0.5) | (features["name_fit"][again] >= _NAMED_ALIKE) | is_time
     owner = np.repeat(np.arange(len(candidates)), candidates.arity)
-    telling = np.flatnonzero(rank_within(owner, chance) == 0)
+    best = np.flatnonzero(rank_within(owner, chance) == 0)
     whole = (candidates.arity == 1) | np.logical_and.reduceat(tied, starts)
     return Scored(
         candidates,
-        {name: values[again[telling]] for name, values in features.items()},
-        chance[telling] * whole,
+        {name: values[again[best]] for name, values in features.items()},
+        chance[best] * whole,
     )
 
 
 def overlaps_enough(measurement: Measurement) -> bool:
     shared = measurement.shared_keys
     smaller, larger = sorted((measurement.left.keys, measurement.right.keys))
-    return shared >= max(FEWEST_KEYS, _LEAST_OVERLAP * smaller, 0.02 * larger)
+    rows = max(side.matched / max(side.rows, 1) for side in (measurement.left, measurement.right))
+    return shared >= max(FEWEST_KEYS, _LEAST_OVERLAP * smaller, 0.02 * larger) and rows >= _LEAST_OVERLAP

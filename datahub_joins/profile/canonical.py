@@ -59,7 +59,8 @@ def _date(folded: str, style: Style) -> str:
 
 def spelled_sql(text: str, spelling: Spelling) -> str:
     """The canonical form of a VARCHAR expression, with only the steps that this spelling needs."""
-    value = f"lower(trim({text}))" if spelling.folded else text
+    value = f"nfc_normalize({text})" if spelling.accents else text
+    value = f"lower(trim({value}))" if spelling.folded else value
     rewritten = _number(value, spelling.style) if spelling.numbers else value
     if spelling.dates:
         rewritten = f"coalesce({_date(value, spelling.style)}, {rewritten})"
@@ -91,9 +92,9 @@ def canonical_query(source: str) -> str:
     commas: tuple[Style, ...] = ("decimal-comma", "thousands-comma")
     numbers = " ".join(f"WHEN style = {index(style)} THEN {_number('folded', style)}" for style in commas)
     return f"""
-        SELECT * EXCLUDE (trimmed, folded, missing, iso, number),
+        SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
             CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,
-            CASE WHEN missing THEN 1 ELSE (folded <> raw)::INT * 2
+            CASE WHEN missing THEN 1 ELSE (folded <> composed)::INT * 2 + (composed <> raw)::INT * 16
                 + coalesce(iso IS NULL AND number <> folded, false)::INT * 4
                 + coalesce(iso <> folded, false)::INT * 8 END AS steps
         FROM (
@@ -106,9 +107,10 @@ def canonical_query(source: str) -> str:
                 CASE {numbers} WHEN folded >= ':' THEN NULL
                     WHEN contains(folded, 'e') OR suffix(folded, '.') OR (suffix(folded, '0') AND contains(folded, '.'))
                     THEN {_number("folded", "plain")} END AS number
-            FROM (SELECT *, lower(trimmed) AS folded FROM (SELECT *, trim(raw) AS trimmed FROM {source}))
+            FROM (SELECT *, nfc_normalize(raw) AS composed, trim(composed) AS trimmed, lower(trimmed) AS folded
+                FROM {source})
         )"""
 
 
 def spelling_of(style: Style, steps: int) -> Spelling:
-    return Spelling(style, *(bool(steps & bit) for bit in (1, 2, 4, 8)))
+    return Spelling(style, *(bool(steps & bit) for bit in (1, 2, 4, 8, 16)))

@@ -89,8 +89,9 @@ class ValueCounts:
             "n": pa.concat_arrays(counts),
         }
         # DuckDB gives each thread whole batches.
+        whole = pa.table(pending)
         self._db.register(
-            "pending", pa.Table.from_batches(pa.table(pending).to_batches(max_chunksize=1 << 17))
+            "pending", pa.Table.from_batches(whole.to_batches(max_chunksize=1 << 17), whole.schema)
         )
         self._pending, self._pending_bytes = [], 0
 

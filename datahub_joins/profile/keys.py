@@ -17,7 +17,7 @@ Keys = list[tuple[str, ...]]
 
 _WIDEST = 4
 # A wide table has thousands of accidental keys. Real ones use its first or its identifier-like columns.
-_MEMBERS = 14
+_MEMBERS = 16
 _COMPOSITES = 12
 _COMPOSITES_VERIFIED = 4
 _WITNESSES = 256
@@ -27,8 +27,9 @@ def unique_keys(
     columns: Sequence[ColumnProfile], rows: int, held: pa.Table, verify: Callable[[Keys], Keys]
 ) -> tuple[tuple[str, ...], ...]:
     """`held` is all the rows or some. If some, `verify` says which keys found in them hold in the whole table."""
+    position = {column.name: i for i, column in enumerate(columns)}
     usable = [column for column in columns if could_be_key(column) and column.filled >= 0.9 * rows]
-    usable.sort(key=lambda column: not names_identifier(column.name) and columns.index(column) >= _WIDEST)
+    usable.sort(key=lambda c: (not names_identifier(c.name) and position[c.name] >= _WIDEST, c.filled < rows))
     singles = [(column.name,) for column in usable if column.distinct == column.filled]
     members = [column for column in usable if 1 < column.distinct < column.filled][:_MEMBERS]
     if len(members) < 2 or np.prod(sorted(float(column.distinct) for column in members)[-_WIDEST:]) < rows:
@@ -45,9 +46,9 @@ def unique_keys(
             if holding or not unverified:
                 break
             search.refute(unverified)
-    position = {column.name: i for i, column in enumerate(columns)}
     ordered = [tuple(sorted(key, key=position.__getitem__)) for key in composites]
-    return tuple(sorted(singles + ordered, key=lambda key: position[key[-1]]))
+    gaps = {column.name for column in usable if column.filled < rows}
+    return tuple(sorted(singles + ordered, key=lambda key: (not gaps.isdisjoint(key), position[key[-1]])))
 
 
 @functools.cache

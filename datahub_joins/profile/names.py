@@ -4,6 +4,7 @@ import functools
 import re
 
 _WORDS = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[A-Z]|\d+")
+_ID_IN_CAPITALS = re.compile(r"IDs(?![a-z])|(?<![A-Z])ID(?=[a-z]{3})")
 IDENTIFIER_WORDS = frozenset(
     "id key code no num number nr nbr sk fk pk cd uuid guid ref identifier idx sku isbn fips iso".split()  # noqa: SIM905
 )
@@ -27,7 +28,7 @@ _NOT_GLUED = re.compile(
 def words_of(name: str) -> tuple[str, ...]:
     """`ShipToAddressIDs` and `ship_to_addressid` both give ship, to, address, id."""
     words: list[str] = []
-    for word in map(str.lower, _WORDS.findall(name.replace("IDs", "ID"))):
+    for word in map(str.lower, _WORDS.findall(_ID_IN_CAPITALS.sub("ID_", name))):
         glued = _GLUED_IDENTIFIER.fullmatch(word)
         words.extend(map(_singular, glued.groups() if glued and not _NOT_GLUED.fullmatch(word) else [word]))
     return tuple(words)

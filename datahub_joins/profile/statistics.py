@@ -23,6 +23,8 @@ _SPECIFIC_TYPES = {
     "username": r"^[a-z][a-z0-9_.-]{2,15}$",
     "phrases": r"\S \S+ \S",
 }
+# `c17` and `inv-0042` are counters in disguise, and overlap with other counters as integers do.
+_SERIAL = {"serial": r"^[a-z]{1,8}[-_ ]?\d{1,6}([-_.]\d{1,4})?$"}
 _FROM_SUMMARY = (
     *("cardinality", "longest", "shortest", "average_length"),
     *("words", "average_words", "min_words", "max_words", "sd_words"),
@@ -40,6 +42,7 @@ STATISTICS = (
     "specific_type",
     # Beyond the paper, for the ranker.
     "padded",
+    "serial",
     "ascending",
 )
 
@@ -54,6 +57,7 @@ def statistics_of(summary: Summary, rows: np.ndarray, ascending: np.ndarray) -> 
     found |= _type_shares(summary, _DATA_TYPES, "data_type") | _type_shares(
         summary, _SPECIFIC_TYPES, "specific_type"
     )
+    found["serial"] = _type_shares(summary, _SERIAL, "")["serial"]
     found |= {
         "uniqueness": found["cardinality"] / np.maximum(filled, 1),
         "incompleteness": 1 - filled / np.maximum(rows, 1),

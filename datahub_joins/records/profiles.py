@@ -24,6 +24,12 @@ class Spelling(Struct, frozen=True):
     """Some numbers are not in their shortest form."""
     dates: bool = False
     """Some dates are not in ISO form."""
+    accents: bool = False
+    """Some accents are characters of their own, as macOS writes them."""
+
+    @property
+    def rewritten(self) -> bool:
+        return self.folded or self.numbers or self.dates or self.accents
 
 
 class LocalFacts(Struct, frozen=True):

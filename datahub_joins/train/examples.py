@@ -11,7 +11,7 @@ from datahub_joins.discover.freyja import (
     continuous_quality,
     multiset_jaccard,
 )
-from datahub_joins.discover.index import DECIMAL, entries_of, halves
+from datahub_joins.discover.index import entries_of, halves
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.propose import overlapping_pairs
 from datahub_joins.train.fitting import Examples
@@ -27,7 +27,7 @@ def quality_examples(lake: Lake, measurer: Measurer, strictness: Strictness) -> 
     Most pairs in a lake share nothing, so each column is paired with some that overlap it and some at random.
     """
     random = np.random.default_rng(0)
-    columns = np.flatnonzero((lake.distinct > 1) & (lake.kind != DECIMAL))
+    columns = np.flatnonzero(lake.distinct > 0)
     columns = np.sort(random.permutation(columns)[:_MOST_COLUMNS])
     a, b = overlapping_pairs(lake, columns, _OVERLAPPING)
     drawn = np.repeat(columns, _RANDOM)

@@ -12,7 +12,7 @@ _COMMON = {"verbosity": -1, "seed": 1, "deterministic": True, "force_col_wise": 
 _CLASSIFIER = {"objective": "binary", "feature_fraction": 0.35, "lambda_l2": 10, "min_data_in_leaf": 30}
 _SETTINGS: dict[str, tuple[int, dict]] = {
     # The paper keeps the defaults of gradient boosting, but for the number of trees.
-    "freyja": (50, {"objective": "regression", "learning_rate": 0.1, "max_depth": 3, "num_leaves": 8}),
+    "freyja": (50, {"objective": "regression", "learning_rate": 0.1, "num_leaves": 31}),
     "shortlist": (160, _CLASSIFIER | {"learning_rate": 0.1, "num_leaves": 31}),
     "ranker": (250, _CLASSIFIER | {"learning_rate": 0.04, "num_leaves": 15}),
     "shared": (150, _CLASSIFIER | {"learning_rate": 0.06, "num_leaves": 10}),
@@ -27,13 +27,13 @@ _ADDED = {
 }
 # More of these never makes a join less likely, or never more. Saying so keeps the trees sane on unseen lakes.
 _RISING = frozenset(
-    """containment least_containment name_fit least_name_fit name_fit_lead parent_table_in_child child_in_parent
-    child_in_parent_table head_names_parent parent_table_in_child_lead same_folder same_style rows_matched
-    keys_matched chance lead share_of_chance parent_key_uniqueness left_entity right_entity""".split()  # noqa: SIM905
+    """containment least_containment containment_lead name_fit least_name_fit name_fit_lead parent_table_in_child
+    most_parent_table_in_child most_parent_table_in_child_lead child_in_parent_table head_names_parent
+    parent_column_in_child role_fits_table most_right_names_own_table most_right_names_own_table_lead same_folder
+    same_style rows_matched keys_matched matched_lead chance lead share_of_chance other_children
+    parent_key_uniqueness parent_brevity_lead left_entity right_entity same_entity""".split()  # noqa: SIM905
 )
-_FALLING = frozenset(
-    {"rival", "beyond_nearest", "neighbourhood", "folder_steps", "left_attribute", "right_attribute"}
-)
+_FALLING = frozenset({"rival", "beyond_nearest", "neighbourhood", "folder_steps", "right_points_elsewhere"})
 
 
 @dataclass(frozen=True)

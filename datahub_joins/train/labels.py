@@ -8,6 +8,8 @@ from datahub_joins.discover.measure import KeyPair
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import open_table, table_at
 from datahub_joins.records.joins import Key
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scan.naming import column_names, table_name
 
 HEADER = ("left_table", "left_columns", "right_table", "right_columns")
 
@@ -36,6 +38,21 @@ def read_labels(path: Path) -> list[KeyPair]:
             )
         labels.append((left, right))
     return labels
+
+
+def checked_labels(path: Path, profiles: Iterable[TableProfile]) -> list[KeyPair]:
+    """The labels under the lake's own names, or an error for the first that it lacks."""
+    tables = {profile.name: profile for profile in profiles}
+
+    def checked(key: Key) -> Key:
+        profile = tables[table_name(key.table, tables)]
+        return Key(profile.name, column_names(profile, key.columns))
+
+    labels = read_labels(path)
+    try:
+        return [(checked(left), checked(right)) for left, right in labels]
+    except JoinsError as error:
+        raise JoinsError(f"{path}: {error}") from error
 
 
 def write_labels(path: Path, labels: Iterable[KeyPair]) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datahub_joins.discover.discovery import Measurer
 from datahub_joins.discover.measure import KeyPair, Measurement
+from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.train.labels import Link, link_of
 
@@ -30,6 +32,18 @@ class Truth:
                     self._links[left.table, right.table, frozenset(some)] = (left, right)
         self._whole = {link_of(*pair): pair for pair in self.labels}
 
+    @classmethod
+    def measured(
+        cls, measurer: Measurer, labels: Sequence[KeyPair], ignored: Iterable[KeyPair] = ()
+    ) -> "Truth":
+        found = measurer(labels)
+        for left, right in labels:
+            if (left, right) not in found:
+                raise JoinsError(
+                    f"{left.table} or {right.table} has changed or gone. Profile the lake again."
+                )
+        return cls(found, ignored)
+
     def directed(self, left: Key, right: Key) -> KeyPair | None:
         """`right` must be unique, as it is in every reference."""
         link = link_of(left, right)
@@ -48,6 +62,14 @@ class Score:
     wrong: list[Join]
     found: list[KeyPair]
     missed: list[KeyPair]
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(
+            self.right + other.right,
+            self.wrong + other.wrong,
+            self.found + other.found,
+            self.missed + other.missed,
+        )
 
     @property
     def precision(self) -> float:

@@ -23,6 +23,8 @@ from datahub_joins.train.shipped.variations import Variation, variations
 
 _SOURCE_WEIGHT = {"keys": 1.0, "spider": 0.25, "generated": 0.2, "unrelated": 0.5}
 _TYPICAL_KEYS = 15
+_UNDECLARED_COMPOSITE = 0.3
+_DECLARED_COMPOSITE = 2
 _EASY_NEGATIVES_KEPT = 0.2
 
 
@@ -40,6 +42,7 @@ class _Proposals:
 class Builder:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
+        self._referring = {(left.table, frozenset(left.columns)) for left, _ in corpus.truth.labels}
         self._lakes = [
             list(variations([db for db in corpus.databases if db.fold == fold], fold))
             for fold in range(FOLDS)
@@ -88,6 +91,13 @@ class Builder:
         weight[unlabelled[lake.table[candidates.left[:, 0]]] & (features["left_kind"] != INTEGER)] = 0
         declared = np.array([truth.directed(*pair) is not None for pair in pairs], bool)
         either_way = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
+        # Schemas seldom declare all their composite keys, and one that fits by every name is most likely true.
+        free = np.array(
+            [(left.table, frozenset(left.columns)) not in self._referring for left, _ in pairs], bool
+        )
+        composite = candidates.arity > 1
+        weight[composite & free & ~either_way & (features["least_name_fit"] > 0.9)] *= _UNDECLARED_COMPOSITE
+        weight[composite & either_way] *= _DECLARED_COMPOSITE
         return _Proposals(variation, candidates, pairs, Examples(features, declared, weight), either_way)
 
     def _fit_shortlist(self, folds: frozenset[int]) -> Model:

@@ -45,7 +45,11 @@ class Concepts:
             return True
         first, second = _concept(*a), _concept(*b)
         if first or second:
-            return True if first == second and first != "vague" else None
+            confusable = {first, second} <= {"vague", "country", "state", "city", "county"} or None in (
+                first,
+                second,
+            )
+            return True if first == second != "vague" else None if confusable else False
         same_database = left.table.split("/")[:2] == right.table.split("/")[:2]
         return None if same_database and not IDENTIFIER_WORDS.isdisjoint(words_of(a[1])) else False
 

@@ -24,7 +24,7 @@ from datahub_joins.train.scoring import Truth
 from datahub_joins.train.shipped.generated import write_generated_lake
 
 FOLDS = 5
-_GENERATED = 120
+_GENERATED = 90
 _TABLES_A_PUBLISHER = 25
 
 

@@ -3,7 +3,9 @@
 import csv
 import random
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from datahub_joins.discover.measure import KeyPair
@@ -21,7 +23,18 @@ _ROLES = [
     ("home", "away"),
     ("primary", "backup"),
 ]
-_ACTORS = ["created_by", "approved_by", "owner", "assigned_to", "updated_by", "buyer", "seller", "reviewer"]
+_ACTORS = [
+    "created_by",
+    "approved_by",
+    "owner",
+    "assigned_to",
+    "updated_by",
+    "buyer",
+    "seller",
+    "reviewer",
+    "user",
+    "rep",
+]
 _PEOPLE = {"user", "employee", "agent", "member"}
 _SMALL = "quantity rating level priority floor seats attempts rank step version status type month day week stars".split()  # noqa: SIM905
 _LINES = ["line_no", "seq", "number", "position", "year", "period", "version", "slot"]
@@ -43,31 +56,37 @@ class _Table:
 class _Schema:
     def __init__(self, seed: int) -> None:
         self.random = draw = random.Random(seed)
-        self.things = draw.sample(_THINGS, len(_THINGS))
+        self.things = [f"{a}_{b}" for a, b in pairwise(_THINGS)] + draw.sample(_THINGS, len(_THINGS))
         self.suffix = draw.choice(["id", "id", "id", "key", "no", "code"])
         self.bare_ids = draw.random() < 0.5
         self.plural = draw.choice(["", "s"])
         self.case = draw.choice(["snake", "snake", "pascal", "camel", "upper", "glued"])
         self.tables: list[_Table] = []
         self.references: list[tuple[_Table, tuple[str, ...], _Table]] = []
-        for _ in range(draw.randint(2, 5)):
+        size = draw.choice([1, 1, 1, 1, 1, 1, 1, 4])
+        for _ in range(size * draw.randint(2, 5)):
             self._entity(draw.choice([4, 8, 20, 50, 120, 400]))
-        for _ in range(draw.randint(3, 8)):
+        patterns: list[Callable[[], None]] = [self._facts, self._dependent, self._extension, self._bridge]
+        for _ in range(size * draw.randint(3, 9)):
             draw.choice(
-                [self._facts, self._facts, self._dependent, self._dependent, self._extension, self._bridge]
+                [*patterns, *patterns, self._facts, self._yearly, self._named_within, self._history]
             )()
         for table in self.tables:
             self._attributes(table)
 
     def _ids(self, thing: str, rows: int) -> list:
         draw = self.random
-        style = draw.choice(["dense"] * 5 + ["offset", "gaps", "code", "hex"])
+        style = draw.choice(["dense"] * 6 + ["offset", "gaps", "code", "hex", "letters"])
         numbers = (
             sorted(draw.sample(range(1, 2 * rows), rows)) if style == "gaps" else list(range(1, rows + 1))
         )
         start = draw.choice([100, 1000, 50000])
         spell = {"offset": lambda n: n + start, "code": lambda n: f"{thing[0].upper()}{n:04}"}
         spell["hex"] = lambda n: f"{draw.getrandbits(48):012x}"
+        if style == "letters":
+            return [
+                "".join(chr(65 + n // 26**i % 26) for i in range(3)) for n in draw.sample(range(26**3), rows)
+            ]
         return list(map(spell.get(style, int), numbers))
 
     def _table(self, thing: str) -> _Table:
@@ -79,7 +98,17 @@ class _Schema:
         table.referred_as = (f"{table.thing}_{self.suffix}",)
         table.key = (self.suffix,) if self.bare_ids else table.referred_as
         table.columns[table.key[0]] = self._ids(table.thing, rows)
-        if self.random.random() < 0.15:
+        if self.random.random() < 0.1 and rows <= 400:
+            # Children use a code, while the table's own id overlaps with it only by chance.
+            table.columns = {
+                "id": list(range(1, rows + 1)),
+                "code": sorted(self.random.sample(range(1, rows + rows // 5 + 2), rows)),
+            }
+            table.key, table.referred_as = (
+                ("code",),
+                (self.random.choice([table.thing, f"{table.thing}_code"]),),
+            )
+        elif self.random.random() < 0.15:
             name = self.random.choice(
                 [f"parent_{self.suffix}", f"parent_{table.referred_as[0]}", "reports_to"]
             )
@@ -99,7 +128,7 @@ class _Schema:
         if not child.columns.keys().isdisjoint(names):
             return
         orphans, gaps = (
-            (0, 0) if clean else (draw.choice([0, 0, 0, 0, 0.01, 0.03, 0.12]), draw.choice([0, 0, 0, 0.3]))
+            (0, 0) if clean else (draw.choice([0] * 10 + [0.01, 0.03, 0.12]), draw.choice([0, 0, 0, 0.3]))
         )
         members = list(zip(names, parent.key, strict=True))
         for name, source in members if clean else draw.sample(members, len(members)):
@@ -114,21 +143,24 @@ class _Schema:
 
     def _draw_rows(self, parent: _Table, count: int) -> list[int]:
         draw = self.random
-        used = draw.sample(range(parent.rows), max(2, int(parent.rows * draw.choice([1, 1, 1, 0.6, 0.05]))))
+        used = draw.sample(
+            range(parent.rows), max(2, int(parent.rows * draw.choice([1, 1, 1, 0.6, 0.2, 0.03])))
+        )
         return draw.choices(used, [draw.expovariate(1) for _ in used], k=count)
 
-    def _facts(self) -> None:
+    def _facts(self, first: _Table | None = None) -> None:
         draw = self.random
         table = self._entity(draw.choice([12, 60, 300, 1000, 2500]))
         for _ in range(draw.randint(1, 3)):
-            parent = self._parent(but=table)
+            parent, first = first or self._parent(but=table), None
             namings = [parent.referred_as]
             if draw.random() < 0.25:
                 namings = [
                     tuple(f"{role}_{name}" for name in parent.referred_as) for role in draw.choice(_ROLES)
                 ]
             elif parent.thing in _PEOPLE and len(parent.key) == 1:
-                namings = [(actor,) for actor in draw.sample(_ACTORS, 2)]
+                ending = draw.choice(["", f"_{self.suffix}"])
+                namings = [(actor + ending,) for actor in draw.sample(_ACTORS, 2)]
             elif parent.thing == "address" and len(parent.key) == 1:
                 namings = [(role,) for role in draw.choice(_ROLES[:3])]
             elif draw.random() < 0.2:
@@ -159,9 +191,56 @@ class _Schema:
         table.columns[line] = [n + (2010 if line == "year" else 1) for _, n in numbered]
         table.key = table.referred_as = (*parent.referred_as, line)
 
-    def _extension(self) -> None:
+    def _yearly(self) -> None:
+        """A row for each year in which a thing existed, with tables that refer to both together."""
+        draw = self.random
+        table = self._table(self.things.pop())
+        years = range(draw.choice([1950, 1990, 2012]), 2024)
+        spans = {
+            code: sorted(draw.sample(years, 2)) for code in self._ids(table.thing, draw.choice([12, 40]))
+        }
+        rows = [
+            (year, code) for year in years for code, (first, last) in spans.items() if first <= year <= last
+        ]
+        table.key = table.referred_as = (draw.choice(["year", "season"]), f"{table.thing}_{self.suffix}")
+        table.columns = dict(zip(table.key, map(list, zip(*rows, strict=True)), strict=True))
+        self._children_of(table)
+
+    def _named_within(self) -> None:
+        """Names that are unique only within their parent, and may very nearly be so without it."""
         draw = self.random
         parent = self._parent()
+        if len(parent.key) > 2:
+            return
+        table = self._table(self.things.pop())
+        count = draw.choice([80, 500])
+        pool = [
+            "".join(draw.choices("aeioubdklmnrst", k=7)).title()
+            for _ in range(count * draw.choice([1, 8, 40]))
+        ]
+        pool += pool[:1] * (len(pool) // 30)
+        rows = sorted(set(zip(self._draw_rows(parent, count), draw.choices(pool, k=count), strict=True)))
+        table.columns["name"] = [name for _, name in rows]
+        self._refer(table, parent, parent.referred_as, [row for row, _ in rows], clean=True)
+        table.key, table.referred_as = ("name", *parent.referred_as), (table.thing, *parent.referred_as)
+        self._children_of(table)
+
+    def _children_of(self, parent: _Table) -> None:
+        for _ in range(self.random.randint(1, 3)):
+            self.random.choice([self._facts, self._extension, self._history])(parent)
+
+    def _history(self, parent: _Table | None = None) -> None:
+        parent = parent or self._parent()
+        thing = (
+            f"{parent.thing}_{self.random.choice(['history', 'event', 'note', 'log', 'change', 'return'])}"
+        )
+        if all(table.thing != thing for table in self.tables):
+            rows = sorted(self._draw_rows(parent, self.random.choice([30, 200, 900])))
+            self._refer(self._table(thing), parent, parent.referred_as, rows, clean=True)
+
+    def _extension(self, parent: _Table | None = None) -> None:
+        draw = self.random
+        parent = parent or self._parent()
         thing = f"{parent.thing}_{draw.choice(['detail', 'profile', 'setting', 'stat', 'extra'])}"
         if all(table.thing != thing for table in self.tables):
             rows = sorted(
@@ -183,7 +262,7 @@ class _Schema:
         """Decoys among them: small numbers, a row number, and the id of a table that is not in the lake."""
         draw, rows = self.random, range(table.rows)
         if draw.random() < 0.6:
-            table.columns["name"] = [f"{table.thing} {draw.getrandbits(24):x}" for _ in rows]
+            table.columns.setdefault("name", [f"{table.thing} {draw.getrandbits(24):x}" for _ in rows])
         for name in draw.sample(_SMALL, draw.randint(0, 3)):
             top = draw.choice([3, 5, 12, 30, 100])
             table.columns.setdefault(name, [draw.randint(1, top) for _ in rows])

@@ -1,5 +1,6 @@
 """The corpus as the many lakes that it could be: other names, other folders, tables missing, all mixed together."""
 
+import functools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,26 @@ def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
     yield Variation(
         "folders", [t for db in databases for t in _place(db, path=f"{db.name}/{{}}".format)], 0.5
     )
-    yield Variation("mixed", [t for db in databases for t in _place(db, path=_any_layout(db, draw))], 0.5)
+    yield Variation("mixed", _mixed(databases, draw), 0.5)
+
+
+def _mixed(databases: Sequence[Database], draw: random.Random) -> list[_Placed]:
+    """Databases share folders only if no table of one is named like a table of another, or labels would be luck."""
+    placed: list[_Placed] = []
+    taken: set[tuple[str, ...]] = set()
+    for database in databases:
+        names = {words_of(profile.name.rpartition("/")[2]) for profile in database.profiles}
+        own = database.name.replace("_", "")
+        layouts = [f"{own}_{{0}}", f"{own}/{{1}}/{{0}}", f"{own}/{{0}}/data"]
+        if taken.isdisjoint(names):
+            layouts += ["{0}", "{0}", "{0}", "{1}/{0}"]
+            taken |= names
+        placed += _place(database, path=functools.partial(_path, draw.choice(layouts), draw))
+    return placed
+
+
+def _path(layout: str, draw: random.Random, name: str) -> str:
+    return layout.format(name, draw.choice(_FOLDERS))
 
 
 def _place(
@@ -86,18 +106,6 @@ def _place(
         )
         placed.append(_Placed(original, profile, {after: before for before, after in new.items()}, database))
     return placed
-
-
-def _any_layout(database: Database, draw: random.Random) -> Callable[[str], str]:
-    own = database.name.replace("_", "")
-    layouts: list[Callable[[str], str]] = [
-        lambda name: name,
-        lambda name: f"{own}_{name}",
-        lambda name: f"{own}/{draw.choice(_FOLDERS)}/{name}",
-        lambda name: f"{own}/{name}/data",
-        lambda name: f"{draw.choice(_FOLDERS)}/{name}",
-    ]
-    return draw.choice(layouts)
 
 
 def _numbered(profile: TableProfile) -> list[str]:

@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.options import format_option, models_option, store_option
+from datahub_joins.cli.output import print_json, printable
+from datahub_joins.cli.scanning import profile_and_tell
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("lake", required=False)
+@click.option(
+    "--labels",
+    type=_FILE,
+    required=True,
+    help="A CSV file of true references: left_table,left_columns,right_table,right_columns.",
+)
+@click.option("--ignore", type=_FILE, help="A file of the same form, with pairs that count neither way.")
+@format_option
+@models_option
+@store_option
+def evaluate(
+    lake: str | None, labels: Path, ignore: Path | None, output: str, models: str | None, store_dir: Path
+) -> None:
+    """Score the references found in a lake against a labels file.
+
+    LAKE is profiled first; without it, the store's lake is scored. The child is on the left, and a composite
+    key's columns are joined by |. Review decisions play no part, and the stored joins do not change. A label
+    whose parent is not unique in the data is set aside.
+
+    \b
+    Example:
+      datahub-joins evaluate ./lake --labels known_keys.csv
+    """
+    from datahub_joins.discover.discovery import discover
+    from datahub_joins.discover.lake import Lake
+    from datahub_joins.lake import Access
+    from datahub_joins.scan.discovery import load_models
+    from datahub_joins.scan.measuring import StoredMeasurer
+    from datahub_joins.store import Store
+    from datahub_joins.train.labels import checked_labels, read_labels
+    from datahub_joins.train.scoring import Truth, score
+
+    with Store(store_dir, create=bool(lake)) as store, progress_bars() as progress:
+        profiles = profile_and_tell(store, lake, progress).profiles() if lake else store.profiles()
+        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
+        truth = Truth.measured(
+            measurer, checked_labels(labels, profiles), read_labels(ignore) if ignore else []
+        )
+        result = score(
+            discover(Lake(profiles), load_models(store, models), measurer, progress=progress).joins, truth
+        )
+    figures = {name: getattr(result, name) for name in ("precision", "recall", "f1", "calibration_error")}
+    if output == "json":
+        print_json(figures | vars(result) | {"set_aside": truth.set_aside})
+        return
+    click.echo("  ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in figures.items()))
+    lines = [
+        *(
+            f"Not labelled: {join.left} → {join.right}, confidence {join.confidence:.2f}"
+            for join in result.wrong
+        ),
+        *(f"Missed: {left} → {right}" for left, right in result.missed),
+        *(f"Set aside, as the parent is not unique: {left} → {right}" for left, right in truth.set_aside),
+    ]
+    click.echo("".join(f"{printable(line)}\n" for line in lines), nl=False)

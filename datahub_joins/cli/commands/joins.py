@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from datahub_joins.cli.options import format_option, store_option
+from datahub_joins.cli.output import print_joins
+
+
+@click.command()
+@click.argument("table", required=False)
+@format_option
+@store_option
+def joins(table: str | None, output: str, store_dir: Path) -> None:
+    """List the suggested joins, best first: all of them, or one TABLE's.
+
+    In a reference, the first table is the child and the second holds the unique key. In a shared key, both
+    name the same things, such as countries. Match is the share of the first table's rows that find a partner.
+    JSON adds each join's SQL and evidence.
+
+    \b
+    Examples:
+      datahub-joins joins sales/orders
+      datahub-joins joins --format json
+    """
+    from datahub_joins.scan.naming import table_name
+    from datahub_joins.store import Store
+
+    with Store(store_dir, create=False) as store:
+        found = store.joins(table and table_name(table, store.fingerprints()))
+    print_joins(found, output)
+    if not found:
+        click.echo(
+            "No join is suggested. `scan` finds joins, and `explain A B` says why two tables have none.",
+            err=True,
+        )

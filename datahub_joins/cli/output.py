@@ -1,0 +1,62 @@
+"""Joins on standard output, for people or for scripts."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from datahub_joins.records.joins import Join
+
+
+def printable(text: object) -> str:
+    """Names come from files, so their control characters must not reach the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(value))
+
+
+def figures_of(join: "Join") -> tuple[str, str, str]:
+    """The match rate, the cardinality with the row growth, and the kind of join."""
+    from datahub_joins.records.joins import percent
+
+    growth = f", rows ×{join.row_growth:.3g}" if join.row_growth >= 1.005 else ""
+    marks = [
+        mark for mark in (join.relation, join.matching, join.origin) if mark not in ("exact", "inferred")
+    ]
+    return (
+        ("" if join.measured else "~") + percent(join.match_rate),
+        join.cardinality + growth,
+        ", ".join(marks),
+    )
+
+
+def print_joins(joins: Sequence["Join"], output: str) -> None:
+    """One line for each join, or two where the terminal is too narrow."""
+    if output == "json":
+        print_json(joins)
+        return
+    if not joins:
+        return
+    rows = [("Table", "Joins with", "Match", "Cardinality", "Kind", "Confidence", "Id")]
+    rows += [
+        (printable(j.left), printable(j.right), *figures_of(j), f"{j.confidence:.2f}", j.id) for j in joins
+    ]
+    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
+        lines = [
+            f"{click.style(f'{left} → {right}', bold=True)}\n    {rate} match · {' · '.join(rest)} · confidence {sure} · {id_}"
+            for left, right, rate, *rest, sure, id_ in rows[1:]
+        ]
+    else:
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines[0] = click.style(lines[0], bold=True)
+    click.echo("\n".join(lines))
+    if not all(join.measured for join in joins):
+        click.echo("~ marks figures that are estimated from profiles, not measured on the data.", err=True)

@@ -1,0 +1,113 @@
+"""Retrain a model on the user's own lake, and keep it only if it does better on tables that it did not see."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.discovery import Measurer, discover
+from datahub_joins.discover.freyja import Strictness
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import KeyPair
+from datahub_joins.discover.models import Model, Models
+from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.errors import JoinsError
+from datahub_joins.train.examples import quality_examples
+from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.labels import link_of
+from datahub_joins.train.scoring import Score, Truth, score
+
+_FOLDS = 3
+_FEWEST_EXAMPLES = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measure: str
+    old: float
+    new: float
+    better: bool
+    model: Model
+    """Trained on all the tables, to install if the trial was better."""
+
+
+def _folds(lake: Lake, tables: np.ndarray) -> np.ndarray:
+    """A fold for each table of the lake, dealt evenly among `tables`. Copies of a table share one."""
+    families = np.random.default_rng(0).permutation(np.unique(lake.kinship.family[tables]))
+    fold = np.full(len(lake.profiles), -1)
+    fold[families] = np.arange(len(families)) % _FOLDS
+    return fold[lake.kinship.family]
+
+
+def retrain_freyja(lake: Lake, models: Models, measurer: Measurer, strictness: Strictness) -> Outcome:
+    examples, tables = quality_examples(lake, measurer, strictness)
+    held_back = (_folds(lake, np.arange(len(lake.profiles)))[tables] == 0).any(axis=1)
+    if min(held_back.sum(), (~held_back).sum()) < _FEWEST_EXAMPLES:
+        raise JoinsError(
+            f"The lake has too few readable tables and columns to learn from: {len(examples)} pairs."
+        )
+    test = examples[held_back]
+    old, new = (
+        float(np.sqrt(np.mean((model.predict(test.features) - test.target) ** 2)))
+        for model in (models.freyja, fit("freyja", examples[~held_back]))
+    )
+    return Outcome("error (RMSE)", old, new, new < old, fit("freyja", examples))
+
+
+def retrain_ranker(
+    lake: Lake,
+    models: Models,
+    shipped: Models,
+    measurer: Measurer,
+    true: Sequence[KeyPair],
+    false: Sequence[KeyPair],
+) -> Outcome:
+    """Add trees to the shipped ranker.
+
+    Labels are often incomplete, so an unlabelled pair counts as false only where its table has a true one.
+    """
+    truth = Truth.measured(measurer, true)
+    table_number = {profile.name: i for i, profile in enumerate(lake.profiles)}
+    labelled = np.unique([table_number[left.table] for left, _ in [*truth.labels, *false]]).astype(np.int64)
+    if len(np.unique(lake.kinship.family[labelled])) < _FOLDS:
+        raise JoinsError(
+            f"Retraining needs labelled references from at least {_FOLDS} different child tables."
+        )
+    candidates, examples = _ranking_examples(lake, models, measurer, truth, false)
+    if len(examples) == 0:
+        raise JoinsError("None of the labelled joins is among the candidates, so there is nothing to learn.")
+    fold = _folds(lake, labelled)
+    example_fold = fold[lake.table[candidates.left[:, 0]]]
+    old_joins = discover(lake, models, measurer).joins
+    scores: tuple[list[Score], list[Score]] = ([], [])
+    for held_back in range(_FOLDS):
+        seen = examples[example_fold != held_back]
+        trial = replace(models, ranker=fit("ranker", seen, shipped.ranker) if len(seen) else shipped.ranker)
+        children = {lake.profiles[table].name for table in labelled if fold[table] == held_back}
+        for own, joins in zip(scores, (old_joins, discover(lake, trial, measurer).joins), strict=True):
+            own.append(score(joins, truth, children))
+    old, new = (functools.reduce(Score.__add__, own).f1 for own in scores)
+    return Outcome("F1", old, new, new > old, fit("ranker", examples, shipped.ranker))
+
+
+def _ranking_examples(
+    lake: Lake, models: Models, measurer: Measurer, truth: Truth, false: Sequence[KeyPair]
+) -> tuple[Candidates, Examples]:
+    candidates, features = propose_references(lake, models.freyja)
+    proposed = Scored(candidates, features, models.shortlist.predict(features))
+    shortlisted = proposed[worth_measuring(proposed)]
+    pairs = [(lake.key(left), lake.key(right)) for left, right in shortlisted.candidates.pairs()]
+    measured = measurer(pairs)
+    standing, features = with_context(lake, shortlisted, [measured.get(pair) for pair in pairs])
+    pairs = [pairs[i] for i in standing]
+    children = {left.table for left, _ in truth.labels}
+    rejected = {link_of(*both) for a, b in false for both in ((a, b), (b, a))}
+    target = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
+    known = [
+        link_of(*pair) in rejected or (pair[0].table in children and not truth.ignores(*pair))
+        for pair in pairs
+    ]
+    used = target | np.array(known, bool)
+    return shortlisted.candidates[standing][used], Examples(features, target, np.ones(len(pairs)))[used]

@@ -1,0 +1,64 @@
+import itertools
+
+from tests.lakes import confirm, named, scan, write
+
+COUNTRIES = """Albania Brazil Canada Denmark Egypt Finland Ghana Hungary India Japan Kenya Latvia Mexico Nepal Oman Peru
+Qatar Rwanda Spain Togo Uganda Vietnam Yemen Zambia""".split()  # noqa: SIM905
+MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+
+
+def panel(draw, names, countries, years):
+    rows = list(itertools.product(countries, years))
+    return dict(zip(names, [*zip(*rows, strict=True), [draw.random() for _ in rows]], strict=True))
+
+
+def test_country_and_year_in_two_statistics_files(tmp_path, draw):
+    write(
+        tmp_path / "lake",
+        "health/deaths",
+        panel(draw, ("country", "year", "rate"), COUNTRIES[:19], range(1990, 2015)),
+    )
+    write(
+        tmp_path / "lake",
+        "bank/growth",
+        panel(draw, ("Nation", "Yr", "gdp"), COUNTRIES[4:], range(1996, 2021)),
+    )
+    (join,) = scan(tmp_path / "lake")
+    assert (join.relation, join.cardinality, len(join.left.columns)) == ("shared", "one-to-one", 2)
+    assert confirm(join) == 15 * 19
+
+
+def test_a_shared_key_that_multiplies_rows_says_so(tmp_path, draw):
+    write(tmp_path / "lake", "films", {"title": [f"film {i}" for i in range(72)], "country": COUNTRIES * 3})
+    write(tmp_path / "lake", "ports", {"port": [f"bay {i}" for i in range(48)], "country": COUNTRIES * 2})
+    (join,) = scan(tmp_path / "lake")
+    assert (join.relation, join.cardinality, join.row_growth, confirm(join)) == (
+        "shared",
+        "many-to-many",
+        2,
+        144,
+    )
+
+
+def test_two_children_of_one_parent_are_not_suggested_to_each_other(tmp_path, draw):
+    write(tmp_path / "lake", "countries", {"country": COUNTRIES, "area": range(24)})
+    for name in ("films", "ports"):
+        write(
+            tmp_path / "lake",
+            name,
+            {name: [f"{name} {i}" for i in range(90)], "country": draw.choices(COUNTRIES, k=90)},
+        )
+    assert named(scan(tmp_path / "lake")) == {
+        "films.country > countries.country",
+        "ports.country > countries.country",
+    }
+
+
+def test_months_flags_letters_and_years_are_no_keys(tmp_path, draw):
+    for name, column in (("weather", "rain"), ("births", "babies"), ("theft", "bikes")):
+        columns = {"month": MONTHS * 2, "grade": list("ABCDEFGHIJKL") * 2, "ok": ["yes", "no"] * 12}
+        columns |= {
+            f"{column}_{word}": [draw.random() for _ in range(24)] for word in ("low", "mid", "top", "sum")
+        }
+        write(tmp_path / "lake", f"{name}/{name}", columns | {"year": draw.choices(range(2000, 2012), k=24)})
+    assert scan(tmp_path / "lake") == []

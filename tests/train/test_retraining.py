@@ -1,0 +1,98 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from datahub_joins.discover.freyja import DISTANCES
+from datahub_joins.discover.models import Models
+from datahub_joins.records.joins import Key
+from datahub_joins.store.models import ModelShelf
+from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.labels import write_labels
+from datahub_joins.train.scoring import calibration_error
+from datahub_joins.train.shipped.generated import write_generated_lake
+from tests.lakes import run, run_json, write, write_shop
+
+HEADER = "left_table,left_columns,right_table,right_columns\n"
+
+
+def test_evaluate_counts_right_wrong_missed_and_set_aside(tmp_path, draw):
+    write_shop(tmp_path / "lake", draw)
+    labels = tmp_path / "labels.csv"
+    labels.write_text(
+        HEADER + "orders,customer_id,customers,id\norders,rating,products,id\nproducts,id,orders,rating\n"
+    )
+    result = run_json(tmp_path / "store", "evaluate", tmp_path / "lake", "--labels", labels)
+    assert (result["precision"], result["recall"], result["f1"]) == (0.5, 0.5, 0.5)
+    assert [len(result[name]) for name in ("right", "wrong", "missed", "set_aside")] == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\nx,y\n", "Its header must be left_table"),
+        (HEADER + "orders,id|rating,products,id\n", "row 1: give both tables, and as many columns"),
+        (HEADER + "orders,buyer,customers,id\n", "orders has no column buyer"),
+    ],
+)
+def test_a_bad_labels_file_names_its_fault(tmp_path, draw, content, message):
+    write_shop(tmp_path / "lake", draw)
+    (tmp_path / "labels.csv").write_text(content)
+    assert (
+        message
+        in run(
+            tmp_path / "s", "evaluate", tmp_path / "lake", "--labels", tmp_path / "labels.csv", status=1
+        ).stderr
+    )
+
+
+def test_calibration_error_weighs_its_bins():
+    assert calibration_error([0.95, 0.95, 0.55, 0.55], [True, True, True, False]) == pytest.approx(0.05)
+
+
+def test_the_ranker_learns_a_house_rule_and_can_forget_it(tmp_path, draw):
+    """In this lake a `legacy_` column is stale, whatever its name and values suggest."""
+    labels = []
+    for i in range(9):
+        orders = write_shop(tmp_path / f"lake/shop{chr(97 + i)}", draw)
+        write(
+            tmp_path / f"lake/shop{chr(97 + i)}",
+            "orders",
+            orders | {"legacy_customer_id": draw.choices(range(1, 31), k=500)},
+        )
+        labels += [
+            (Key(f"shop{chr(97 + i)}/orders", (f"{thing}_id",)), Key(f"shop{chr(97 + i)}/{thing}s", ("id",)))
+            for thing in ("customer", "product")
+        ]
+    write_labels(tmp_path / "labels.csv", labels)
+    store, option = tmp_path / "store", ("--labels", tmp_path / "labels.csv")
+    before = run_json(store, "evaluate", tmp_path / "lake", *option)["f1"]
+    assert "The new model is in" in run(store, "retrain", "ranker", *option).stdout
+    assert run_json(store, "evaluate", *option)["f1"] == 1 > before
+    assert "the old one stays" in run(store, "retrain", "ranker", *option).stdout
+    assert "shipped ranker model is in use again" in run(store, "retrain", "ranker", "--rollback").stdout
+    assert run_json(store, "evaluate", *option)["f1"] == before
+
+
+def test_retraining_without_enough_labels_says_so(tmp_path, draw):
+    write_shop(tmp_path / "lake", draw)
+    run(tmp_path / "store", "profile", tmp_path / "lake")
+    assert (
+        "at least 3 different child tables" in run(tmp_path / "store", "retrain", "ranker", status=1).stderr
+    )
+
+
+def test_freyja_labels_itself_and_replaces_only_a_worse_model(tmp_path):
+    for seed in range(1000, 1003):
+        write_generated_lake(tmp_path / f"lake/db{seed}", seed)
+    store, shelf = tmp_path / "store", ModelShelf(str(tmp_path / "store/models"))
+    run(store, "profile", tmp_path / "lake")
+    noise = np.random.default_rng(0).random((len(DISTANCES) + 1, 200))
+    poor = fit("freyja", Examples(dict(zip(DISTANCES, noise[1:], strict=True)), noise[0], np.ones(200)))
+    shelf.install("freyja.txt", poor.content())
+    assert "The new model is in" in run(store, "retrain", "freyja").stdout
+    retrained = Models.load(shelf)
+    assert retrained.freyja.booster.num_trees() == 50
+    assert "the old one stays" in run(store, "retrain", "freyja").stdout
+    run(store, "retrain", "freyja", "--rollback")
+    assert Models.load(shelf) == dataclasses.replace(retrained, freyja=poor)
