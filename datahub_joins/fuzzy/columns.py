@@ -1,5 +1,6 @@
 """Pair the distinct values of one column with those of another, cheapest evidence first."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -20,6 +21,7 @@ _SLIP = 0.9
 _DOUBTFUL_SLIP = 0.45
 """Not enough alone: the other cells of a key have to bear it out."""
 _CROWDED = 0.1
+_LIST_SEPARATOR = re.compile(r"[,;/|]")
 _FLOOR = 0.15
 _LARGEST_BUCKET = 5_000
 _RESPELLING_VALUES, _RESPELLING_SHARE = 10, 0.25
@@ -110,9 +112,16 @@ class ColumnPair:
     def _settled(self, value: str) -> bool:
         return value in self._right.values or max(self.options(value).values(), default=0) >= _SLIP
 
+    def _lists(self, value: str) -> bool:
+        """Whether a cell lists several right values, as "France, Spain" does, and so is none of them."""
+        parts = {read_cell(part).identity for part in _LIST_SEPARATOR.split(value)}
+        return len(parts & self._right.by_identity.keys()) > 1
+
     def open_values(self, values: Iterable[str]) -> list[str]:
         """Those of these left values that no rule pairs, and that something looser might."""
-        unsettled = [v for v in dict.fromkeys(values) if not read_cell(v).code and not self._settled(v)]
+        unsettled = [
+            v for v in dict.fromkeys(values) if not (read_cell(v).code or self._settled(v) or self._lists(v))
+        ]
         return [] if unsettled and self._left.codes and self._right.codes else unsettled
 
     def candidates(
@@ -143,7 +152,7 @@ class ColumnPair:
         scores = np.minimum(probabilities(found, models), RESPELLED - 0.01)
         # Grecia is Greece, and Austria is not Australia. Only the rest of the column tells the two apart:
         # between two languages, many values have such a partner.
-        respelled = len(np.unique(found.left[found.alike & (scores >= 0.5)]))
+        respelled = len(np.unique(found.left[found.alike & (scores >= 2 * _FLOOR)]))
         if respelled < max(_RESPELLING_VALUES, _RESPELLING_SHARE * len(asked)):
             scores[found.alike] = 0
         for at in np.flatnonzero(scores >= _FLOOR):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import msgspec
 from msgspec import Struct
 
-from datahub_joins.errors import UnreadableTable
+from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.fuzzy.crosswalks import Crosswalks, mark_of, marks_in
 from datahub_joins.fuzzy.joins import matched_join
 from datahub_joins.fuzzy.proposals import PairTest, Proposal, Proposer
@@ -25,7 +25,6 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 
 _LAST_RUN = "run-1"
-_LEAST_MATCH_RATE = 0.3
 
 
 class _Run(Struct, frozen=True):
@@ -80,12 +79,10 @@ class _Trials:
         if left and right and (fit := worthwhile_fit(left, right, proposal.at, self._matcher)):
             tables = self._tables[keys[0].table], self._tables[keys[1].table]
             crosswalk = self._folder.uri(self._folder.name(*tables, join_id(*keys)))
-            join = matched_join(tables, keys, (left, right), fit.matches, fit.confidence, crosswalk)
-            if (
-                max(join.match_rate, join.evidence.right_matched / join.evidence.right_rows)
-                >= _LEAST_MATCH_RATE
-            ):
-                self.outcomes[proposal], self.matches[join.id] = join, fit.matches
+            self.outcomes[proposal] = matched_join(
+                tables, keys, (left, right), fit.matches, fit.confidence, crosswalk
+            )
+            self.matches[join_id(*keys)] = fit.matches
 
     def selected(self, exact: Sequence[Join], current: set[str]) -> list[Join]:
         """Each has its matches here, or a crosswalk among the `current` files."""
@@ -101,10 +98,10 @@ class _Trials:
 
 
 def _is_gone(uri: str, access: Access) -> bool:
-    files, path = filesystem(uri, access)
     try:
+        files, path = filesystem(uri, access)
         files.info(path)
-    except OSError as error:
+    except (OSError, JoinsError) as error:
         return isinstance(error, FileNotFoundError)
     return False
 

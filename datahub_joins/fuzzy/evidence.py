@@ -25,16 +25,29 @@ def initials(cell: Cell) -> str:
     return "".join(word[0] for word in words) if len(words) > 1 else ""
 
 
+def abbreviates(a: Cell, b: Cell) -> bool:
+    """Whether the shorter value starts with the other's initials, or is some of its letters in order."""
+    short, long = (a, b) if len(a.identity) < len(b.identity) else (b, a)
+    if LCSseq.similarity(short.identity, long.identity) == len(short.identity):
+        return True
+    return " " in long.folded and short.identity[:2] == initials(long)[:2]
+
+
+def head(cell: Cell) -> str:
+    """The folded words outside brackets and before any comma."""
+    return read_cell(_ASIDE.sub("", cell.text[:LONGEST])).folded
+
+
 def _compare(scorer: Any, a: Sequence[str], b: Sequence[str]) -> np.ndarray:
     return process.cpdist(a, b, scorer=scorer, dtype=np.float32)
 
 
 def spelling_features(ours: Sequence[Cell], theirs: Sequence[Cell]) -> Features:
     a, b = ([cell.folded[:LONGEST] for cell in cells] for cells in (ours, theirs))
-    heads = [[read_cell(_ASIDE.sub("", c.text[:LONGEST])).folded for c in side] for side in (ours, theirs)]
+    heads = [list(map(head, side)) for side in (ours, theirs)]
     lengths = np.array([[len(text) for text in side] for side in (a, b)])
     words = np.array([[text.count(" ") + 1 for text in side] for side in (a, b)])
-    asides = [np.array(head) != np.array(whole) for head, whole in zip(heads, (a, b), strict=True)]
+    asides = [np.array(part) != np.array(whole) for part, whole in zip(heads, (a, b), strict=True)]
     shortest = np.maximum(lengths.min(axis=0), 1)
     ordered = [sorted(pair, key=lambda cell: len(cell.identity)) for pair in zip(ours, theirs, strict=True)]
     short = [pair[0].identity[:LONGEST] for pair in ordered]

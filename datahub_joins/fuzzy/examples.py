@@ -11,8 +11,28 @@ from pathlib import Path
 from datahub_joins.fuzzy.spelling import TOUCHING_KEYS, read_cell
 
 _LABELLED_SETS = ("autofj", "autojoin", "countries", "magellan")
-_PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
+PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
 _MOST_LEFT, _MOST_RIGHT = 600, 7_000
+_HABITS = 7
+_SOUNDS = [
+    (a, b)
+    for pair in (
+        "c-k",
+        "ph-f",
+        "y-i",
+        "th-t",
+        "s-z",
+        "u-ou",
+        "w-v",
+        "j-y",
+        "sh-ch",
+        "e-a",
+        "o-u",
+        "ll-l",
+        "k-qu",
+    )
+    for a, b in (pair.split("-"), pair.split("-")[::-1])
+]
 _SUFFIXES = ("inc", "ltd", "co.", "(the)", "county", "city", "group", "(old)", "total", "*", "region")
 
 
@@ -103,22 +123,37 @@ def mistype(word: str, rng: random.Random) -> str:
     return word[:at] + rng.choice((neighbour, word[at] + neighbour, "", word[at] * 2)) + word[at + 1 :]
 
 
+def _transliterated(word: str, rng: random.Random) -> str:
+    """As another language or another clerk might have it."""
+    for old, new in rng.sample(_SOUNDS, 8):
+        word = word.replace(old, new, 1)
+    return word.rstrip("aeiouy") + rng.choice(("a", "e", "ia", "o", "")) if len(word) > 4 else word
+
+
+def _code(words: Sequence[str], rng: random.Random) -> str:
+    letters = "".join(words)
+    consonants = letters[0] + "".join(char for char in letters[1:] if char not in "aeiou")
+    return rng.choice((letters, letters, consonants, letters[:2] + consonants[2:]))[: rng.choice((3, 3, 4))]
+
+
 def _respell(value: str, habit: int, rng: random.Random) -> str:
     words = value.split()
     at = rng.randrange(len(words))
-    initials = "".join(word[0] for word in words if word not in ("of", "the", "and"))
     habits = [
         f"{value} {rng.choice(_SUFFIXES)}",
-        " ".join(mistype(w, rng) if len(w) > 3 else w for w in words),
+        " ".join(mistype(word, rng) if len(word) > 3 else word for word in words),
+        " ".join(_transliterated(word, rng) for word in words),
+        _code(words, rng),
     ]
     if len(words) > 1:
+        initials = "".join(word[0] for word in words if word not in ("of", "the", "and"))
         habits += [
             initials + rng.choice(("", "", rng.choice("acu"))),
             f"{words[-1]}, {' '.join(words[:-1])}",
             " ".join([*words[:at], words[at][: rng.choice((1, 3, 4))] + ".", *words[at + 1 :]]),
         ]
     else:
-        habits += [value[: rng.choice((3, 4, 5))], f"the {value}", mistype(value, rng)]
+        habits += [value[: rng.choice((4, 5))], f"the {value}", mistype(value, rng)]
     return habits[habit]
 
 
@@ -138,13 +173,20 @@ def _generated(values: list[str], rng: random.Random) -> Task:
     values = _some(values, rng.choice((6, 12, 50, 50)), rng)
     strangers = rng.randint(0, len(values) // 2)
     right = values[strangers:]
-    habit, rate = rng.choice((None, rng.randrange(5))), rng.choice((0, 0.2, 0.5, 1))
+    habit, rate = (
+        rng.choice((None, rng.randrange(_HABITS), rng.randrange(_HABITS))),
+        rng.choice((0, 0.2, 0.5, 1)),
+    )
     left, truth = [], set()
     for value in values[: rng.choice((len(values), len(values), strangers + 2))]:
         changed = rng.random() < rate
-        spelling = _respell(value, rng.randrange(5) if habit is None else habit, rng) if changed else value
+        spelling = (
+            _respell(value, rng.randrange(_HABITS) if habit is None else habit, rng) if changed else value
+        )
         left += [spelling, value] if habit is None and rng.random() < 0.2 else [spelling]
         truth.add((spelling, value))
+    if rng.random() < 0.3:
+        return Task("generated", right, left, {(b, a) for a, b in truth}, 0.7)
     return Task("generated", left, right, truth, 0.7)
 
 
@@ -153,7 +195,7 @@ def training_tasks(data: Path) -> Iterator[Task]:
     rng = random.Random(0)
     for name in _LABELLED_SETS:
         for keys in sorted((data / "fuzzy" / name).glob("*/keys.txt")):
-            if keys.parent.name not in _PARTLY_LABELLED:
+            if keys.parent.name not in PARTLY_LABELLED:
                 task = _labelled(LabelledFiles.read(keys.parent), rng)
                 yield task
                 yield from _cuts(task, rng)

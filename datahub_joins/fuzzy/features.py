@@ -13,7 +13,13 @@ from datahub_joins.fuzzy.spelling import Cell, conflict, look_alike
 from datahub_joins.polyjoin.protocol import Encoder
 
 _NEIGHBOURS = 8
-_KEPT, _KEPT_ACRONYMS = 4, 12
+_KEPT, _KEPT_ABBREVIATIONS = 4, 12
+_LONGEST_ABBREVIATION = 4
+_MOST_ABBREVIATED = 300
+"""Among more values with one first letter, an abbreviation could stand for anything."""
+_SHORT_LIST = 1_000
+"""Only in a list this short does a shared pair of letters single anything out."""
+_FEW = 20
 _EMBED_ALL = 12_000
 """Of a right column with more values, only those that n-grams propose are embedded."""
 _PAIRS_A_BLOCK = 20_000
@@ -56,6 +62,10 @@ def _dots(vectors: sparse.csr_array | np.ndarray, left: np.ndarray, right: np.nd
     return np.concatenate([(vectors[left[at]] * vectors[right[at]]).sum(axis=1) for at in blocks])
 
 
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+
+
 class _Space:
     """The values of both columns, left ones first, as vectors of several kinds."""
 
@@ -67,24 +77,21 @@ class _Space:
             gram_vectors(texts, 2),
             word_vectors(texts),
         )
-        self._meaning: np.ndarray | None = None
+        self._meanings: dict[str, np.ndarray] = {}
         self._place = np.zeros(len(self.cells), np.int64)
 
-    def acronyms(self) -> Pairs:
-        """Pairs in which one value starts as the initials of the other do."""
-        short = [len(cell.identity) <= 5 for cell in self.cells]
-        starts = [
-            (c.identity if s else evidence.initials(c))[:2] for c, s in zip(self.cells, short, strict=True)
-        ]
+    def abbreviations(self) -> Pairs:
+        """Pairs of a short value and a longer one that it could stand for."""
+        short = [len(cell.identity) <= _LONGEST_ABBREVIATION for cell in self.cells]
         index: dict[tuple[bool, str], list[int]] = {}
         for at in range(self.first, len(self.cells)):
-            index.setdefault((short[at], starts[at]), []).append(at)
-        pairs = [
-            (at, other)
-            for at in range(self.first)
-            if starts[at]
-            for other in index.get((not short[at], starts[at]), ())[:_NEIGHBOURS]
-        ]
+            index.setdefault((short[at], self.cells[at].identity[0]), []).append(at)
+        pairs = []
+        for at, cell in enumerate(self.cells[: self.first]):
+            others = index.get((not short[at], cell.identity[0]), [])
+            if len(others) <= _MOST_ABBREVIATED:
+                found = [to for to in others if evidence.abbreviates(cell, self.cells[to])]
+                pairs += [(at, to) for to in found[:_NEIGHBOURS]]
         left, right = np.array(pairs, np.int64).reshape(-1, 2).T
         return left, right
 
@@ -93,10 +100,11 @@ class _Space:
         pools = [self.first + np.arange(len(taken))]
         if taken.any() and not taken.all():
             pools.append(self.first + np.flatnonzero(~taken))
-        proposed = [self.acronyms()]
+        proposed = [self.abbreviations()]
         for pool in pools:
-            at, found = nearest_sparse(self.grams[: self.first], self.grams[pool], _NEIGHBOURS)
-            proposed.append((at, pool[found]))
+            for grams in (self.grams, self.bigrams)[: 1 + (len(pool) <= _SHORT_LIST)]:
+                at, found = nearest_sparse(grams[: self.first], grams[pool], _NEIGHBOURS)
+                proposed.append((at, pool[found]))
         if encoder is None:
             return proposed
         if len(taken) > _EMBED_ALL:
@@ -104,20 +112,27 @@ class _Space:
         embedded = np.concatenate([np.arange(self.first), pools[0]])
         self._place[embedded] = np.arange(len(embedded))
         vectors = encoder.embed([*_BACKGROUND, *(self.cells[at].text[:LONGEST] for at in embedded)])
-        vectors = vectors[len(_BACKGROUND) :] - vectors[: len(_BACKGROUND)].mean(axis=0)
-        self._meaning = meaning = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+        background, ours, theirs = np.split(vectors, [len(_BACKGROUND), len(_BACKGROUND) + self.first])
+        centre = background.mean(axis=0)
+        # Taking away each column's own mean takes its topic and its language with it.
+        own = [side - (side.sum(axis=0) + _FEW * centre) / (len(side) + _FEW) for side in (ours, theirs)]
+        self._meanings = {
+            "meaning": _unit(np.concatenate([ours, theirs]) - centre),
+            "gist": _unit(np.concatenate(own)),
+        }
+        gist = self._meanings["gist"]
         for pool in filter(len, pools):
-            at, found = nearest_dense(meaning[: self.first], meaning[self._place[pool]], _NEIGHBOURS)
+            at, found = nearest_dense(gist[: self.first], gist[self._place[pool]], _NEIGHBOURS)
             proposed.append((at, pool[found]))
         return proposed
 
     def likeness(self, a: np.ndarray, b: np.ndarray) -> Features:
         each = {name: _dots(getattr(self, name), a, b) for name in ("grams", "bigrams", "words")}
         letters = (each["grams"] + each["bigrams"] + each["words"]) / 3
-        if self._meaning is None:
+        if not self._meanings:
             return each | {"all": letters}
-        meaning = _dots(self._meaning, self._place[a], self._place[b])
-        return each | {"meaning": meaning, "all": (letters + 2 * meaning) / 3}
+        each |= {name: _dots(space, self._place[a], self._place[b]) for name, space in self._meanings.items()}
+        return each | {"all": (letters + each["gist"]) / 2}
 
 
 def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> Features:
@@ -174,7 +189,8 @@ def find_candidates(
         return None
     a, b = a[allowed], b[allowed]
     features = _rivalry(space, a, b, ~taken[b - space.first])
-    kept = features["rank"] < np.where(np.isin(a * len(cells) + b, proposed[0]), _KEPT_ACRONYMS, _KEPT)
+    kept = features["rank"] < np.where(np.isin(a * len(cells) + b, proposed[0]), _KEPT_ABBREVIATIONS, _KEPT)
+    kept |= (features["bigrams_lead"] > 0) | (features["grams_lead"] > 0)
     a, b, features = a[kept], b[kept], {name: values[kept] for name, values in features.items()}
 
     ours, theirs, leads = [cells[at] for at in a], [cells[at] for at in b], features["rank"] == 0

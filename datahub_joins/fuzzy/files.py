@@ -29,15 +29,21 @@ class KeyedRows(NamedTuple):
 
 
 def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
+    try:
+        return _read(uri, columns, access)
+    except UnreadableTable as error:
+        raise JoinsError(f"{uri} cannot be read: {error}") from error
+
+
+def _read(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
     table = table_at(uri, access)
+    known = [column.name for column in open_table(table, access).columns]
+    if unknown := [name for name in columns if name not in known]:
+        raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {', '.join(known)}.")
     (result,) = profile_tables([table], access, None, lambda _, name: name in columns)
     if isinstance(result, Skipped):
-        raise UnreadableTable(f"{uri} cannot be read: {result.cause}")
+        raise UnreadableTable(result.cause)
     profile, _ = result
-    names = [column.name for column in profile.columns]
-    if unknown := [name for name in columns if name not in names]:
-        known = ", ".join(sorted([*names, *profile.excluded]))
-        raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {known}.")
     written: list[Cells] = []
     keys: list[Cells | None] = []
     for batch in open_table(table, access).batches(columns):
@@ -45,8 +51,6 @@ def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
     for batch in canonical_columns(profile, columns, access):
         rows = zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
         keys += (None if None in key else key for key in rows)
-    if len(keys) != len(written):
-        raise JoinsError(f"{uri} changed while it was being read. Run the command again.")
     return KeyedRows(written, keys, profile.notes)
 
 

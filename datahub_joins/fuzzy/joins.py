@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.figures import build_join
 from datahub_joins.discover.measure import Measurement, Side
-from datahub_joins.discover.reasons import percent
 from datahub_joins.discover.sql import join_sql
 from datahub_joins.fuzzy.rows import Cells, KeySet, Match
-from datahub_joins.records.joins import Join, Key
+from datahub_joins.records.joins import Join, Key, percent
 from datahub_joins.records.profiles import Spelling, TableProfile
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.fuzzy.features import Candidates
-from datahub_joins.lake import filesystem
+from datahub_joins.store.models import ModelShelf
 
 if TYPE_CHECKING:
     import lightgbm
@@ -22,13 +22,10 @@ def model_name(*, semantic: bool) -> str:
 def _trees(models: str | None, name: str) -> "lightgbm.Booster":
     import lightgbm
 
-    text = resources.files("datahub_joins").joinpath(f"models/{name}").read_text("utf-8")
-    if models is not None:
-        files, path = filesystem(f"{models}/{name}")
-        if files.exists(path):
-            text = files.read_text(path, "utf-8")
+    text = models and ModelShelf(models).current(name)
+    text = text or resources.files("datahub_joins").joinpath(f"models/{name}").read_bytes()
     try:
-        return lightgbm.Booster(model_str=text)
+        return lightgbm.Booster(model_str=text.decode(errors="replace").replace("\r\n", "\n"))
     except lightgbm.basic.LightGBMError as error:
         raise JoinsError(f"{models}/{name} is not a LightGBM model. Rebuild it or remove it.") from error
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ PairTest = Callable[[str, str], bool]
 """Given the names of two tables."""
 
 _NEIGHBOURS = 24
-_TRIED_A_COLUMN = 4
+_TRIED_A_COLUMN = 3
 _TABLES_A_BATCH = 256
 _NEARLY_UNIQUE = 0.97
 _LENGTHS = [STATISTICS.index("shortest"), STATISTICS.index("longest")]
@@ -54,10 +55,11 @@ def _partner(column: ColumnProfile, others: Sequence[ColumnProfile]) -> str | No
     ranked = []
     for other in others:
         if other.kind == column.kind and could_be_key(other):
-            named = not set(words_of(column.name)).isdisjoint(words_of(other.name))
+            ours, theirs = set(words_of(column.name)), set(words_of(other.name))
+            named = ours <= theirs or theirs <= ours
             telling = named or column.kind != "integer" or (_may_be_years(column) and _may_be_years(other))
-            overlap = sketch_overlap(column, other)
-            if (overlap >= 0.4 and telling) or (named and may_hold_names(other)):
+            overlap = sketch_overlap(column, other) if telling else 0
+            if overlap >= 0.4 or (named and may_hold_names(other)):
                 ranked.append((overlap + 0.5 * named, other.name))
     return max(ranked)[1] if ranked else None
 
@@ -124,18 +126,26 @@ class Proposer:
     def _near(
         self, vectors: Mapping[str, TableVectors], asked: PairTest, joined: PairTest
     ) -> dict[Key, set[Key]]:
-        """For each column of names, those of other tables that lie near it, alone or within a key."""
+        """For each column of names, those of other tables that lie near it, alone or within a key.
+
+        A table without a sample would have to be read, so it takes more than nearness to look at one.
+        """
         index, sampled = KeyIndex(vectors), self._store.fingerprints()
         singles = {key for key in index.keys if len(key.columns) == 1}
         near: dict[Key, set[Key]] = defaultdict(set)
-        for key, others in zip(index.keys, index.neighbours(index.vectors, _NEIGHBOURS), strict=True):
-            others = [other for other in others if other.table != key.table and asked(key.table, other.table)]
+        neighbours = {
+            key: [other for other in others if other.table != key.table]
+            for key, others in zip(index.keys, index.neighbours(index.vectors, _NEIGHBOURS), strict=True)
+        }
+        for key, others in neighbours.items():
+            others = [other for other in others if asked(key.table, other.table)]
             for ours in singles.intersection(self._members(key)):
                 for theirs in singles.intersection(m for other in others for m in self._members(other)):
                     a, b = self._column(ours), self._column(theirs)
                     at_hand = ours.table in sampled and theirs.table in sampled
+                    mutual = neighbours[ours][:1] == [theirs] and neighbours[theirs][:1] == [ours]
                     if a.sketch != b.sketch and (
-                        at_hand or joined(ours.table, theirs.table) or sketch_overlap(a, b) >= 0.3
+                        at_hand or mutual or joined(ours.table, theirs.table) or sketch_overlap(a, b) >= 0.3
                     ):
                         near[ours].add(theirs)
         return near
@@ -148,13 +158,19 @@ class Proposer:
             )
 
     def _from_neighbours(self, ours: Key, others: Collection[Key]) -> list[Proposal]:
-        scored = []
-        for theirs in others if ours in self._glimpses else ():
-            if theirs in self._glimpses and (overlap := self._glimpses[ours].overlap(self._glimpses[theirs])):
-                a, b = self._tables[ours.table], self._tables[theirs.table]
-                if proposal := _keys_around(a, ours.columns[0], b, theirs.columns[0]):
-                    scored.append((-overlap, proposal))
-        return [proposal for _, proposal in sorted(scored)[:_TRIED_A_COLUMN]]
+        if ours not in self._glimpses:
+            return []
+        overlaps = (
+            (self._glimpses[ours].overlap(self._glimpses[key]), key)
+            for key in others
+            if key in self._glimpses
+        )
+        proposals = (
+            _keys_around(self._tables[ours.table], ours.columns[0], self._tables[key.table], key.columns[0])
+            for overlap, key in sorted(overlaps, reverse=True)
+            if overlap
+        )
+        return list(islice(filter(None, proposals), _TRIED_A_COLUMN))
 
     def propose(
         self, vectors: Mapping[str, TableVectors], exact: Sequence[Join], asked: PairTest, joined: PairTest

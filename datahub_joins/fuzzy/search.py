@@ -177,8 +177,8 @@ class FuzzySearcher:
                 confidence = max(fit.confidence * share, twin.confidence if twin else 0)
                 fuzzy[key] = self._join(query, _Found(key, keys, fit.matches, twin), confidence)
         kept = [join for join in exact if join.right not in fuzzy]
-        best = sorted(fuzzy.values(), key=lambda join: -join.confidence)
-        return list(heapq.merge(kept, best, key=lambda join: -join.confidence))
+        best = sorted(fuzzy.values(), key=_rank)
+        return list(heapq.merge(kept, best, key=_rank))
 
     def _aligned(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, float]:
         """The keys that are worth matching, each with its part credit."""
@@ -210,7 +210,7 @@ class FuzzySearcher:
             if score > 0 and len(joins) < k and each.key.table not in joins:
                 joins[each.key.table] = self._join(query, each, score)
         estimates = [join for join in unread if join.right.table not in joins]
-        return sorted([*joins.values(), *estimates], key=lambda join: -join.confidence)
+        return sorted([*joins.values(), *estimates], key=_rank)
 
     def _join(self, query: _Query, found: _Found, confidence: float) -> Join:
         tables, crosswalk = (query.shown.profile, self._tables[found.key.table]), None
@@ -222,6 +222,10 @@ class FuzzySearcher:
         keys = Key(tables[0].name, query.columns), found.key
         join = matched_join(tables, keys, (query.keys, found.keys), found.matches, confidence, crosswalk)
         return replace(join, relation=found.twin.relation, origin=found.twin.origin) if found.twin else join
+
+
+def _rank(join: Join) -> tuple[bool, float]:
+    return join.origin == "inferred", -join.confidence
 
 
 def _promise(query: _Query, found: _Found) -> float:

@@ -20,6 +20,21 @@ _LABEL = re.compile(r"[^\W\d][+#−]*|x{0,3}(?:ix|iv|v?i{0,3})|jr|sr")
 _MONTH = re.compile(
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 )
+_CONTRASTS = {
+    word: label
+    for label, words in {
+        "n": "north northern nord norte",
+        "s": "south southern sud sur",
+        "e": "east eastern",
+        "w": "west western",
+        **{a[0] + b[0]: f"{a}{b} {a}{b}ern" for a in ("north", "south") for b in ("east", "west")},
+        "m": "men mens male males boys",
+        "f": "women womens female females girls ladies",
+        **{word: word for word in ("upper", "lower", "non", "not")},
+    }.items()
+    for word in words.split()
+}
+"""Words whose whole job is to tell two like things apart, each with the label that it amounts to."""
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _VOWELS = "aeiouy"
 
@@ -65,7 +80,7 @@ class Cell(NamedTuple):
     numbers: tuple[str, ...]
     """Its numbers in order, with their signs, and the months of its dates."""
     labels: frozenset[str]
-    """Single letters and Roman numerals, which tell Block A from Block B."""
+    """What tells Block A from Block B, Henry VII from Henry VIII, and North Korea from South Korea."""
     code: bool
     """A number, date, address or identifier, in which every character counts."""
 
@@ -75,7 +90,7 @@ def read_cell(text: str) -> Cell:
     plain = _SILENT.sub("", unicodedata.normalize("NFKD", _SILENT.sub("", text.casefold())))
     words = _FULL_STOP.sub(" ", _MINUS.sub("−", plain)).translate(_FOLDING).split()
     folded = " ".join(words)
-    labels = frozenset(filter(_LABEL.fullmatch, words)) if len(words) > 1 else frozenset()
+    labels = frozenset(_CONTRASTS.get(w, w) for w in words if w in _CONTRASTS or _LABEL.fullmatch(w))
     if _ADDRESS.fullmatch(text) or not any(map(str.isalpha, folded)):
         return Cell(text, folded, text, tuple(_NUMBER.findall(text)), labels, True)
     if not _NUMBER.search(folded):
@@ -139,16 +154,29 @@ def slip(a: Cell, b: Cell) -> bool:
     if words is None:
         return _mistyped(a.identity, b.identity) and a.labels == b.labels
     # The rest of a long value vouches for a word that is a letter too short to be trusted alone.
-    padding = "~" if len(a.folded) >= 12 else ""
+    padding = "~" if len(a.folded) >= 12 and len(words[0]) != len(words[1]) else ""
     return _mistyped(padding + words[0], padding + words[1])
 
 
+def same_by_rule(a: str, b: str) -> bool:
+    ours, theirs = read_cell(a), read_cell(b)
+    return ours.identity == theirs.identity or slip(ours, theirs)
+
+
 def look_alike(a: Cell, b: Cell) -> bool:
-    """Whether they differ in one word, by a little more than a slip: Austria and Australia."""
+    """Whether they differ in one word, by a little more than a slip or by a contrast.
+
+    Austria and Australia do, as do Virginia and West Virginia, and UK and Ukraine. Dept and Department do
+    not, if there are other words beside them.
+    """
+    ours, theirs = set(a.folded.split()), set(b.folded.split())
+    if len(ours ^ theirs) == 1 and (ours ^ theirs) <= _CONTRASTS.keys():
+        return True
     words = _changed_word(a, b)
     if words is None or slip(a, b):
         return False
     short, long = sorted(words, key=len)
-    brief = len(short) <= 3 or (" " in a.folded and len(long) - len(short) > 2)
-    shortened = brief and short[0] == long[0] and _within(short, long)
-    return not shortened and OSA.normalized_similarity(short, long) >= 0.5
+    alone = " " not in a.folded
+    if short[0] == long[0] and _within(short, long) and (len(short) <= 3 or len(long) - len(short) > 2):
+        return alone
+    return len(long) <= 2 or OSA.normalized_similarity(short, long) >= 0.5

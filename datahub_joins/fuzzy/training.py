@@ -1,4 +1,4 @@
-"""Rebuild the row matcher's trees: `python -m datahub_joins.fuzzy.training DATA_FOLDER MODELS_FOLDER`."""
+"""Train the row matcher's trees."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -27,7 +27,18 @@ _SETTINGS = {
     "force_col_wise": True,
     "verbose": -1,
 }
-_RISING = ("grams", "words", "bigrams", "meaning", "all", "ratio", "sorted_ratio", "set_ratio", "head_ratio")
+_RISING = (
+    "grams",
+    "words",
+    "bigrams",
+    "meaning",
+    "gist",
+    "all",
+    "ratio",
+    "sorted_ratio",
+    "set_ratio",
+    "head_ratio",
+)
 """More of these, or of any lead over a rival, never makes a match less likely."""
 
 

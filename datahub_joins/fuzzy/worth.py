@@ -6,19 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from datahub_joins.fuzzy.evidence import head, initials
 from datahub_joins.fuzzy.rows import Cells, KeySet, Match, RowMatcher
-from datahub_joins.fuzzy.spelling import read_cell
+from datahub_joins.fuzzy.spelling import read_cell, same_by_rule
 from datahub_joins.records.profiles import ColumnProfile
 
 _LEAST_OVERLAP = 0.3
-_LEAST_COVERAGE = 0.6
+_LEAST_COVERAGE = 0.7
 """Of the names of the shorter list. Lists of people or titles that only overlap fall below it."""
-_LEAST_COVERAGE_BY_LETTERS = 0.45
+_LEAST_MATCH_RATE = 0.3
+_MOST_DOUBTFUL = 0.25
+_ENCODER_SLACK = 0.12
+"""How far short of those three a pair may fall by its spelling alone, and still go to the encoder."""
+_PROBED = 150
 _LEAST_YIELD = 0.2
 """Of the names that equality leaves over. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
 _FEWEST_RESPELLED = 2
-_MOST_EMBEDDED = 4_000
+_MOST_EMBEDDED = 1_500
 """Names in the two columns together. Longer lists are matched by their spelling alone."""
 
 
@@ -27,7 +32,7 @@ def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
     sketches = [np.frombuffer(column.sketch, np.uint32) for column in (a, b)]
     ends = [s[-1] for s, column in zip(sketches, (a, b), strict=True) if 0 < len(s) < column.distinct]
     ours, theirs = (sketch[sketch <= min(ends)] if ends else sketch for sketch in sketches)
-    return len(np.intersect1d(ours, theirs)) / max(min(len(ours), len(theirs)), 1)
+    return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)
 
 
 @dataclass(frozen=True)
@@ -60,26 +65,67 @@ class Glimpse:
 @dataclass(frozen=True)
 class Fit:
     matches: Mapping[Cells, Match]
+    match_rate: float
     coverage: float
     """The share of the shorter list of names that found a partner."""
     respelled: int
     """Left names whose partner is spelled otherwise."""
     sureness: float
-    """The mean score of the loose matches."""
+    """The mean score of those."""
+    doubtful: float
+    """Of the left names with a partner, the share that seem to be something else that mentions it."""
 
     @property
     def confidence(self) -> float:
         """A rule of thumb, from 0.5 up. Unlike the ranker's it is not a calibrated probability."""
-        return round(0.5 + 0.45 * self.sureness * (self.coverage - 0.5) / 0.5, 3)
+        return 0.5 + 0.45 * self.sureness * (2 * self.coverage - 1) * (1 - self.doubtful)
+
+
+def _extra_words(a: str, b: str) -> set[str]:
+    """The words that one name adds to the whole of the other, outside brackets and before any comma."""
+    ours, theirs = (set(head(read_cell(name)).split()) for name in (a, b))
+    return {word for word in ours ^ theirs if len(word) > 2} if ours < theirs or theirs < ours else set()
 
 
 def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> Fit:
-    loose = {key[at]: match.score for key, match in matches.items() if key[at] != match.right[at]}
-    coverage = max(
-        len({key[at] for key in matches}) / len(left.columns[at].values),
-        len({match.right[at] for match in matches.values()}) / len(right.columns[at].values),
+    """Nobody watches these matches being made, so those that `match` would leave to a reader are dropped.
+
+    They are the looser of two names with one partner: "Finland, Sweden" beside "Finland".
+    """
+    partners = {key[at]: (match.right[at], match.score) for key, match in matches.items()}
+    sure = {a for a, (b, _) in partners.items() if same_by_rule(a, b)}
+    owners = {b: a for a, (b, _) in sorted(partners.items(), key=lambda item: (item[0] in sure, item[1][1]))}
+    rivals = {
+        a for a, (b, _) in partners.items() if a not in sure and owners[b] != a and not _is_short_for(a, b)
+    }
+    loose = {a: (b, score) for a, (b, score) in partners.items() if a != b and a not in rivals}
+    # "County" after every name is a habit. A word of its own after each ("Miami Heat") makes other things.
+    extras = [_extra_words(a, b) for a, (b, _) in loose.items() if a not in sure]
+    habits = Counter(word for words in extras for word in words)
+    mentions = sum(any(habits[word] < max(3, len(extras) / 5) for word in words) for words in extras)
+    kept = {key: match for key, match in matches.items() if key[at] not in rivals}
+    names = len(partners) - len(rivals)
+    return Fit(
+        kept,
+        sum(left.counts[key] for key in kept) / left.counts.total(),
+        max(names / len(left.columns[at].values), len(owners) / len(right.columns[at].values)),
+        len(loose),
+        sum(score for _, score in loose.values()) / max(len(loose), 1),
+        (mentions + len(rivals)) / max(len(partners), 1),
     )
-    return Fit(matches, coverage, len(loose), sum(loose.values()) / max(len(loose), 1))
+
+
+def _is_short_for(a: str, b: str) -> bool:
+    short, long = sorted((read_cell(a), read_cell(b)), key=lambda cell: len(cell.identity))
+    return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
+
+
+def _holds(fit: Fit, slack: float) -> bool:
+    return (
+        fit.coverage >= _LEAST_COVERAGE - slack
+        and fit.match_rate >= _LEAST_MATCH_RATE - slack
+        and fit.doubtful <= _MOST_DOUBTFUL + slack
+    )
 
 
 def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
@@ -87,19 +133,21 @@ def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) ->
     if not left.counts or not right.counts:
         return None
     ours, theirs = left.columns[at].values, right.columns[at].values
-    equal = sum(rows for key, rows in left.counts.items() if key in right.counts)
-    left_over = [value for value in ours if value not in theirs]
-    spare = len(theirs) - (len(ours) - len(left_over))
-    if len(left_over) < _FEWEST_RESPELLED or left.counts.total() < (1 + LEAST_GAIN) * equal:
+    common = sum(value in theirs for value in ours)
+    equal = sum(rows for key, rows in left.counts.items() if key in right.counts) / left.counts.total()
+    if len(ours) - common < _FEWEST_RESPELLED or equal * (1 + LEAST_GAIN) > 1 or right.columns[at].crowded:
         return None
-    if right.columns[at].crowded:
-        return None
-    fit = _fit(left, right, replace(matcher, encoder=None).match(left, right), at)
-    if fit.coverage < _LEAST_COVERAGE_BY_LETTERS:
+    by_letters = replace(matcher, encoder=None)
+    if len(ours) > 2 * _PROBED:
+        probed = set(list(ours)[:: len(ours) // _PROBED])
+        probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
+        if len({key[at] for key in by_letters.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
+            return None
+    fit = _fit(left, right, by_letters.match(left, right), at)
+    if not _holds(fit, _ENCODER_SLACK):
         return None
     if matcher.encoder is not None and len(ours) + len(theirs) <= _MOST_EMBEDDED:
         fit = _fit(left, right, matcher.match(left, right), at)
-    chances = min(len(left_over), spare) or len(left_over)
-    matched = sum(left.counts[key] for key in fit.matches)
+    chances = min(len(ours), len(theirs)) - common or len(ours) - common
     clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * chances)
-    return fit if clear and fit.coverage >= _LEAST_COVERAGE and matched >= (1 + LEAST_GAIN) * equal else None
+    return fit if clear and _holds(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None

@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import json
 import re
@@ -9,7 +8,8 @@ import click
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import models_option
-from datahub_joins.errors import MissingExtra
+from datahub_joins.cli.output import printable
+from datahub_joins.cli.scanning import optional_encoder
 
 _FORMULA = re.compile(r"(?![-+]?[\d.,]+(e[-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]", re.IGNORECASE)
 
@@ -74,19 +74,12 @@ def match(
     from datahub_joins.fuzzy.files import match_rows, read_rows
     from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
     from datahub_joins.lake import Access
-    from datahub_joins.sidecar.client import connect
 
     left, right = read_rows(left_file, left_on, Access()), read_rows(right_file, right_on, Access())
     for name, side in ((left_file, left), (right_file, right)):
         for note in side.notes:
-            warn(f"{name}: {note}")
-    with contextlib.ExitStack() as stack:
-        encoder = None
-        if not no_semantic:
-            try:
-                encoder = stack.enter_context(connect(endpoints, models=models, backbone=backbone))
-            except MissingExtra as missing:
-                warn(f"{missing}. Comparing spellings only.")
+            warn(printable(f"{name}: {note}"))
+    with optional_encoder(not no_semantic, endpoints, models, backbone) as encoder:
         rows = list(match_rows(left, right, RowMatcher(encoder, models, min_score or MIN_SCORE)))
 
     if output == "json":

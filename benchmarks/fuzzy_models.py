@@ -1,0 +1,28 @@
+"""Rebuild the row matcher's shipped trees, with and without the encoder's evidence.
+
+python benchmarks/fuzzy_models.py DATA
+"""
+
+from pathlib import Path
+
+import click
+
+import datahub_joins
+from datahub_joins.cli.encoder_options import endpoint_option
+from datahub_joins.fuzzy.examples import training_tasks
+from datahub_joins.fuzzy.training import gather, train
+from datahub_joins.sidecar.client import connect
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@endpoint_option
+def main(data: Path, endpoints: tuple[str, ...]) -> None:
+    tasks = list(training_tasks(data))
+    with connect(endpoints) as encoder:
+        for each in (None, encoder):
+            train(gather(tasks, each), Path(datahub_joins.__file__).parent / "models")
+
+
+if __name__ == "__main__":
+    main()
