@@ -31,9 +31,19 @@ class AzureConfig(ConfigModel):
     client_id: str | None = Field(None, description="A service principal's application ID.")
     client_secret: SecretStr | None = Field(None, description="The service principal's secret.")
     tenant_id: str | None = Field(None, description="The service principal's directory ID.")
-    endpoint_url: str | None = Field(
-        None, description="The blob endpoint, where it is not Azure's public one."
-    )
+    connection_string: SecretStr | None = Field(None, description="In place of the other credentials.")
+
+    def options(self) -> dict[str, Any]:
+        if not self.connection_string:
+            return dict(self) | {"container_name": None}
+        pairs = (pair.partition("=") for pair in self.connection_string.get_secret_value().split(";"))
+        parts = {name: value for name, _, value in pairs}
+        return {
+            "account_name": self.account_name,
+            "account_key": parts.get("AccountKey"),
+            "sas_token": parts.get("SharedAccessSignature"),
+            "endpoint_url": parts.get("BlobEndpoint"),
+        }
 
 
 class UrnMapping(EnvConfigMixin):
@@ -178,7 +188,7 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         if key := self.credential:
             options["gs"] = {"key": key.hmac_access_id, "secret": key.hmac_access_secret}
         if self.azure_config:
-            options["az"] = dict(self.azure_config) | {"container_name": None}
+            options["az"] = self.azure_config.options()
         return Access({protocol: _plain(values) for protocol, values in options.items()})
 
 

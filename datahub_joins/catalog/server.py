@@ -166,7 +166,8 @@ class Catalog:
                         self.graph.hard_delete_entity(write.urn)
                 else:
                     proposals = [Proposal(write, run_id) for write in group]
-                    self.graph.emit_mcps(proposals, emit_mode=EmitMode.SYNC_PRIMARY)
+                    # Never over OpenAPI, where the SDK would turn a create-only write into an upsert.
+                    self.graph._emit_restli_mcps(proposals, EmitMode.SYNC_PRIMARY)
 
     def delete_aspect(self, urn: str, aspect: str) -> None:
         with _talking():

@@ -65,6 +65,11 @@ class LakeJoinsSource(TestableSource):
         self._resources = ExitStack()
         sink = ctx.pipeline_config.sink if ctx.pipeline_config else None
         self._sink = sink.type if sink else SERVER_SINKS[0] if ctx.pipeline_config else ""
+        transformers = ctx.pipeline_config.transformers or () if ctx.pipeline_config else ()
+        # DataHub's own transformers, and its Lite sink, pass over all but the slower, typed proposals.
+        self._typed = self._sink == "datahub-lite" or any(
+            t.type != "polyjoin-embeddings" for t in transformers
+        )
         if self._sink in SERVER_SINKS and not ctx.graph:
             raise JoinsError(
                 f"With the {self._sink} sink, add `datahub_api` to the recipe: we read before we write."
@@ -117,7 +122,7 @@ class LakeJoinsSource(TestableSource):
         for write in writes:
             proposal = Proposal(write, self.ctx.run_id)
             self.report.events_produced += 1
-            yield typed(proposal) if self._sink == "datahub-lite" and write.change != "PATCH" else proposal
+            yield typed(proposal) if self._typed and write.change != "PATCH" else proposal
 
     def close(self) -> None:
         self._resources.close()

@@ -1,3 +1,7 @@
+import functools
+import hashlib
+import shutil
+
 import pytest
 
 from tests.catalog.gms import TOKEN, Gms
@@ -15,17 +19,35 @@ def gms(monkeypatch):
     assert server.refused == []
 
 
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """A folder for the lake's first files, and the catalogs made of them, which every test starts from."""
+    folder = tmp_path_factory.mktemp("shop")
+    write_shop(folder / "original")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hashlib, "scrypt", functools.cache(hashlib.scrypt))  # It is slow on purpose.
+        yield folder, {}
+
+
+def _start_from(site, snapshots, stage, prepare):
+    if stage not in snapshots:
+        prepare()
+        snapshots[stage] = site.gms.snapshot()
+    site.gms.restore(snapshots[stage])
+    return site
+
+
 @pytest.fixture
-def site(tmp_path, gms, monkeypatch):
+def site(prepared, gms, monkeypatch):
     """The shop's lake, in the catalog as DataHub's own source puts it there."""
-    monkeypatch.chdir(tmp_path)
-    site = Site(tmp_path, gms)
-    write_shop(site.lake)
-    site.catalog_tables()
-    return site
+    folder, snapshots = prepared
+    site = Site(folder / "site", gms)  # Always the same path, since URNs hold it.
+    shutil.rmtree(site.folder, ignore_errors=True)
+    shutil.copytree(folder / "original", site.lake)
+    monkeypatch.chdir(site.folder)
+    return _start_from(site, snapshots, "catalogued", site.catalog_tables)
 
 
 @pytest.fixture
-def published(site):
-    site.ingest()
-    return site
+def published(site, prepared):
+    return _start_from(site, prepared[1], "published", site.ingest)

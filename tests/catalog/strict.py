@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 import jsonpatch
 from datahub.emitter.mcp_builder import entity_supports_aspect
 from datahub.emitter.serialization_helper import post_json_transform, pre_json_transform
-from datahub.metadata.schema_classes import ASPECT_NAME_MAP
+from datahub.metadata.schema_classes import ASPECT_NAME_MAP, KEY_ASPECTS
 from datahub.metadata.urns import Urn
 
 # StructuredPropertiesTemplate and GlobalTagsTemplate: the array that is patched as a map, and its key.
@@ -97,10 +97,11 @@ def next_aspect(proposal, stored):
     """What a proposal leaves of an aspect."""
     urn, name, change = check_urn(proposal["entityUrn"]), proposal["aspectName"], proposal["changeType"]
     require(urn.entity_type == proposal["entityType"], "the entity type is not the URN's")
-    require(
-        name in ASPECT_NAME_MAP and entity_supports_aspect(urn.entity_type, ASPECT_NAME_MAP[name]),
-        f"Unknown aspect {name} for entity {urn.entity_type}",
+    aspect = ASPECT_NAME_MAP.get(name)
+    belongs = aspect is KEY_ASPECTS[urn.entity_type] or (
+        aspect and entity_supports_aspect(urn.entity_type, aspect)
     )
+    require(belongs, f"Unknown aspect {name} for entity {urn.entity_type}")
     require(len(json.dumps(proposal)) <= KAFKA_MESSAGE_BYTES, "the proposal is too large")
     require(change in ("UPSERT", "CREATE", "PATCH"), f"unsupported change type {change}")
     expected = "application/json-patch+json" if change == "PATCH" else "application/json"

@@ -56,8 +56,9 @@ def test_a_join_is_a_page_with_lineage_a_query_and_an_entry_on_both_tables(site)
     )
 
 
-def test_the_only_write_on_a_table_is_a_patch_of_our_properties(published):
-    on_tables = [write for write in published.gms.writes if ":dataPlatform:file," in write["entityUrn"]]
+def test_the_only_write_on_a_table_is_a_patch_of_our_properties(site):
+    site.ingest()
+    on_tables = [write for write in site.gms.writes if ":dataPlatform:file," in write["entityUrn"]]
     assert len(on_tables) == 4
     assert {(write["changeType"], write["aspectName"]) for write in on_tables} == {
         ("PATCH", "structuredProperties")
@@ -196,6 +197,24 @@ def test_the_strict_checks_can_fail(fault):
         next_aspect(sound | fault, None)
 
 
+def test_create_only_writes_stay_so_when_the_sink_speaks_openapi(site):
+    write_children(site.lake, 1)
+    site.sink["config"]["endpoint"] = "OPENAPI"  # The stand-in has no such writes, so only ours arrive.
+    site.ingest(create_missing_tables=True)
+    assert {w["changeType"] for w in site.gms.writes if w["entityUrn"] == site.urn("log0")} == {"CREATE"}
+
+
+def test_datahubs_own_transformers_and_summary_work_with_our_proposals(site, capsys):
+    tagging = {
+        "type": "pattern_add_dataset_tags",
+        "config": {"tag_pattern": {"rules": {".*": ["urn:li:tag:x"]}}},
+    }
+    run_pipeline(site.source(), site.sink, transformers=[tagging]).pretty_print_summary()
+    assert "globalTags" not in site.gms.entities[site.urn("orders")]
+    assert "'joins_added': 3" in capsys.readouterr().out
+    assert [page["globalTags"]["tags"] for page in site.pages().values()] == [[{"tag": "urn:li:tag:x"}]] * 3
+
+
 def test_a_dry_run_writes_nothing(site):
     recipe = site.folder / "recipe.yml"
     recipe.write_text(yaml.safe_dump({"source": site.source(), "sink": site.sink}))
@@ -261,9 +280,9 @@ def test_the_connection_test_lists_the_lake(tmp_path):
 
 
 def lite_names(file):
-    query = "SELECT metadata ->> 'name' FROM metadata_aspect_v2 WHERE aspect_name = 'datasetProperties'"
+    query = "SELECT json_extract(metadata, '$.name') FROM metadata_aspect_v2 WHERE aspect_name = ?"
     with sqlite3.connect(file) as db:
-        return {name for (name,) in db.execute(query)}
+        return {name for (name,) in db.execute(query, ["datasetProperties"])}
 
 
 def test_the_local_recipe_runs_twice_and_on_another_lake(tmp_path, monkeypatch):

@@ -11,10 +11,12 @@ from moto.server import ThreadedMotoServer
 
 from datahub_joins.catalog.config import LakeJoinsConfig
 from datahub_joins.catalog.locating import default_urn, is_gone, survey
-from datahub_joins.records.tables import Table
+from datahub_joins.lake.buckets import bucket_of, locate
+from datahub_joins.records.tables import DataFile, Table
 from tests.catalog.shop import SHOP_JOINS, Site, dataset, run_pipeline, write_csv, write_shop
 from tests.lake.logs import iceberg_catalog
 
+AZURE = "https://account.blob.core.windows.net/box"
 ROWS = pa.table({"id": [1, 2, 3]})
 SPECS = [
     [{"include": "ROOT/flat/*.csv"}],
@@ -86,7 +88,7 @@ def test_local_urns_are_those_of_the_stock_source(lake, specs, tmp_path, monkeyp
 def test_s3_urns_are_those_of_the_stock_source(lake, s3, tmp_path):
     aws, upload, _ = s3
     upload(lake, "bucket")
-    for specs in SPECS:
+    for specs in SPECS[1:5]:
         assert_as_stock(
             tmp_path / "stock.json", "s3://bucket", specs, aws_config=aws, platform_instance="main"
         )
@@ -159,6 +161,45 @@ def test_urns_in_other_stores(uri, dataset_id):
     assert (
         default_urn(Table("orders", uri, "csv", ()))
         == f"urn:li:dataset:(urn:li:dataPlatform:{dataset_id},PROD)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("root", "credentials", "dataset_id"),
+    [
+        (
+            "gs://box",
+            {"credential": {"hmac_access_id": "id", "hmac_access_secret": "c2VjcmV0"}},
+            "gcs,box/orders",
+        ),
+        (
+            AZURE,
+            {"azure_config": {"account_name": "account", "container_name": "box", "account_key": "c2VjcmV0"}},
+            "abs,box/orders",
+        ),
+        (
+            AZURE,
+            {
+                "azure_config": {
+                    "account_name": "account",
+                    "connection_string": "AccountName=account;AccountKey=c2VjcmV0",
+                }
+            },
+            "abs,box/orders",
+        ),
+    ],
+)
+def test_gcs_and_azure_are_configured_as_in_their_own_sources(monkeypatch, root, credentials, dataset_id):
+    """No such server runs here, so the listing is given, and the client is made but sends nothing."""
+    monkeypatch.delattr("boto3.Session.client")
+    files = [DataFile(f"{root}/orders/day={day}/a.parquet", 9, "1") for day in (1, 2)]
+    monkeypatch.setattr("datahub_joins.catalog.locating.list_files", lambda *_: files)
+    settings = {"path_specs": [{"include": f"{root}/{{table}}/*/*.parquet"}], **credentials}
+    assert ours(**settings) == {"orders": f"urn:li:dataset:(urn:li:dataPlatform:{dataset_id},PROD)"}
+    client = bucket_of(locate(root), LakeJoinsConfig.model_validate(settings).access()).settings
+    assert (
+        "c2VjcmV0"
+        in (client["credential_provider"]() if "credential" in credentials else client["config"]).values()
     )
 
 

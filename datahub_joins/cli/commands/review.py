@@ -7,6 +7,7 @@ import click
 
 from datahub_joins.cli.options import store_option
 from datahub_joins.cli.output import printable
+from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
     from datahub_joins.catalog.review import Review, Subject, Verdict
@@ -30,6 +31,8 @@ def _open(store_dir: Path, local: bool) -> Iterator[tuple["Review", "Store | Non
         catalog = Catalog(None if local else find_server())
     except NoServer:
         catalog = Catalog(None)
+    except JoinsError as error:
+        raise JoinsError(f"{error}\nWith --local, the decision goes to the store alone.") from None
     with ExitStack() as stack:
         wanted = store_dir.exists() or not catalog.online
         store = stack.enter_context(Store(store_dir, create=False)) if wanted else None
