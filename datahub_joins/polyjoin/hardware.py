@@ -58,7 +58,8 @@ def in_precision(encoder: KeyEncoder, precision: Precision) -> KeyEncoder:
         raise JoinsError("int8 runs only on an x86 CPU. Leave --precision out.")
     peaks = _input_peaks(converted)
     for name, layer in linear_layers(converted).items():
-        if layer in peaks:
+        # The narrowing layer reads the activation's spikes. In int8, some cells fall to a cosine of 0.98.
+        if layer in peaks and layer.in_features <= layer.out_features:
             replace_layer(converted, name, _Int8Linear(layer, peaks[layer]))
     return converted
 

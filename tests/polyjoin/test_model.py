@@ -13,7 +13,15 @@ from datahub_joins.store.models import ModelShelf
 from tests.polyjoin.adapters import adapted
 from tests.polyjoin.tiny import VOCABULARY, tiny_backbone, write_tokenizer
 
-TEXTS = ["usa", "united states", "uk", "", "spain, chile [SEP] madrid", "gbr", "long " * 100]
+TEXTS = [
+    "usa",
+    "united states",
+    "uk",
+    "",
+    "spain, chile [SEP] madrid",
+    "national museum of aleppo",
+    "long " * 100,
+]
 
 
 @pytest.mark.parametrize(
