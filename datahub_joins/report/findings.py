@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from datahub_joins.catalog.sql import public_relation
 from datahub_joins.discover.sql import join_sql
+from datahub_joins.lake.relation import file_literal
 from datahub_joins.records.joins import Join, percent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scan.naming import table_name
@@ -47,8 +48,8 @@ class Findings:
 
 def shareable_relation(table: TableProfile) -> str:
     """What follows FROM, naming no partition: the name of a partition's folder is a cell value."""
-    listed = any(c.column.partition for c in table.columns) and table.table.uri in table.relation
-    return public_relation(table) if listed and table.table.files else table.relation
+    names_its_files = file_literal(table.table.uri)[:-1] in table.relation  # A clean copy does not.
+    return public_relation(table) if names_its_files and table.table.files else table.relation
 
 
 def sureness(join: Join) -> float:

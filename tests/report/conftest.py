@@ -6,7 +6,7 @@ from tests.report.lakes import finder_of, odd_lake, with_crosswalk, write
 
 @pytest.fixture(scope="session")
 def odd(tmp_path_factory):
-    return odd_lake(tmp_path_factory.mktemp("odd"))
+    return odd_lake(tmp_path_factory.mktemp("odd") / "it's [odd]")
 
 
 @pytest.fixture(scope="session")

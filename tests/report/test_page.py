@@ -72,7 +72,7 @@ def test_from_a_search_to_a_join_and_its_sql(visit, shop):
     expect(page.locator("#tables a")).to_have_count(1)
     page.press("#search", "Enter")
     expect(page.locator(".card")).to_have_count(2)
-    page.click(".edge.fuzzy text")
+    page.click(".label.fuzzy")
     expect(page.locator("#details")).to_contain_text("3 of 4 · 75%")
     expect(page.locator("#details")).to_contain_text("spelled differently")
     page.get_by_role("button", name="Copy").click()

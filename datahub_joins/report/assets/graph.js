@@ -40,7 +40,7 @@ function labelPlace(start, toY, labels) {
   return labels.at(-1);
 }
 
-function edgeElement({ join, turned, stops }, labels) {
+function edgeElements({ join, turned, stops }, labels) {
   const points = stops.map((port) => ({ x: port.node.x, y: level(port) }));
   const loops = join.left.table === join.right.table;
   const start = { x: points[0].x + CARD.width, y: points[0].y };
@@ -55,25 +55,37 @@ function edgeElement({ join, turned, stops }, labels) {
   const foot = ({ x, y }, way, isMany) =>
     isMany ? `M${x} ${y - 5}l${9 * way} 5L${x} ${y + 5}` : `M${x + 7 * way} ${y - 5}v10`;
   const label = labelPlace(start, points[1].y, labels);
-  return svg(
-    "a",
-    { class: `edge ${kindOf(join)}`, href: joinLink(join), "data-id": join.id },
-    svg("title", {}, `${join.left.table} (${keyText(join.left)}) → ${join.right.table} (${keyText(join.right)})`),
-    svg("path", { class: "reach", d }),
-    svg("path", { class: "line", d }),
-    svg("path", { d: foot(start, 1, many[0]) + foot(end, loops ? 1 : -1, many[1]) }),
-    svg("rect", { x: label.x - 21, y: label.y - 9, width: 42, height: 18, rx: 9 }),
-    svg("text", { x: label.x, y: label.y + 4 }, about(join) + join.left_share),
-  );
+  const title = `${join.left.table} (${keyText(join.left)}) → ${join.right.table} (${keyText(join.right)})`;
+  const link = (part, ...shapes) =>
+    svg("a", { class: `${part} ${kindOf(join)}`, href: joinLink(join), "data-id": join.id }, svg("title", {}, title), shapes);
+  return {
+    line: link(
+      "edge",
+      svg("path", { class: "reach", d }),
+      svg("path", { class: "line", d }),
+      svg("path", { d: foot(start, 1, many[0]) + foot(end, loops ? 1 : -1, many[1]) }),
+    ),
+    label: link(
+      "label",
+      svg("rect", { x: label.x - 21, y: label.y - 9, width: 42, height: 18, rx: 9 }),
+      svg("text", { x: label.x, y: label.y + 4 }, about(join) + join.left_share),
+    ),
+  };
 }
 
 function drawGraph(tables, joins) {
   const { cards, routes } = layOut(tables.map((table) => table.name), joins);
   const labels = [];
+  const edges = routes.map((route) => edgeElements(route, labels));
   graph.replaceChildren(
-    ...routes.map((route) => edgeElement(route, labels)),
+    ...edges.map((edge) => edge.line),
+    ...edges.map((edge) => edge.label),
     ...cards.map((card, i) => cardElement(card, tables[i].rows)),
   );
+  for (const name of graph.querySelectorAll(".name")) {
+    const room = CARD.width - 22;
+    if (name.getComputedTextLength() > room) filled(name, { textLength: room, lengthAdjust: "spacingAndGlyphs" }, []);
+  }
   fit();
 }
 
