@@ -16,7 +16,7 @@ _SOURCE = "lake"
 
 
 def dbt_sources(findings: Findings) -> str:
-    """Shared keys and fuzzy joins promise no parent row, so they give no test."""
+    """A shared key promises no parent row, and a crosswalk knows no new key, so neither gives a test."""
     references = [j for j in findings.joins if j.relation == "reference" and j.matching != "fuzzy"]
     # Named among all tables, so that a narrower export gives the same names.
     names = plain_names(findings.tables)

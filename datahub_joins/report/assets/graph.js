@@ -1,5 +1,6 @@
 // The join graph: cards for tables and lines for joins, with panning and zooming.
 
+const STRETCH = 50;
 const graph = byId("graph");
 const view = graph.viewBox.baseVal;
 
@@ -29,32 +30,28 @@ function cardElement({ name, ports, x, y, height }, rows) {
   );
 }
 
-/** The middle of a line's first curve, or the nearest point of it that no other label covers. */
-function labelPlace(start, toY, labels) {
-  const places = [0.5, 0.35, 0.65, 0.25, 0.75].map((t) => ({
-    x: start.x + GAP.x * (1.5 * t * (1 - t) + t ** 3),
-    y: start.y + (toY - start.y) * t * t * (3 - 2 * t),
-  }));
-  const free = ({ x, y }) => labels.every((other) => Math.abs(other.x - x) > 42 || Math.abs(other.y - y) > 19);
-  labels.push(places.find(free) ?? places[0]);
-  return labels.at(-1);
-}
-
-function edgeElements({ join, turned, stops }, labels) {
+function edgeElements({ join, turned, stops }) {
   const points = stops.map((port) => ({ x: port.node.x, y: level(port) }));
   const loops = join.left.table === join.right.table;
   const start = { x: points[0].x + CARD.width, y: points[0].y };
   const end = loops ? { x: start.x, y: points[1].y } : points.at(-1);
+  // The label sits on a level stretch at an end that the line has to itself, or else on the first curve.
+  const atStart = !loops && stops[0].links.filter((port) => port.node.x > points[0].x).length === 1;
+  const atEnd = !loops && !atStart && stops.at(-1).links.filter((port) => port.node.x < end.x).length === 1;
   const curves = points.slice(1).map(({ x, y }, i) => {
-    const bend = loops ? start.x + 48 : x - GAP.x / 2;
-    return `H${points[i].x + CARD.width}C${bend} ${points[i].y} ${bend} ${y} ${loops ? end.x : x} ${y}`;
+    const from = points[i].x + CARD.width + (atStart && i === 0 ? STRETCH : 0);
+    const to = loops ? end.x : x - (atEnd && i === points.length - 2 ? STRETCH : 0);
+    const bend = loops ? from + 48 : (from + to) / 2;
+    return `H${from}C${bend} ${points[i].y} ${bend} ${y} ${to} ${y}`;
   });
-  const d = `M${start.x} ${start.y}${curves.join("")}`;
+  const d = `M${start.x} ${start.y}${curves.join("")}H${end.x}`;
   const many = join.cardinality.split("-to-").map((word) => word === "many");
   if (turned) many.reverse();
   const foot = ({ x, y }, way, isMany) =>
     isMany ? `M${x} ${y - 5}l${9 * way} 5L${x} ${y + 5}` : `M${x + 7 * way} ${y - 5}v10`;
-  const label = labelPlace(start, points[1].y, labels);
+  let label = { x: start.x + GAP.x / 2, y: (start.y + points[1].y) / 2 };
+  if (atStart) label = { x: start.x + 32, y: start.y };
+  if (atEnd) label = { x: end.x - 32, y: end.y };
   const title = `${join.left.table} (${keyText(join.left)}) → ${join.right.table} (${keyText(join.right)})`;
   const link = (part, ...shapes) =>
     svg("a", { class: `${part} ${kindOf(join)}`, href: joinLink(join), "data-id": join.id }, svg("title", {}, title), shapes);
@@ -75,8 +72,7 @@ function edgeElements({ join, turned, stops }, labels) {
 
 function drawGraph(tables, joins) {
   const { cards, routes } = layOut(tables.map((table) => table.name), joins);
-  const labels = [];
-  const edges = routes.map((route) => edgeElements(route, labels));
+  const edges = routes.map(edgeElements);
   graph.replaceChildren(
     ...edges.map((edge) => edge.line),
     ...edges.map((edge) => edge.label),

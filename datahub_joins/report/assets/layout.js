@@ -1,7 +1,7 @@
 // A layered drawing: children on the left, their parents to the right, and no line behind a card.
 
 const CARD = { width: 176, head: 46, line: 16 };
-const GAP = { x: 84, y: 20 };
+const GAP = { x: 104, y: 20 };
 
 /** Cards with their places, and for each join the ports that its line passes, from left to right. */
 function layOut(names, joins) {
