@@ -42,9 +42,7 @@ def write_panels(task: LabelledFiles, lake: Path) -> None:
 
 
 def panels(data: Path, url: str) -> None:
-    print(
-        "| Spellings | Option | Matching | Match rate | Rows of its SQL | Right ones |\n|---|---|---|---|---|---|"
-    )
+    print("| Spellings | Option | Matching | Match rate | Rows | Right |\n|---|---|---|---|---|---|")
     for bodies in BODIES:
         task = LabelledFiles.read(data / "fuzzy/countries" / bodies)
         truth = {(task.keys[0][a][0], task.keys[1][b][0]) for a, b in task.matches}
@@ -59,7 +57,8 @@ def panels(data: Path, url: str) -> None:
                 rows = duckdb.sql(f"SELECT country, ref_area FROM ({join['sql']})").fetchall()
                 right = sum(row in truth for row in rows)
                 print(
-                    f"| {bodies} | {name} | {join['matching']} | {join['match_rate']:.3f} | {len(rows)} | {right} |"
+                    f"| {bodies} | {name} | {join['matching']} | {join['match_rate']:.3f} |",
+                    f"{len(rows)} | {right} |",
                 )
 
 

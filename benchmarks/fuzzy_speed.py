@@ -52,12 +52,11 @@ def main(data: Path, peer: str, every: int) -> None:
                     err=True,
                 )
             accuracy.append(scores(pairs_in(answer.read_text()), task.matches))
+    print(f"{len(accuracy)} tasks")
     print("peer: precision {:.3f}, recall {:.3f}".format(*np.nanmean(accuracy, axis=0)))
     for name, each in times.items():
         (wall, cpu), faster = np.sum(each, axis=0), np.sum(times["peer"], axis=0) / np.sum(each, axis=0)
-        print(
-            f"{name}: {wall:.1f} s ({faster[0]:.1f}x), {cpu:.1f} s of CPU ({faster[1]:.1f}x), {len(each)} tasks"
-        )
+        print(f"{name}: {wall:.1f} s ({faster[0]:.1f}x), {cpu:.1f} s of CPU ({faster[1]:.1f}x)")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 from datahub_joins.fuzzy.samples import Shown
 
 _OPTIONS = 3
+_FEW_ROWS = 15
 _CHOICES = 24
 _SHORTEST_TYPO = 4
 _QUERY_ROWS = 100
@@ -62,11 +63,13 @@ def align(query: Shown, key: int, table: Shown, shares: np.ndarray) -> Alignment
     ours, theirs = list(query.cells), list(table.cells)
     likeness = process.cdist(ours, theirs, scorer=fuzz.ratio, processor=str.lower) / 100
     fit = shares * (1 + 0.2 * likeness)
+    # Among a few rows, the right column may share no value at all.
+    few_rows = min(query.profile.rows, table.profile.rows) <= _FEW_ROWS
     options = []
     for row, named in zip(fit[:key], likeness, strict=False):
         best = [at for at in np.argsort(-row)[:_OPTIONS].tolist() if row[at] > 0.3 * row.max()]
         namesake = int(named.argmax())
-        alike = named[namesake] >= (0.6 if best else 0.3)
+        alike = named[namesake] >= (0.6 if best else 0.3) and (few_rows or row[namesake] > 0)
         options.append([*best, namesake] if alike and namesake not in best else best)
 
     @cache

@@ -4,6 +4,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, compress
 from pathlib import Path
 
 import msgspec
@@ -35,13 +36,14 @@ def _halved(value: str) -> bool:
     return len(value) >= _SHORTEST_HALVED and not value.replace(".", "").lstrip("-").isdigit()
 
 
-def _entries(store: Store, profiles: Sequence[TableProfile], firsts: Mapping[str, int]) -> np.ndarray:
+def _entries(store: Store, profiles: Sequence[TableProfile], first: int) -> np.ndarray:
     """A token's hash in the high half of each, and the number of a column that has it in the low half."""
     sampled = [(profile, sample) for profile in profiles if (sample := store.sample(profile.name))]
     shown = shown_tables(sampled)
     parts = [np.empty(0, np.uint64)]
-    for profile, _ in sampled:
-        for number, column in enumerate(profile.columns, firsts[profile.name]):
+    starts = accumulate((len(profile.columns) for profile in profiles), initial=first)
+    for profile, start in zip(profiles, starts, strict=False):
+        for number, column in enumerate(profile.columns if profile.name in shown else (), start):
             tokens = set(shown[profile.name].values(column.name))
             if column.kind in ("text", "date"):
                 tokens.update(
@@ -72,32 +74,35 @@ def _write(path: Path, tables: Tables, entries: np.ndarray) -> None:
         os.replace(draft, path)
 
 
+def _updated(
+    store: Store, before: Tables, entries: np.ndarray, wanted: Mapping[str, str]
+) -> tuple[Tables, np.ndarray]:
+    """The unchanged tables keep their entries, renumbered, and the others follow them."""
+    unchanged = [wanted.get(name) == fingerprint for name, fingerprint, _ in before]
+    tables = list(compress(before, unchanged))
+    kept = np.repeat(np.array(unchanged, bool), [columns for *_, columns in before])
+    entries = entries[kept[entries & _COLUMN_MASK]]
+    parts = [entries - np.cumsum(~kept, dtype=np.uint64)[entries & _COLUMN_MASK]]
+    changed = sorted(wanted.keys() - {name for name, *_ in tables})
+    for start in range(0, len(changed), _TABLES_A_BATCH):
+        profiles = list(filter(None, map(store.profile, changed[start : start + _TABLES_A_BATCH])))
+        parts.append(_entries(store, profiles, int(_firsts(tables)[-1])))
+        tables += [(profile.name, profile.fingerprint, len(profile.columns)) for profile in profiles]
+    entries = np.concatenate(parts)
+    entries.sort()
+    return tables, entries
+
+
 class CellIndex:
     """Kept in the store's folder, and brought up to date with the tables that changed when it is opened."""
 
-    def __init__(self, store: Store, profiles: Sequence[TableProfile]) -> None:
-        self._profiles = profiles
-        tables = [(profile.name, profile.fingerprint, len(profile.columns)) for profile in profiles]
-        self._firsts = _firsts(tables)
-        before, self._entries = _read(store.folder / _FILE)
-        if before != tables:
-            self._update(store, before, tables)
+    def __init__(self, store: Store, fingerprints: Mapping[str, str]) -> None:
+        tables, self._entries = _read(store.folder / _FILE)
+        if {name: fingerprint for name, fingerprint, _ in tables} != fingerprints:
+            tables, self._entries = _updated(store, tables, self._entries, fingerprints)
             _write(store.folder / _FILE, tables, self._entries)
-
-    def _update(self, store: Store, before: Tables, tables: Tables) -> None:
-        now = dict(zip(tables, self._firsts.tolist(), strict=False))
-        renumbered = [now[table] + at if table in now else -1 for table in before for at in range(table[2])]
-        columns = np.array(renumbered, np.int64)[self._entries & _COLUMN_MASK]
-        parts = [self._entries[columns >= 0] & ~_COLUMN_MASK | columns[columns >= 0].astype(np.uint64)]
-        kept = set(before)
-        changed = [
-            profile for profile, table in zip(self._profiles, tables, strict=True) if table not in kept
-        ]
-        firsts = {table[0]: first for table, first in now.items()}
-        for start in range(0, len(changed), _TABLES_A_BATCH):
-            parts.append(_entries(store, changed[start : start + _TABLES_A_BATCH], firsts))
-        self._entries = np.concatenate(parts)
-        self._entries.sort()
+        self._names = [name for name, *_ in tables]
+        self._firsts = _firsts(tables)
 
     def _shares(self, values: Sequence[str]) -> np.ndarray:
         """For each column of the lake, the share of these values that it has, counting rare ones for more."""
@@ -128,4 +133,4 @@ class CellIndex:
         each = np.sqrt(np.maximum.reduceat(shares[:, hit], starts, axis=1))
         scores = each[:key].sum(axis=0) + 0.25 * each[key:].sum(axis=0)
         best = tables[np.argsort(-scores, kind="stable")[:most]]
-        return {self._profiles[t].name: shares[:, self._firsts[t] : self._firsts[t + 1]] for t in best}
+        return {self._names[t]: shares[:, self._firsts[t] : self._firsts[t + 1]] for t in best}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.errors import UnreadableTable
+from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.fuzzy.alignment import align
 from datahub_joins.fuzzy.cell_index import CellIndex
 from datahub_joins.fuzzy.crosswalks import Crosswalks
@@ -36,6 +36,8 @@ _CLOSE_LOOKS = 3
 """Candidates for a composite key that get n-grams and the encoder. The others are matched by rule alone."""
 _NEIGHBOURS = 8
 _CONTEXT_COLUMNS = 4
+_LEAST_CREDIT = 0.03
+"""Of the shorter table's keys. With less, and no match at all, the agreement is likely to be chance."""
 _LARGEST_READ = 2_000_000
 """Rows. A search does not read a longer table."""
 _CACHED_TABLES = 2_000
@@ -62,6 +64,19 @@ class _Found:
     credit: float = 0.0
 
 
+class _Profiles(dict[str, TableProfile]):
+    """Read from the store when first asked for: a query needs a few of a large lake's."""
+
+    def __init__(self, store: Store, loaded: Sequence[TableProfile]) -> None:
+        super().__init__((profile.name, profile) for profile in loaded)
+        self._store = store
+
+    def __missing__(self, name: str) -> TableProfile:
+        if (profile := self._store.profile(name)) is None:
+            raise JoinsError(f"{name} left the store during the search. Search again.")
+        return self.setdefault(name, profile)
+
+
 class FuzzySearcher:
     """Keeps its indexes and the tables that it has read, so that one searcher answers many queries."""
 
@@ -73,22 +88,22 @@ class FuzzySearcher:
         *,
         access: Access = Access(),
     ) -> None:
+        """It searches the store's tables. `profiles` are any of them that the caller has loaded already."""
         self._store, self._access = store, access
-        self._tables = {profile.name: profile for profile in profiles}
+        self._tables = _Profiles(store, profiles)
+        self._fingerprints = {name: fingerprint for name, (fingerprint, _) in store.fingerprints().items()}
         self._matcher = RowMatcher(encoder and CachedEncoder(encoder, store))
         self._shown: dict[str, Shown] = {}
         self._keys = lru_cache(maxsize=256)(self._read)
 
     @cached_property
     def _cells(self) -> CellIndex:
-        return CellIndex(self._store, list(self._tables.values()))
+        return CellIndex(self._store, self._fingerprints)
 
     @cached_property
     def _vectors(self) -> KeyIndex:
         encoder = self._matcher.encoder
-        return KeyIndex(
-            stored_vectors(self._store, self._tables.values(), encoder.version) if encoder else {}
-        )
+        return KeyIndex(stored_vectors(self._store, self._fingerprints, encoder.version) if encoder else {})
 
     @cached_property
     def _crosswalks(self) -> Crosswalks:
@@ -248,6 +263,9 @@ def _joinability(query: _Query, found: _Found) -> float:
     Small numbers match by chance, so a key without names also needs the credit or the ranker behind it.
     """
     rate = sum(query.keys.counts[key] for key in found.matches) / query.keys.counts.total()
+    shorter = min(len(query.keys.counts), len(found.keys.counts))
+    if not rate and found.credit * len(query.keys.counts) < _LEAST_CREDIT * shorter:
+        return 0
     ranked = found.twin.confidence if found.twin else 0
     belief = 1.0 if query.names else max(min(found.credit / max(rate, 1e-9), 1), ranked)
     return 0.95 * (rate * (0.5 + 0.5 * belief) + 0.5 * (1 - rate) * found.credit)

@@ -103,9 +103,9 @@ def key_text(sample: Sample, key: Sequence[str]) -> str:
     return serialise_key([[row[at] for row in rows] for at in range(len(key))])
 
 
-def stored_vectors(store: Store, profiles: Iterable[TableProfile], model: str) -> dict[str, TableVectors]:
+def stored_vectors(store: Store, fingerprints: Mapping[str, str], model: str) -> dict[str, TableVectors]:
     """Those that this model made of the tables as they are now."""
-    wanted = {profile.name: (_FORMAT, model, profile.fingerprint) for profile in profiles}
+    wanted = {name: (_FORMAT, model, fingerprint) for name, fingerprint in fingerprints.items()}
     decode = msgspec.msgpack.Decoder(TableVectors).decode
     found = {name: decode(blob) for name, blob in store.get("vectors", wanted).items()}
     return {name: v for name, v in found.items() if (v.format, v.model, v.fingerprint) == wanted[name]}
@@ -115,7 +115,7 @@ def embed_tables(
     store: Store, profiles: Sequence[TableProfile], encoder: Encoder, progress: Progress = silent
 ) -> dict[str, TableVectors]:
     """The vectors of each table that has a sample in the store."""
-    done = stored_vectors(store, profiles, encoder.version)
+    done = stored_vectors(store, {p.name: p.fingerprint for p in profiles}, encoder.version)
     pending = [profile for profile in profiles if profile.name not in done]
     for start in range(0, len(pending), _TABLES_A_BATCH):
         sampled = []

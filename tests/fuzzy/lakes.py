@@ -8,7 +8,28 @@ import pytest
 from datahub_joins.lake import find_tables
 from datahub_joins.scan.profiling import profile_lake
 
-ALIKE = ["France", "Germany", "Spain", "Portugal", "Canada", "Mexico", "Brazil", "Argentina", "Japan", "Thailand", "Kenya", "Morocco", "Sweden", "Norway", "Poland", "Ukraine", "Australia", "Nigeria", "Pakistan", "Uruguay"]
+ALIKE = [
+    "France",
+    "Germany",
+    "Spain",
+    "Portugal",
+    "Canada",
+    "Mexico",
+    "Brazil",
+    "Argentina",
+    "Japan",
+    "Thailand",
+    "Kenya",
+    "Morocco",
+    "Sweden",
+    "Norway",
+    "Poland",
+    "Ukraine",
+    "Australia",
+    "Nigeria",
+    "Pakistan",
+    "Uruguay",
+]
 RESPELLED = {
     "Côte d'Ivoire": "Cote dIvoire",
     "Trinidad & Tobago": "Trinidad and Tobago",
@@ -31,7 +52,7 @@ def write(path, header, rows):
 
 
 def write_panels(lake, years=12):
-    """Two statistics by country and year, too long for their samples, under other names and in other order."""
+    """Two statistics by country and year, longer than their samples, with unlike column names and order."""
     span = range(2000, 2000 + years)
     write(
         lake / "trade.csv", ["country", "year", "exports"], [(c, y, y % 7 + 0.5) for c in OURS for y in span]

@@ -93,8 +93,40 @@ def test_a_child_in_which_no_name_is_spelled_as_its_parent_has_it(scan, lake):
 
 def test_things_that_only_look_alike_are_not_joins(scan, lake):
     rng = random.Random(0)
-    given = ["Anna", "Anne", "Maria", "Mario", "John", "Joan", "Eric", "Erica", "Daniel", "Daniela", "Peter", "Petra", "Karl", "Carla", "Simon", "Simone"]
-    family = ["Smith", "Smyth", "Meyer", "Meier", "Jansen", "Jensen", "Brown", "Braun", "Miller", "Muller", "Clark", "Clarke", "Young", "Yang"]
+    given = [
+        "Anna",
+        "Anne",
+        "Maria",
+        "Mario",
+        "John",
+        "Joan",
+        "Eric",
+        "Erica",
+        "Daniel",
+        "Daniela",
+        "Peter",
+        "Petra",
+        "Karl",
+        "Carla",
+        "Simon",
+        "Simone",
+    ]
+    family = [
+        "Smith",
+        "Smyth",
+        "Meyer",
+        "Meier",
+        "Jansen",
+        "Jensen",
+        "Brown",
+        "Braun",
+        "Miller",
+        "Muller",
+        "Clark",
+        "Clarke",
+        "Young",
+        "Yang",
+    ]
     people = rng.sample([f"{a} {b}" for a in given for b in family], 120)
     tables = {
         "staff": people[:60],
