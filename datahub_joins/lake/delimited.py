@@ -43,6 +43,15 @@ class DelimitedPart(Part):
         self._dialect = dialect
         self.fields = named_fields([(cell,) for cell in dialect.layout.header])
         self.scan = self._scan()
+        top = closed(dialect.top, dialect)
+        lines = dialect.top.splitlines()
+        if not (top and top.standard) or len(lines) != dialect.layout.start or not all(lines):
+            self.obstacle = "of the form of its first rows"
+        if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
+            self._header_line = lines[dialect.layout.titles]
+        if dialect.spaced:
+            self.obstacle = "a space follows each separator"
+        self.obstacle = self._text.obstacle or self.obstacle
 
     def _scan(self) -> Scan:
         layout = self._dialect.layout
@@ -60,12 +69,6 @@ class DelimitedPart(Part):
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
         dialect = self._dialect
         self.notes = Counter(dialect.layout.notes)
-        top = closed(dialect.top, dialect)
-        lines = dialect.top.splitlines()
-        if not (top and top.standard) or len(lines) != dialect.layout.start or not all(lines):
-            self.obstacle = "of the form of its first rows"
-        if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
-            self._header_line = lines[dialect.layout.titles]
         blocks = whole_rows(self._body(), dialect)
         block = next(blocks)
         for following in blocks:

@@ -17,9 +17,8 @@ from datahub_joins.lake.faults import reading
 from datahub_joins.lake.formats import partition_values
 from datahub_joins.lake.json_records import JsonPart
 from datahub_joins.lake.merging import merged_fields, widened
-from datahub_joins.lake.parts import TEXT, Part, Rows
-from datahub_joins.lake.relation import NeedsCopy, direct_relation, file_literal
-from datahub_joins.lake.sql import quote_text
+from datahub_joins.lake.parts import TEXT, Field, Part, Rows
+from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
 from datahub_joins.lake.stores import Access, is_remote
 from datahub_joins.records.tables import Column, DataFile, Table
 
@@ -57,17 +56,13 @@ class TableReader:
         if not self._parts:
             nested = any(part and part.left_out for part in parts)
             raise UnreadableTable("it holds only lists and maps" if nested else "it is empty")
-        # Iceberg's folders hold transforms of columns that are in the files.
-        self._partitions = [
-            {} if table.format == "iceberg" else partition_values(table.uri, f) for f, _ in self._parts
-        ]
+        self._partitions = [_partition(table, file) for file, _ in self._parts]
         self._stored = merged_fields([part for _, part in self._parts])
-        taken = {field.name.lower() for field in self._stored}
-        keys = {key.lower(): key for values in self._partitions for key in values}
-        self._keys = [key for lowered, key in keys.items() if lowered not in taken]
+        keys = {key.lower() for values in self._partitions for key in values}
+        self._keys = _folder_keys(self._partitions, self._stored)
         self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)
         limits.check_columns(len(self._types))
-        if table.format == "parquet" and len(files) > 1 and "_hoodie_file_name" in taken:
+        if table.format == "parquet" and len(files) > 1 and "_hoodie_file_name" in self._types:
             raise UnreadableTable("it is a Hudi table, whose files also hold old versions of its rows")
         self.columns = (
             *(
@@ -160,21 +155,34 @@ class TableReader:
                     ]
                     yield Rows(length, list(map(widened, columns, types, names)))
 
+    def settle(self) -> None:
+        """Read whatever rows might still show that DuckDB would read them differently."""
+        if not all(part.settled for _, part in self._parts):
+            for _ in self._rows(self._names[:1]):
+                pass
+
+    def call_for(self, table: Table, *, uneven: bool = False) -> tuple[Call, Table]:
+        """How DuckDB reads `table` if all its files are like this reader's, and the table less empty files.
+
+        `uneven` says that other files may have other columns. Raises NeedsCopy.
+        """
+        parts = [part for _, part in self._parts]
+        empty = set(self._table.files) - {file for file, _ in self._parts}
+        table = replace(table, files=tuple(file for file in table.files if file.size and file not in empty))
+        partitions = [_partition(table, file) for file in table.files]
+        keys = _folder_keys(partitions, self._stored)
+        for part, values in zip(parts, self._partitions, strict=True):
+            held = {field.name.lower() for field in part.fields} if values else set()
+            if any(key not in keys and key.lower() not in held for key in values):
+                raise NeedsCopy("a partition column is stored or spelled differently in some files")
+        return direct_call(table, parts, partitions, self._stored, keys, uneven), table
+
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:
-            parts = [part for _, part in self._parts]
-            if not all(part.settled for part in parts):
-                for _ in self._rows(self._names[:1]):
-                    pass
+            self.settle()
             try:
-                for part, values in zip(parts, self._partitions, strict=True):
-                    held = {field.name.lower() for field in part.fields} if values else set()
-                    if any(key not in self._keys and key.lower() not in held for key in values):
-                        raise NeedsCopy("a partition column is stored or spelled differently in some files")
-                table = replace(self._table, files=tuple(file for file, _ in self._parts))
-                self._direct = direct_relation(
-                    table, self._access, parts, self._partitions, self._stored, self._keys
-                )
+                call, table = self.call_for(self._table)
+                self._direct = call.over(table, self._access)
             except NeedsCopy as reason:
                 self._direct = reason
         return self._direct
@@ -186,7 +194,7 @@ class TableReader:
         if isinstance(direct, str):
             return direct
         if self._copies is None:
-            return f"(SELECT error({quote_text(f'DuckDB needs a copy of this table, because {direct}')}))"
+            return failing_relation(direct)
         schema = pa.schema([(name, self._types[name]) for name in self._names])
         batches = self._batches(self._names) if self._kept is None else self._kept
         path = write_copy(self._copies, self._table, schema, batches).as_posix()
@@ -204,6 +212,18 @@ class TableReader:
         if isinstance(direct, NeedsCopy):
             notes.append(f"its SQL reads a clean copy, because {direct}")
         return tuple(notes)
+
+
+def _partition(table: Table, file: DataFile) -> dict[str, str | None]:
+    # Iceberg's folders hold transforms of columns that are in the files.
+    return {} if table.format == "iceberg" else partition_values(table.uri, file)
+
+
+def _folder_keys(partitions: Sequence[dict[str, str | None]], stored: Sequence[Field]) -> list[str]:
+    """The partition columns that no file stores."""
+    keys = {key.lower(): key for values in partitions for key in values}
+    taken = {field.name.lower() for field in stored} if keys else set()
+    return [key for lowered, key in keys.items() if lowered not in taken]
 
 
 def _constant(value: str | None, length: int) -> pa.Array:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -32,14 +32,34 @@ def file_literal(uri: str) -> str:
     return quote_text(glob.escape(_spelled(uri)))
 
 
-def direct_relation(
+class Call(NamedTuple):
+    """A relation, before and after the argument that names its files."""
+
+    before: str
+    after: str
+
+    def over(self, table: Table, access: Access) -> str:
+        return self.before + _files(table, access) + self.after
+
+    def gave(self, relation: str, table: Table) -> bool:
+        """Whether `relation` is this call over some of the table's own files."""
+        one = re.escape(file_literal(table.uri)[:-1]) + "/(?:[^']|'')*'"
+        files = rf"(?:{one}|\[{one}(?:, {one})*\])"
+        return bool(re.fullmatch(re.escape(self.before) + files + re.escape(self.after), relation))
+
+
+def failing_relation(reason: NeedsCopy) -> str:
+    return f"(SELECT error({quote_text(f'DuckDB needs a copy of this table, because {reason}')}))"
+
+
+def direct_call(
     table: Table,
-    access: Access,
     parts: Sequence[Part],
     partitions: Sequence[Mapping[str, str | None]],
     stored: Sequence[Field],
     keys: Sequence[str],
-) -> str:
+    uneven: bool,
+) -> Call:
     """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone."""
     scan = parts[0].scan
     if obstacle := next((part.obstacle for part in parts if part.obstacle), None):
@@ -47,7 +67,9 @@ def direct_relation(
     if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)
-    uneven = any(part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts)
+    uneven = uneven or any(
+        part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts
+    )
     if uneven:
         _check_mergeable(parts, stored)
     if scan.function == "read_json":
@@ -73,13 +95,13 @@ def direct_relation(
         selected = ", ".join(items)
     if keys and not hive:
         options.append(f"filename={quote_text(_FILE)}")
-    call = f"{scan.function}({', '.join([_files(table, access), *options])})"
+    after = "".join(f", {option}" for option in options) + ")"
     if any(part.has_empty_rows for part in parts):
         cells = ", ".join(quote_name(field.name) for field in stored)
-        call += f" WHERE coalesce({cells}) IS NOT NULL"
+        after += f" WHERE coalesce({cells}) IS NOT NULL"
     elif selected == "*":
-        return call
-    return f"(SELECT {selected} FROM {call})"
+        return Call(f"{scan.function}(", after)
+    return Call(f"(SELECT {selected} FROM {scan.function}(", f"{after})")
 
 
 def _check_mergeable(parts: Sequence[Part], stored: Sequence[Field]) -> None:
