@@ -1,10 +1,6 @@
 """Join discovery for data lakes, as a DataHub plugin. `JoinFinder` does from Python what the commands do."""
 
 import importlib
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from datahub_joins.api import Join, JoinFinder, JoinsError, Key
 
 __all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
 

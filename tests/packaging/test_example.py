@@ -40,6 +40,7 @@ def test_exactly_the_planted_joins_are_found(run):
         ("ref/products (supplier_id)", "ref/suppliers (supplier_id)", "exact", 0),
         ("finance/invoices (vendor)", "ref/suppliers (supplier_name)", "fuzzy", 2),
     }, run[1].stderr
+    assert [str(j.left) for j in joins if j.relation != "reference" and j.matching != "fuzzy"] == []
     assert [count(join.sql) for join in joins] == [join.evidence.joined_rows for join in joins]
 
 

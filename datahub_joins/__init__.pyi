@@ -1,0 +1,3 @@
+from datahub_joins.api import Join, JoinFinder, JoinsError, Key
+
+__all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
