@@ -52,6 +52,11 @@ class Backfill:
         for record in records:
             recipes[record.table].update([record.publisher] if record.basis else [])
         one_recipe = bool(newest) and bool(set.intersection(*(recipes[urn] for urn in newest)))
+        if one_recipe:
+            self.warnings.append(
+                "One recipe holds all of these tables and finds their joins, so backfill only restores what "
+                "is missing. To leave discovery to backfill, set `discover: false` in the recipe."
+            )
         members = self._members(newest)
 
         decisions = catalog_decisions(catalog, ledger, members)
