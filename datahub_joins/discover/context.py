@@ -90,8 +90,25 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, mat
         "right_other_joins": degree[right] - claim,
         "linked": np.where(sure, np.nan, groups[left] == groups[right]),
         "smaller_group": np.where(sure, np.nan, np.minimum(sizes[groups[left]], sizes[groups[right]])),
+        **_folder_features(lake, left, right, np.where(left != right, claim, 0)),
         "wider_key": wider,
         "narrower_key": narrower,
+    }
+
+
+def _folder_features(lake: Lake, left: np.ndarray, right: np.ndarray, claim: np.ndarray) -> Features:
+    """A link between two folders that each join mostly within themselves is a link between two databases."""
+    a, b = lake.kinship.folder[left], lake.kinship.folder[right]
+    folders = len(lake.profiles)
+    inside = np.bincount(a, claim * (a == b), folders)
+    leaving = np.bincount(a, claim * (a != b), folders)
+    pair = np.unique(a * folders + b, return_inverse=True)[1]
+    between = np.bincount(pair, claim)[pair] - claim
+    apart = a != b
+    return {
+        "left_folder_closed": apart * inside[a] / (inside[a] + leaving[a] - claim * apart + 1),
+        "right_folder_closed": apart * inside[b] / (inside[b] + leaving[b] + 1),
+        "folders_linked": np.where(apart, between / (inside[a] + leaving[a] - claim * apart + 1), 1),
     }
 
 

@@ -25,7 +25,7 @@ Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
 MIN_CONFIDENCE = 0.5
 _TOLD = (
     *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
-    *("rival", "other_children", "chance", "lead"),
+    *("tables_alike", "rival", "other_children", "chance", "lead"),
 )
 
 
@@ -151,7 +151,8 @@ def _mark_repeats(lake: Lake, chosen: Sequence[Contender]) -> list[Join]:
     joins = []
     for contender in sorted(chosen, key=lambda c: -lake.kinship.plainness[lake.table[c.left[0]]]):
         join = join_of(lake, contender)
-        pattern = (lake.kinship.family[lake.table[contender.left[0]]], join.left.columns, join.right)
+        families = lake.kinship.family[lake.table[[contender.left[0], contender.right[0]]]]
+        pattern = (*families, join.left.columns, join.right.columns)
         joins.append(replace(join, repeated=pattern in seen))
         seen.add(pattern)
     return joins

@@ -71,6 +71,7 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
             **lake.names.traits(columns),
             **{name: lake.stat(name)[columns] for name in _STATISTICS},
             "kind": lake.kind[columns],
+            "time": lake.is_time[columns],
             "distinct": lake.distinct[columns],
             "uniqueness": lake.uniqueness[columns],
             "position": lake.position[columns],
@@ -96,7 +97,6 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     features |= {
         "arity": arity,
         "key_density": lake.rows[right[starts]] / np.multiply.reduceat(lake.distinct[right], starts),
-        "left_spread": np.maximum.reduceat(left, starts) - np.minimum.reduceat(left, starts) + 1 - arity,
         "beyond_nearest": features["neighbourhood"] / nearest[child],
     }
     # A key whose own name points to another table is a child itself, and seldom the parent that is meant.
@@ -112,7 +112,7 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     sizes = {
         "rows": lake.rows[right[starts]],
         "width": features["right_width"],
-        "brevity": 1 / (1 + features["right_table_words"]),
+        "brevity": 1 / (1 + lake.names.table_words[right[starts]]),
     }
     for name, values in sizes.items():
         features[f"parent_{name}_lead"] = values / np.maximum(
@@ -136,7 +136,7 @@ def best_of_others(groups: np.ndarray, scores: np.ndarray, teams: np.ndarray | N
 def _range_features(lake: Lake, left: np.ndarray, right: np.ndarray) -> Features:
     """A foreign key spreads over its parent's range; a count or a rating crowds at the low end."""
     (low, high, mean), (parent_low, parent_high, _) = lake.span[:, left], lake.span[:, right]
-    width = parent_high - parent_low + 1
+    width = np.maximum(parent_high - parent_low + 1, 1)
     return {
         "low_in_range": (low - parent_low) / width,
         "high_in_range": (high - parent_low + 1) / width,

@@ -87,6 +87,7 @@ class LakeIndex:
         self.table = np.repeat(np.arange(len(profiles)), self.widths)
         self.position = np.arange(len(self.columns)) - self.first_column[self.table]
         self.rows = np.array([profile.rows for profile in profiles], np.float64)[self.table]
+        self.share_read = np.array([profile.share_read for profile in profiles], np.float64)[self.table]
         self.kind = np.array([KINDS.index(column.kind) for column in self.columns], np.int8)
         self.distinct = np.array([column.distinct for column in self.columns], np.float64)
         self.filled = np.array([column.filled for column in self.columns], np.float64)

@@ -7,13 +7,13 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from datahub_joins.discover.index import TEXT, LakeIndex
+from datahub_joins.discover.index import TEXT, LakeIndex, entries_of, halves
+from datahub_joins.discover.vocabulary import CALENDAR
 from datahub_joins.profile.names import names_row_number, words_of
 
-_COPY_WORDS = frozenset(
+_COPY_WORDS = CALENDAR.keys() | set(
     """copy backup bak bk old new tmp temp snapshot snap archive final latest current v version q test dev stg staging
-    raw clean export csv tsv parquet json jsonl xlsx orc avro jan feb mar apr may jun jul aug sep oct nov dec
-    january february march april june july august september october november december""".split()  # noqa: SIM905
+    raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()  # noqa: SIM905
 )
 _DEPTH = 6
 _SAME_CONTENT = 0.8
@@ -52,9 +52,7 @@ class Kinship:
         self._prefix = _numbered(re.split(r"[_.\- ]", path[-1].lower())[0] for path in paths)
         self._style = _numbered(_style([column.name for column in p.columns]) for p in index.profiles)
         headers = [
-            frozenset(
-                column.name.lower() for column in p.columns if not names_row_number(column.column.path[-1])
-            )
+            frozenset("".join(words_of(c.name)) for c in p.columns if not names_row_number(c.column.path[-1]))
             for p in index.profiles
         ]
         self._header_size = np.array([len(header) for header in headers])
@@ -72,18 +70,21 @@ class Kinship:
         return (
             (1 + (self._prefix[a] == self._prefix[b]) / 4)
             / 1.25
-            / np.log2(1 + self._neighbourhood(a, b)) ** 0.5
+            / np.log2(1 + self.neighbourhood(a, b)) ** 0.5
         )
 
     def _shared_levels(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return (self._ancestors[:, a] == self._ancestors[:, b]).sum(axis=0) - 1
 
-    def _neighbourhood(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def neighbourhood(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """How many tables lie under the nearest folder that holds both."""
         return self._ancestor_size[self._shared_levels(a, b), a]
 
     def common_names(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The Jaccard index of the two tables' column names."""
-        common = np.asarray(self._names[a].multiply(self._names[b]).sum(axis=1)).ravel()
+        pairs, again = np.unique(entries_of(a, b), return_inverse=True)
+        first, second = halves(pairs)
+        common = np.asarray(self._names[first].multiply(self._names[second]).sum(axis=1)).ravel()[again]
         return common / np.maximum(self._header_size[a] + self._header_size[b] - common, 1)
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
@@ -91,7 +92,7 @@ class Kinship:
         features = (
             self.folder[a] == self.folder[b],
             self._depth[a] + self._depth[b] - 2 * shared,
-            self._neighbourhood(a, b),
+            self.neighbourhood(a, b),
             self._prefix[a] == self._prefix[b],
             self._style[a] == self._style[b],
             self.common_names(a, b),

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from datahub_joins.discover.freyja import ProfileDistances
-from datahub_joins.discover.index import LakeIndex
+from datahub_joins.discover.index import DATE, LakeIndex
 from datahub_joins.discover.kinship import Kinship
 from datahub_joins.discover.naming import Names
+from datahub_joins.discover.vocabulary import CALENDAR
 from datahub_joins.records.profiles import TableProfile
 
 WIDEST_KEY = 4
@@ -39,6 +40,17 @@ class Lake(LakeIndex):
     def parents(self) -> np.ndarray:
         """Whether each column could be referred to by itself."""
         return self.key_like & (self.uniqueness >= NEARLY_UNIQUE) & (self.filled >= 0.5 * self.rows)
+
+    @functools.cached_property
+    def is_time(self) -> np.ndarray:
+        """Dates, years, and text such as `March` or `2010 Q1`."""
+        low, high, _ = self.span
+        named = [
+            bool(c.local and c.kind == "text" and CALENDAR.keys() >= set(c.local.frequent))
+            for c in self.columns
+        ]
+        years = (low >= 1700) & (high <= 2100) & ~self.names.identifier
+        return (self.kind == DATE) | years | self.names.time | np.array(named, bool)
 
     @functools.cached_property
     def key_rank(self) -> np.ndarray:

@@ -5,21 +5,20 @@ import glob
 import hashlib
 import tempfile
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from msgspec import Struct
 from msgspec.structs import replace
 
-from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import Access, open_table
+from datahub_joins.discover.key_counts import Form, Job, count_keys, job_for, number_of
+from datahub_joins.lake import Access
 from datahub_joins.profile.engine import engine
-from datahub_joins.profile.values import cell_hashes, key_hashes
+from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Key
@@ -27,8 +26,6 @@ from datahub_joins.records.profiles import TableProfile
 
 KeyPair = tuple[Key, Key]
 
-_COUNTS = pa.schema({"key": pa.int32(), "h": pa.uint64(), "n": pa.int64()})
-_ROW_GROUP = 1 << 19
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
 _JOIN = """
     SELECT pair, sum(a.n)::BIGINT, sum(b.n)::BIGINT, sum(a.n::HUGEINT * b.n)::DOUBLE, count(*), max(a.n), max(b.n),
@@ -60,13 +57,6 @@ class Measurement(Struct, frozen=True, array_like=True):
         return replace(self, left=self.right, right=self.left)
 
 
-class _Form(NamedTuple):
-    """A key, as its files spell it or made canonical."""
-
-    key: Key
-    canonical: bool
-
-
 def cache_key(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> str:
     sides = [(profiles[key.table].fingerprint, key.columns) for key in pair]
     return hashlib.blake2b(repr(sides).encode(), digest_size=12).hexdigest()
@@ -76,39 +66,65 @@ def measure(
     pairs: Sequence[KeyPair],
     profiles: Mapping[str, TableProfile],
     access: Access,
+    resources: Resources | None = None,
+    keep: Path | None = None,
     progress: Progress = silent,
 ) -> dict[KeyPair, Measurement]:
-    """Pairs with a table that cannot be read now are left out."""
-    pairs = [pair for pair in pairs if all(profiles[key.table].table.files for key in pair)]
-    if not pairs:
-        return {}
-    numbers: dict[_Form, int] = {}
+    """Pairs are left out if a table is sampled, out of reach or past the budget. `keep` is a folder for counts."""
+    resources = resources or Resources()
+    readable = {name for name, profile in profiles.items() if profile.table.files and profile.share_read == 1}
+    pairs = [pair for pair in pairs if readable.issuperset(key.table for key in pair)]
+    wanted: dict[str, dict[Form, int]] = defaultdict(dict)
 
+    @functools.cache
     def number(key: Key, canonical: bool) -> int:
-        form = _Form(key, canonical or not _respelled(key, profiles))
-        return numbers.setdefault(form, len(numbers))
+        form = key.columns, canonical or not _respelled(key, profiles)
+        return wanted[key.table].setdefault(form, number_of(profiles[key.table], form))
 
-    numbered = [
-        tuple((number(left, form), number(right, form)) for form in (True, False)) for left, right in pairs
-    ]
-    wanted: dict[str, dict[_Form, int]] = defaultdict(dict)
-    for form, key_number in numbers.items():
-        wanted[form.key.table][form] = key_number
-    jobs = [(_for_reading(profiles[table]), forms) for table, forms in wanted.items()]
-    unreadable: set[str] = set()
+    numbered = {
+        pair: [(number(pair[0], form), number(pair[1], form)) for form in (True, False)] for pair in pairs
+    }
+    keep = None if resources.scheduler else keep
+    jobs = _affordable(
+        pairs, {table: job_for(profiles[table], forms, keep) for table, forms in wanted.items()}, resources
+    )
+    if not jobs:
+        return {}
+    counted = {job.profile.name for job in jobs}
     with tempfile.TemporaryDirectory(prefix="datahub-joins-") as folder:
-        work = functools.partial(_count_keys, access=access, folder=folder)
-        done = 0
-        for group, failed in map_tables(work, jobs, [profile.table.size for profile, _ in jobs]):
-            unreadable |= failed
+        work = functools.partial(
+            count_keys, access=access, scratch=None if resources.scheduler else Path(folder)
+        )
+        paths, done = [], 0
+        sizes = [job.profile.table.size for job in jobs]
+        for group, (files, unreadable) in map_tables(work, jobs, sizes, resources.scheduler):
+            paths += [file if isinstance(file, Path) else _saved(file, Path(folder)) for file in files]
+            counted -= unreadable
             done += len(group)
             progress("Measuring", done, len(jobs))
-        figures = _join_counts(Path(folder), sorted({pair for both in numbered for pair in both}))
+        numbered = {
+            pair: both for pair, both in numbered.items() if counted.issuperset(key.table for key in pair)
+        }
+        figures = _join_counts(paths, sorted({numbers for both in numbered.values() for numbers in both}))
     return {
         pair: _choose(figures[canonical], figures[exact], _null_words_meet(pair, profiles))
-        for pair, (canonical, exact) in zip(pairs, numbered, strict=True)
-        if unreadable.isdisjoint(key.table for key in pair)
+        for pair, (canonical, exact) in numbered.items()
     }
+
+
+def _affordable(pairs: Sequence[KeyPair], jobs: Mapping[str, Job], resources: Resources) -> list[Job]:
+    chosen: set[str] = set()
+    for pair in pairs:
+        more = {key.table for key in pair} - chosen
+        if resources.take(sum(jobs[table].profile.table.size for table in more)):
+            chosen |= more
+    return [jobs[table] for table in sorted(chosen)]
+
+
+def _saved(content: bytes, folder: Path) -> Path:
+    path = folder / f"{uuid.uuid4().hex}.parquet"
+    path.write_bytes(content)
+    return path
 
 
 def _respelled(key: Key, profiles: Mapping[str, TableProfile]) -> bool:
@@ -121,12 +137,6 @@ def _null_words_meet(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> boo
         [profiles[key.table].column(name).spelling.null_words for name in key.columns] for key in pair
     )
     return any(a and b for a, b in zip(left, right, strict=True))
-
-
-def _for_reading(profile: TableProfile) -> TableProfile:
-    """Without what a worker does not need, which is most of its bytes."""
-    columns = tuple(replace(column, sketch=b"", stats=b"", local=None) for column in profile.columns)
-    return replace(profile, columns=columns)
 
 
 def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -> Measurement:
@@ -146,38 +156,11 @@ def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -
     return replace(exact, left=left, right=right, exact=True)
 
 
-def _count_keys(jobs: list[tuple[TableProfile, dict[_Form, int]]], access: Access, folder: str) -> set[str]:
-    """Write each key's hashes and their counts to a file. Returns the tables that could not be read."""
-    unreadable = set()
-    path = Path(folder) / f"{min(jobs[0][1].values())}.parquet"
-    pending: list[pa.RecordBatch] = []
-    with pq.ParquetWriter(path, _COUNTS, use_dictionary=["key", "n"], compression="none") as writer:
-        for profile, forms in jobs:
-            columns = [c for c in profile.columns if any(c.name in form.key.columns for form in forms)]
-            rows = 0
-            try:
-                for batch in open_table(profile.table, access).batches([column.name for column in columns]):
-                    rows += batch.num_rows
-                    cells = cell_hashes(batch, columns)
-                    for (key, canonical), number in forms.items():
-                        hashes = key_hashes([cells[name, canonical] for name in key.columns])
-                        hashes, counts = np.unique(hashes, return_counts=True)
-                        keys = np.full(len(hashes), number, np.int32)
-                        pending.append(pa.record_batch([keys, hashes, counts], schema=_COUNTS))
-                    if sum(map(len, pending)) >= _ROW_GROUP:
-                        writer.write_table(pa.Table.from_batches(pending), _ROW_GROUP)
-                        pending = []
-            except UnreadableTable:
-                unreadable.add(profile.name)
-            if rows != profile.rows:
-                unreadable.add(profile.name)
-        writer.write_table(pa.Table.from_batches(pending, _COUNTS))
-    return unreadable
-
-
-def _join_counts(folder: Path, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
+def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
     with engine() as db:
-        db.read_parquet([glob.escape(str(path)) for path in folder.iterdir()]).create_view("parts")
+        db.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False).create_view(
+            "parts"
+        )
         db.execute(
             "CREATE TEMP TABLE counts AS SELECT key, h, sum(n)::BIGINT AS n FROM parts GROUP BY key, h"
         )
@@ -189,7 +172,7 @@ def _join_counts(folder: Path, pairs: list[tuple[int, int]]) -> dict[tuple[int, 
             },
         )
         ordered = [(a, b) if sizes[a][1] <= sizes[b][1] else (b, a) for a, b in pairs]
-        small, large = np.array(ordered, np.int32).T
+        small, large = np.array(ordered, np.int64).reshape(-1, 2).T
         db.register("pairs", pa.table({"pair": np.arange(len(pairs)), "small": small, "large": large}))
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         joined = {row[0]: row[1:] for row in db.sql(_JOIN).fetchall()}

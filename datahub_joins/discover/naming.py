@@ -64,6 +64,11 @@ class Names:
         self.meaningless = np.array([not name.words for name in names], bool)
         self.identifier = np.array([name.identifier for name in names], bool)
         self.bare_identifier = np.array([not name.core for name in names], bool) & ~self.meaningless
+        self.table_words = np.array(list(map(len, tables)), np.int64)[index.table]
+        self.time = np.array([bits_of(name.core[-1:], vocabulary.TIMES) for name in names], bool)
+        self.in_calendar = np.array([bits_of(table[-1:], vocabulary.TIMES) for table in tables], bool)[
+            index.table
+        ]
         self._traits = {
             "meaningless": self.meaningless,
             "identifier": self.identifier,
@@ -72,8 +77,6 @@ class Names:
             "attribute": attribute,
             "hierarchy": hierarchy,
             "label": label,
-            "name_tables": np.bincount(self._stem)[self._stem] * ~self.meaningless,
-            "table_words": np.array(list(map(len, tables)), np.int64)[index.table],
         }
 
     def traits(self, columns: np.ndarray) -> dict[str, np.ndarray]:

@@ -37,6 +37,8 @@ def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least
 def containment(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
     """The share of the child's values that the parent holds. Where sketches cannot tell: 1 if it might, or 0."""
     share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
+    # A sample of a unique key holds only that share of its values.
+    share = np.minimum(share / np.where(lake.uniqueness[parent] > 0.9, lake.share_read[parent], 1), 1)
     unseen = np.flatnonzero(np.isnan(share))
     share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
     return share

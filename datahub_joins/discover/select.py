@@ -9,12 +9,15 @@ import numpy as np
 from datahub_joins.discover.context import linked_groups
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.measure import Measurement
-from datahub_joins.discover.shared import overlaps_enough
+from datahub_joins.discover.shared import FEWEST_KEYS, overlaps_enough
 from datahub_joins.profile.names import words_of
 from datahub_joins.records.joins import Relation
 
 _SHARED_A_TABLE = 5
-_SAME_COLUMNS = 0.6
+_SAME_COLUMNS = 0.7
+_SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
+_ONE_DATABASE = 20
+"""The most tables in a folder that still suggest a single purpose."""
 _MOST_GROWTH = 100
 
 
@@ -58,18 +61,71 @@ class Selection:
         self._prefer_originals(contenders)
         _choose_directions(contenders, self._min_confidence)
         for contender in sorted(contenders, key=lambda c: -c.confidence):
-            contender.objection = contender.objection or self._too_unsure(contender) or self._taken(contender)
+            contender.objection = (
+                contender.objection
+                or self._too_unsure(contender)
+                or self._pointless(contender)
+                or self._taken(contender)
+            )
             if not contender.objection:
                 self.settle(contender)
-        whole = [c for c in contenders if not c.objection and len(c.left) > 1]
-        members = {pair for c in whole for pair in zip(c.left, c.right, strict=True)}
-        for contender in contenders:
-            if (
-                not contender.objection
-                and len(contender.left) == 1
-                and (*contender.left, *contender.right) in members
-            ):
-                contender.objection = "It is only a part of a composite key."
+        self._fold_into_composites([contender for contender in contenders if not contender.objection])
+
+    def _fold_into_composites(self, chosen: Sequence[Contender]) -> None:
+        """A composite key replaces its own parts, and other ways to say the same."""
+        lake = self._lake
+        by_table = defaultdict(list)
+        for contender in chosen:
+            by_table[self._tables(contender)[0]].append(contender)
+        for contender in chosen:
+            own = set(contender.left)
+            for other in by_table[self._tables(contender)[0]]:
+                if other is contender or len(other.left) == 1 or own.isdisjoint(other.left):
+                    continue
+                alone = len(own) == 1 and lake.uniqueness[contender.right[0]] == 1
+                if own < set(other.left) and not alone and other.confidence > contender.confidence:
+                    contender.objection = f"It is only a part of the key {lake.key(other.left)}."
+                elif self._tables(other) == self._tables(contender) and self._restates(contender, other):
+                    contender.objection = f"It says the same as the join on {lake.key(other.left)}."
+
+    def _restates(self, contender: Contender, other: Contender) -> bool:
+        """Of two overlapping keys to one table, both stay only as roles: other values that refer to the same key."""
+        if contender.right != other.right:
+            return len(contender.left) > 1 and other.confidence > contender.confidence
+        # Columns with equal profiles, row order included, are one column twice.
+        columns = self._lake.columns
+        pairs = zip(contender.left, other.left, strict=True)
+        twins = all(
+            (columns[a].stats, columns[a].sketch) == (columns[b].stats, columns[b].sketch) for a, b in pairs
+        )
+        mine, theirs = ((max(c.left) - min(c.left), -c.confidence, c.left) for c in (contender, other))
+        return twins and theirs < mine
+
+    def _pointless(self, contender: Contender) -> str | None:
+        lake, measurement = self._lake, contender.measurement
+        a, b = self._tables(contender)
+        if lake.is_time[list(contender.right)].all() and not lake.names.in_calendar[contender.right[0]]:
+            crowded = lake.kinship.neighbourhood(np.array([a]), np.array([b]))[0] > _ONE_DATABASE
+            if crowded or measurement.shared_keys < FEWEST_KEYS:
+                return "Any two tables of one period share its dates, and neither is a calendar."
+        named = contender.features["parent_table_in_child"] > 0.9 and contender.features["tables_alike"] < 1
+        if (
+            a != b
+            and not named
+            and measurement.left.keys >= 0.9 * measurement.left.rows
+            and self._same_data(a, b)
+        ):
+            return _SAME_DATA
+        return None
+
+    def _same_data(self, a: int, b: int) -> bool:
+        """Whether two tables have much the same columns, by their names or by their values."""
+        lake = self._lake
+        if min(lake.widths[a], lake.widths[b]) <= 3:
+            return False
+        first, second = ({c.sketch[:64] for c in lake.profiles[t].columns if c.distinct > 3} for t in (a, b))
+        by_values = len(first & second) / max(len(first), len(second), 3)
+        return max(by_values, lake.kinship.common_names(np.array([a]), np.array([b]))[0]) >= _SAME_COLUMNS
 
     def _taken(self, contender: Contender) -> str | None:
         parent = self._parent_of.get(frozenset(contender.left))
@@ -107,16 +163,10 @@ class Selection:
         lake, family = self._lake, self._lake.kinship.family
         links = np.array([(min(child), parent[0]) for child, parent in self._parent_of.items()], np.int64)
         groups = linked_groups(len(family), *lake.table[links.reshape(-1, 2).T])
-        left, right = (
-            np.array([self._tables(contender) for contender in contenders], np.int64).reshape(-1, 2).T
-        )
-        alike = lake.kinship.common_names(left, right) >= _SAME_COLUMNS
-        for contender, a, b, same_columns in zip(contenders, left, right, alike, strict=True):
-            if same_columns and min(lake.widths[a], lake.widths[b]) > 3:
-                contender.objection = (
-                    "The tables have much the same columns: stack them, rather than join them."
-                )
-            contender.objection = contender.objection or self._weakness(contender, groups[a] == groups[b])
+        for contender in contenders:
+            a, b = self._tables(contender)
+            linked = groups[a] == groups[b] and lake.kinship.folder[a] == lake.kinship.folder[b]
+            contender.objection = self._weakness(contender, linked)
         taken: set[tuple[int, int]] = set()
         suggested: Counter[int] = Counter()
         for contender in sorted((c for c in contenders if not c.objection), key=_usefulness, reverse=True):
@@ -129,6 +179,8 @@ class Selection:
                 contender.objection = (
                     f"{lake.profiles[a].name} has {_SHARED_A_TABLE} more useful shared keys."
                 )
+            elif self._same_data(a, b):
+                contender.objection = _SAME_DATA
             else:
                 self.settle(contender)
                 taken |= {(a, family[b]), (b, family[a])}

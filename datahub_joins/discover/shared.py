@@ -4,7 +4,7 @@ import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.features import column_features
-from datahub_joins.discover.index import DATE, INTEGER, TEXT, entries_of, halves, rank_within
+from datahub_joins.discover.index import INTEGER, TEXT, entries_of, halves, rank_within
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.measure import Measurement
 from datahub_joins.discover.models import Features, Models
@@ -23,7 +23,8 @@ def telling(lake: Lake) -> np.ndarray:
     """Whether overlap in a column means anything. Any two counters overlap, so numbers must be large or sparse ids."""
     low, high, _ = lake.span
     ids = lake.names.identifier & ((low > 100) | (high > 2 * lake.distinct + 100))
-    return lake.key_like & ((lake.kind == TEXT) | ((lake.kind == INTEGER) & ids))
+    words = (lake.kind == TEXT) & (lake.stat("average_length") > 1.5)
+    return lake.key_like & ~lake.is_time & (words | ((lake.kind == INTEGER) & ids))
 
 
 def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
@@ -56,11 +57,9 @@ def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
     pairs, again = np.unique(entries_of(left, right), return_inverse=True)
     features: Features = column_features(lake, models.freyja, *halves(pairs))
     chance = models.shared.predict(features)[again]
-    low, high, _ = lake.span
-    time = (lake.kind == DATE) | ((low >= 1500) & (high <= 2100))
-    is_time = time[left] & time[right]
+    is_time = lake.is_time[left] & lake.is_time[right]
     things = telling(lake)
-    chance[is_time | ~things[left] | ~things[right]] = 0
+    chance[~things[left] | ~things[right]] = 0
     chance[(lake.kind[left] == INTEGER) & (features["name_fit"][again] < _NAMED_ALIKE)] = 0
     tied = (chance >= 0.5) | (features["name_fit"][again] >= _NAMED_ALIKE) | is_time
     owner = np.repeat(np.arange(len(candidates)), candidates.arity)

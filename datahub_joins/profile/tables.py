@@ -1,8 +1,9 @@
 """Profile tables: read each once, count its values, and let one query summarise them all."""
 
 import hashlib
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,14 +11,16 @@ import jellyfish
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import Access, open_table
+from datahub_joins.lake import Access, TableReader, assumed_relation, is_splittable, open_table
 from datahub_joins.lake.text import as_text
 from datahub_joins.profile.canonical import spelling_of
 from datahub_joins.profile.counts import Summary, ValueCounts
 from datahub_joins.profile.engine import engine, hashing
 from datahub_joins.profile.keys import Keys, unique_keys
+from datahub_joins.profile.resources import TABLE_BYTES
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
 from datahub_joins.profile.styles import style_of
 from datahub_joins.profile.values import cell_hashes, key_hashes
@@ -44,6 +47,8 @@ class _Read:
     held: list[pa.RecordBatch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     relation: str = ""
+    excluded: tuple[str, ...] = ()
+    share: float = 1.0
 
 
 def fingerprint_of(table: Table, excluded: Sequence[str]) -> str:
@@ -61,51 +66,94 @@ def profile_table(
 
 
 def profile_tables(
-    tables: Sequence[Table], access: Access, copies: Path | None, keep_column: KeepColumn | None = None
+    tables: Sequence[Table],
+    access: Access,
+    copies: Path | None,
+    keep_column: KeepColumn | None = None,
+    largest: int = TABLE_BYTES,
+    styles: Mapping[str, Sequence[Style]] | None = None,
 ) -> list[tuple[TableProfile, pa.Table] | Skipped]:
-    """Each table's profile and sample, or why it has none. Together they should fit in memory, unless it is one."""
+    """Each table's profile and sample, or why it has none. Together they should fit in memory, unless it is one.
+
+    A table of over `largest` bytes is sampled. `styles` has those of the tables whose earlier files settled them.
+    """
     results: list[tuple[TableProfile, pa.Table] | Skipped] = []
-    reads: list[tuple[_Read, tuple[str, ...]]] = []
+    reads: list[_Read] = []
     next_id = 0
     with engine() as db:
         counts = ValueCounts(db)
         for table in tables:
             try:
-                reader = open_table(table, access, copies=copies)
+                reader = open_table(_some_files(table, largest), access, copies=copies)
                 kept = [c for c in reader.columns if keep_column is None or keep_column(table.name, c.name)]
-                read = _Read(table, kept, next_id)
+                read = _Read(table, kept, next_id, styles=dict(enumerate((styles or {}).get(table.name, ()))))
+                read.excluded = tuple(c.name for c in reader.columns if c not in kept) if keep_column else ()
                 next_id += len(kept)
-                for batch in reader.batches([column.name for column in kept]) if kept else ():
-                    _count(read, batch, counts)
-                read.relation, read.notes = reader.relation if kept else "", [*reader.notes, *read.notes]
-                names = {column.name for column in kept}
-                reads.append((read, tuple(c.name for c in reader.columns if c.name not in names)))
+                if kept and table.size <= largest:
+                    _read_all(read, reader, counts)
+                elif kept:
+                    _read_some(read, reader, counts, largest, access)
+                reads.append(read)
             except UnreadableTable as error:
                 results.append(Skipped(table.name, str(error)))
         summary = counts.summarise()
 
-    samples = [_sample(read) for read, _ in reads]
-    profiles = _column_profiles(summary, [read for read, _ in reads], samples, next_id)
-    for (read, excluded), sample, columns in zip(reads, samples, profiles, strict=True):
+    samples = [_sample(read) for read in reads]
+    for read, sample, columns in zip(
+        reads, samples, _column_profiles(summary, reads, samples, next_id), strict=True
+    ):
         try:
-            keys = _keys(read, columns, access)
+            results.append((_table_profile(read, columns, access), sample))
         except UnreadableTable as error:
             results.append(Skipped(read.table.name, str(error)))
-            continue
-        profile = TableProfile(
-            read.table,
-            fingerprint_of(read.table, excluded),
-            hashing(),
-            read.rows,
-            columns,
-            keys,
-            read.relation,
-            time.time(),
-            tuple(read.notes),
-            excluded,
-        )
-        results.append((profile, sample))
     return results
+
+
+def _some_files(table: Table, largest: int) -> Table:
+    if table.size <= largest or not is_splittable(table):
+        return table
+    return replace(table, files=table.files[:: math.ceil(table.size / largest)])
+
+
+def _read_all(read: _Read, reader: TableReader, counts: ValueCounts) -> None:
+    for batch in reader.batches([column.name for column in read.columns]):
+        _count(read, batch, counts)
+    read.relation = reader.relation
+    read.notes += reader.notes
+
+
+def _read_some(read: _Read, reader: TableReader, counts: ValueCounts, most: int, access: Access) -> None:
+    """Rows take more bytes in memory than in a file, so stopping at `most` of those keeps to the budget."""
+    size = 0
+    for batch in reader.batches([column.name for column in read.columns]):
+        rows = min(batch.num_rows, math.ceil((most - size) / max(batch.nbytes, 1) * batch.num_rows))
+        _count(read, batch[:rows], counts)
+        size += batch.nbytes
+        if size >= most:
+            break
+    read.share = most / read.table.size
+    read.relation = assumed_relation(read.table, access, like=read.table.files[:1])
+    read.notes.append(
+        f"it is over the byte budget, so only {read.rows:,} rows were read and its figures are estimates"
+    )
+
+
+def _table_profile(read: _Read, columns: tuple[ColumnProfile, ...], access: Access) -> TableProfile:
+    return TableProfile(
+        table=read.table,
+        fingerprint=fingerprint_of(read.table, read.excluded),
+        hashing=hashing(),
+        rows=read.rows,
+        columns=columns,
+        keys=_keys(read, columns, access),
+        relation=read.relation,
+        profiled_at=time.time(),
+        notes=tuple(read.notes),
+        excluded=read.excluded,
+        share_read=read.share,
+        parts=len(read.table.files),
+        bytes_read_whole=read.table.size,
+    )
 
 
 def _count(read: _Read, batch: pa.RecordBatch, counts: ValueCounts) -> None:
@@ -187,6 +235,8 @@ def _column_profiles(
 
 def _keys(read: _Read, columns: Sequence[ColumnProfile], access: Access) -> tuple[tuple[str, ...], ...]:
     def verify(keys: Keys) -> Keys:
+        if read.share < 1:
+            return keys
         members = [column for column in columns if any(column.name in key for key in keys)]
         with engine() as db:
             db.execute("CREATE TEMP TABLE tuples (key INTEGER, h UBIGINT)")

@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
 from typing import TypeVar
 
 import loky
 import pyarrow as pa
 
-from datahub_joins.errors import JoinsError
+from datahub_joins.errors import JoinsError, MissingExtra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,17 +22,18 @@ _TABLE_OVERHEAD = 48 << 10
 _POOL_BYTES = 24 << 20
 _LARGE_BYTES = 64 << 20
 _MOST_WORKERS = 8
+_WORKER_WAIT_SECONDS = 300
 
 
 def map_tables(
     work: Callable[[list[Item]], Result],
     items: Sequence[Item],
     sizes: Sequence[int],
-    cluster: Executor | None = None,
+    scheduler: str | None = None,
 ) -> Iterator[tuple[list[Item], Result]]:
     """Run `work` on groups of tables, and yield each group with its result as it ends.
 
-    Without a cluster, a large table runs here, alone and on every core, so that memory stays bounded.
+    Without a Dask scheduler, a large table runs here, alone and on every core, so that memory stays bounded.
     """
     groups: list[list[Item]] = []
     large: list[list[Item]] = []
@@ -47,8 +49,9 @@ def map_tables(
         room -= size + _TABLE_OVERHEAD
         pooled += size + _TABLE_OVERHEAD
     workers = min(loky.cpu_count(), _MOST_WORKERS)
-    if cluster:
-        yield from _gather(cluster, work, large + groups)
+    if scheduler and items:
+        with _cluster(scheduler) as cluster:
+            yield from _gather(cluster, work, large + groups)
         return
     if workers > 1 and pooled >= _POOL_BYTES:
         pool = loky.get_reusable_executor(
@@ -58,6 +61,23 @@ def map_tables(
         groups = []
     for group in groups + large:
         yield group, work(group)
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[Executor]:
+    """Dask runs a task again elsewhere when its worker dies."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise MissingExtra("A Dask scheduler", "dask") from error
+    try:
+        with distributed.Client(scheduler, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+            yield client.get_executor(pure=False)
+    except (distributed.KilledWorker, distributed.exceptions.WorkerStartTimeoutError) as error:
+        raise JoinsError(
+            f"The cluster at {scheduler} has no worker that stays alive. Finished tables are kept."
+        ) from error
 
 
 def _gather(

@@ -85,6 +85,12 @@ class TableProfile(Struct, frozen=True):
     """What the reader skipped, repaired or found ambiguous, with counts."""
     excluded: tuple[str, ...] = ()
     """The columns that the configuration keeps from being read."""
+    share_read: float = 1.0
+    """Under 1 for a table that was sampled, whose counts are then those of the sample."""
+    parts: int = 1
+    """The number of its files."""
+    bytes_read_whole: int = 0
+    """Its size when it was last profiled from scratch."""
 
     @property
     def name(self) -> str:

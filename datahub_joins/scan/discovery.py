@@ -16,6 +16,7 @@ from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
 from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.records.profiles import TableProfile
@@ -45,6 +46,7 @@ def find_joins(
     encoder: Encoder | None = None,
     crosswalks: str | None = None,
     only_pairs: Callable[[str, str], bool] | None = None,
+    resources: Resources | None = None,
     progress: Progress = silent,
 ) -> list[Join]:
     """The joins to suggest, best first. With an encoder, fuzzy joins too.
@@ -64,7 +66,9 @@ def find_joins(
     if last.get("last-run") == run:
         joins = msgspec.msgpack.decode(last["last-joins"], type=list[Join])
     else:
-        measurer = StoredMeasurer(store, profiles, access, wanted if measure else lambda *_: False, progress)
+        measurer = StoredMeasurer(
+            store, profiles, access, wanted if measure else lambda *_: False, progress, resources=resources
+        )
         found = discover(Lake(profiles), ranking, measurer, decisions, min_confidence, progress)
         joins = found.joins
         _keep_near_misses(store, found.near_misses)

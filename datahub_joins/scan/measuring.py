@@ -1,18 +1,24 @@
 """Measurements that last for as long as both tables are unchanged."""
 
+import shutil
 from collections.abc import Callable, Sequence
 
 import msgspec
 
+from datahub_joins.discover.key_counts import folder_name
 from datahub_joins.discover.measure import KeyPair, Measurement, cache_key, measure
 from datahub_joins.lake import Access
+from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 
 
 class StoredMeasurer:
-    """Reads the data only for pairs that the store does not know and whose tables `may_read` allows."""
+    """Reads the data only for pairs that the store does not know and whose tables `may_read` allows.
+
+    With `prune`, these are all the pairs that matter, and what the store holds of others is dropped.
+    """
 
     def __init__(
         self,
@@ -22,6 +28,7 @@ class StoredMeasurer:
         may_read: Callable[[str, str], bool] = lambda left, right: True,
         progress: Progress = silent,
         *,
+        resources: Resources | None = None,
         prune: bool = True,
     ) -> None:
         self._store = store
@@ -29,6 +36,7 @@ class StoredMeasurer:
         self._access = access
         self._may_read = may_read
         self._progress = progress
+        self._resources = resources
         self._prune = prune
         self.complete = True
         """False once a pair had to be left unmeasured."""
@@ -41,7 +49,12 @@ class StoredMeasurer:
         missing = [
             pair for pair in keys if pair not in found and self._may_read(pair[0].table, pair[1].table)
         ]
-        fresh = measure(missing, self._profiles, self._access, self._progress)
+        counts = self._store.folder / "counts" if self._prune else None
+        fresh = measure(missing, self._profiles, self._access, self._resources, counts, self._progress)
+        if counts:
+            live = {folder_name(profile) for profile in self._profiles.values() if profile.parts > 1}
+            for folder in (folder for folder in counts.glob("*") if folder.name not in live):
+                shutil.rmtree(folder, ignore_errors=True)
         stored |= {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
         self._store.put("measurements", stored, replace_all=self._prune)
         self.complete &= len(found) + len(fresh) == len(keys)

@@ -1,21 +1,30 @@
 """Bring the store's profiles up to date with a listing of the lake."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
+from msgspec.structs import replace
 
-from datahub_joins.lake import Access, drop_copies
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake import Access, drop_copies, grown_relation
 from datahub_joins.profile.engine import hashing
+from datahub_joins.profile.growth import grown_columns
+from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.tables import KeepColumn, fingerprint_of, profile_tables
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Listing, Skipped, Table
+from datahub_joins.records.tables import Listing, Skipped
+from datahub_joins.scan.planning import Step, plan_reading
 from datahub_joins.store import Store
+
+Profiled = tuple[TableProfile, bytes | None]
+"""With its sample, unless the stored one stays."""
+
+_OVER_BUDGET = "it waits for a later run, as this one's byte budget is used up"
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,8 @@ class ProfileRun:
     unchanged: tuple[str, ...]
     removed: tuple[str, ...]
     skipped: tuple[Skipped, ...]
+    waiting: tuple[str, ...]
+    """Changed tables that a later run will read. Until then their last profile and figures serve."""
     _profiles: Mapping[str, TableProfile]
 
     def profiles(self) -> list[TableProfile]:
@@ -35,64 +46,112 @@ def profile_lake(
     store: Store,
     listing: Listing,
     *,
-    access: Access | None = None,
+    access: Access = Access(),
     keep_column: KeepColumn | None = None,
     known: Mapping[str, TableProfile] | None = None,
+    resources: Resources | None = None,
     progress: Progress = silent,
 ) -> ProfileRun:
     """Profile new and changed tables, and forget the others that are gone or unreadable.
 
     `known` holds profiles from the catalog, which serve for unchanged tables that the store lacks.
     """
+    resources = resources or Resources()
     stored = {profile.name: profile for profile in store.profiles()}
-    current: dict[str, TableProfile] = {}
-    for table in listing.tables:
-        for profile in (stored.get(table.name), (known or {}).get(table.name)):
-            if profile and _is_current(profile, table, keep_column):
-                current[table.name] = msgspec.structs.replace(profile, table=table)
-                break
-    unchanged = tuple(current)
-    stale = [table for table in listing.tables if table.name not in current]
-    skipped = list(listing.skipped)
-    profiled: list[str] = []
+    steps = plan_reading(listing, stored, resources, keep_column, known)
+    unchanged = {
+        s.table.name: replace(s.earlier, table=s.table)
+        for s in steps
+        if s.earlier and s.action == "unchanged"
+    }
+    # Without its files, a table that waits is not measured against data that its profile does not describe.
+    waiting = {
+        s.table.name: replace(s.earlier, table=replace(s.table, files=()))
+        for s in steps
+        if s.earlier and s.action == "wait"
+    }
+    skipped = [
+        *listing.skipped,
+        *(Skipped(s.table.name, _OVER_BUDGET) for s in steps if s.action == "wait" and not s.earlier),
+    ]
+    due = [
+        Step(s.table, s.action, s.bytes, None, s.growth)
+        for s in steps
+        if s.action not in ("unchanged", "wait")
+    ]
+    copies = store.folder / "copies"
     work = functools.partial(
-        _profile, access=access or Access(), copies=store.folder / "copies", keep=keep_column
+        _profile, access=access, copies=copies, keep=keep_column, largest=resources.largest_table
     )
+    profiled: dict[str, TableProfile] = {}
     done = 0
-    for group, results in map_tables(work, stale, [table.size for table in stale]):
+    for group, results in map_tables(work, due, [step.bytes for step in due], resources.scheduler):
         fresh = [result for result in results if not isinstance(result, Skipped)]
+        if any(profile.hashing != hashing() for profile, _ in fresh):
+            raise JoinsError(
+                "The cluster's workers hash values differently. Install this machine's DuckDB on them."
+            )
         store.put_profiles(fresh)
-        current |= {profile.name: profile for profile, _ in fresh}
-        profiled += [profile.name for profile, _ in fresh]
+        profiled |= {profile.name: profile for profile, _ in fresh}
         skipped += [result for result in results if isinstance(result, Skipped)]
         done += len(group)
-        progress("Profiling", done, len(stale))
-    outdated = {
-        name
-        for name, old in stored.items()
-        if name not in current or old.fingerprint != current[name].fingerprint
-    }
-    store.forget_tables(outdated - set(profiled))
-    store.forget_joins_of(outdated)
-    drop_copies(store.folder / "copies", listing.tables)
+        progress("Profiling", done, len(due))
+    current = unchanged | waiting | profiled
+    store.forget_tables(
+        n
+        for n, old in stored.items()
+        if n not in profiled and (n not in current or old.fingerprint != current[n].fingerprint)
+    )
+    drop_copies(copies, [*listing.tables, *(stored[name].table for name in waiting.keys() & stored.keys())])
     removed = stored.keys() - current.keys() - {entry.table for entry in skipped}
     skipped.sort(key=lambda entry: entry.table)
-    return ProfileRun(tuple(sorted(profiled)), unchanged, tuple(sorted(removed)), tuple(skipped), current)
-
-
-def _is_current(profile: TableProfile, table: Table, keep_column: KeepColumn | None) -> bool:
-    names = [*(column.name for column in profile.columns), *profile.excluded]
-    excluded = [name for name in names if not keep_column(table.name, name)] if keep_column else []
-    return profile.hashing == hashing() and profile.fingerprint == fingerprint_of(table, excluded)
+    return ProfileRun(
+        tuple(sorted(profiled)),
+        tuple(unchanged),
+        tuple(sorted(removed)),
+        tuple(skipped),
+        tuple(waiting),
+        current,
+    )
 
 
 def _profile(
-    tables: list[Table], access: Access, copies: Path, keep: KeepColumn | None
-) -> list[tuple[TableProfile, bytes] | Skipped]:
-    results = profile_tables(tables, access, copies, keep)
-    return [
-        result if isinstance(result, Skipped) else (result[0], _serialised(result[1])) for result in results
-    ]
+    steps: Sequence[Step], access: Access, copies: Path, keep: KeepColumn | None, largest: int
+) -> list[Profiled | Skipped]:
+    grown = {step.table.name: profile for step in steps if (profile := _grown(step, access, keep))}
+    results = profile_tables(
+        [step.table for step in steps if step.table.name not in grown], access, copies, keep, largest
+    )
+    whole = [r if isinstance(r, Skipped) else (r[0], _serialised(r[1])) for r in results]
+    return [*whole, *((profile, None) for profile in grown.values())]
+
+
+def _grown(step: Step, access: Access, keep: KeepColumn | None) -> TableProfile | None:
+    """None where the table must be read whole after all."""
+    if step.growth is None:
+        return None
+    earlier, table = step.growth.earlier, step.table
+    styles = {table.name: [column.spelling.style for column in earlier.columns]}
+    (result,) = profile_tables([step.growth.added], access, None, keep, styles=styles)
+    if isinstance(result, Skipped) or not (columns := grown_columns(earlier, result[0])):
+        return None
+    try:
+        relation = grown_relation(table, earlier.table, earlier.relation, access)
+    except UnreadableTable:
+        return None
+    if relation is None or result[0].excluded != earlier.excluded:
+        return None
+    return replace(
+        earlier,
+        table=table,
+        fingerprint=fingerprint_of(table, earlier.excluded),
+        rows=earlier.rows + result[0].rows,
+        columns=columns,
+        relation=relation,
+        profiled_at=result[0].profiled_at,
+        notes=(*earlier.notes, *(f"in its new files, {note}" for note in result[0].notes)),
+        parts=len(table.files),
+    )
 
 
 def _serialised(sample: pa.Table) -> bytes:

@@ -30,6 +30,7 @@ CREATE INDEX IF NOT EXISTS joins_right ON joins (right_table);
 CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
 """
+_DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 _ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
@@ -117,29 +118,26 @@ class Store:
         rows = self._rows("SELECT name FROM profiles WHERE uri = ?", uri)
         return rows[0][0] if len(rows) == 1 else None
 
-    def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes]]) -> None:
-        """Keep profiles, each with its sample as an Arrow IPC stream."""
+    def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes | None]]) -> None:
+        """Keep profiles, each with its sample as an Arrow IPC stream, and drop the joins that they outdate."""
         with self._transaction() as db:
             for profile, sample in profiled:
                 row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
                 db.execute(
                     "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
                 )
-                db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
+                db.execute(_DROP_JOINS, {"name": profile.name})
+                if sample:
+                    db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
 
     def forget_tables(self, names: Iterable[str]) -> None:
-        """Drop these tables' profiles, samples and vectors. Decisions stay."""
-        rows = [(name,) for name in names]
+        """Drop these tables' profiles, samples, vectors and joins. Decisions stay."""
+        rows = [{"name": name} for name in names]
         with self._transaction() as db:
-            db.executemany("DELETE FROM profiles WHERE name = ?", rows)
-            db.executemany("DELETE FROM samples WHERE name = ?", rows)
-            db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = ?", rows)
-
-    def forget_joins_of(self, tables: Iterable[str]) -> None:
-        with self._transaction() as db:
-            db.executemany(
-                "DELETE FROM joins WHERE left_table = ? OR right_table = ?", ((t, t) for t in tables)
-            )
+            db.executemany("DELETE FROM profiles WHERE name = :name", rows)
+            db.executemany("DELETE FROM samples WHERE name = :name", rows)
+            db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = :name", rows)
+            db.executemany(_DROP_JOINS, rows)
 
     def joins(self, table: str | None = None) -> list[Join]:
         """The suggested joins as the decisions leave them, best first."""

@@ -23,9 +23,9 @@ from datahub_joins.train.shipped.variations import Variation, variations
 
 _SOURCE_WEIGHT = {"keys": 1.0, "spider": 0.25, "generated": 0.2, "unrelated": 0.5}
 _TYPICAL_KEYS = 15
-_UNDECLARED_COMPOSITE = 0.3
-_DECLARED_COMPOSITE = 2
-_EASY_NEGATIVES_KEPT = 0.2
+_UNDECLARED = 0.3
+_DECLARED_COMPOSITE = 4
+_EASY_NEGATIVES_KEPT = 0.12
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,26 @@ class Builder:
             [(left.table, frozenset(left.columns)) not in self._referring for left, _ in pairs], bool
         )
         composite = candidates.arity > 1
-        weight[composite & free & ~either_way & (features["least_name_fit"] > 0.9)] *= _UNDECLARED_COMPOSITE
+        weight[composite & free & ~either_way & (features["least_name_fit"] > 0.9)] *= _UNDECLARED
+        # Nor all their single ones: a column that is named after the table holding all its values is no counterexample.
+        named = (
+            (features["parent_table_in_child"] > 0.95)
+            & (features["containment"] == 1)
+            & (features["name_fit_lead"] >= 0)
+        )
+        own = np.array(
+            [left.table.split("/")[:2] == right.table.split("/")[:2] for left, right in pairs], bool
+        )
+        weight[free & own & named & ~either_way & (features["same_table"] == 0)] *= _UNDECLARED
         weight[composite & either_way] *= _DECLARED_COMPOSITE
         return _Proposals(variation, candidates, pairs, Examples(features, declared, weight), either_way)
 
     def _fit_shortlist(self, folds: frozenset[int]) -> Model:
         examples = Examples.joined([p.examples for fold in sorted(folds) for p in self._proposals[fold]])
         easy = (
-            ~examples.target & (examples.features["name_fit"] < 0.3) & (examples.features["coverage"] < 0.5)
+            ~examples.target
+            & (examples.features["name_fit"] < 0.3)
+            & ((examples.features["coverage"] < 0.5) | (examples.features["beyond_nearest"] > 2))
         )
         kept = ~easy | (np.random.default_rng(0).random(len(examples)) < _EASY_NEGATIVES_KEPT)
         examples = Examples(

@@ -35,6 +35,7 @@ _ACTORS = [
     "user",
     "rep",
 ]
+_QUALIFIERS = ["default", "current", "original", "preferred", "last", "main", "target"]
 _PEOPLE = {"user", "employee", "agent", "member"}
 _SMALL = "quantity rating level priority floor seats attempts rank step version status type month day week stars".split()  # noqa: SIM905
 _LINES = ["line_no", "seq", "number", "position", "year", "period", "version", "slot"]
@@ -128,7 +129,9 @@ class _Schema:
         if not child.columns.keys().isdisjoint(names):
             return
         orphans, gaps = (
-            (0, 0) if clean else (draw.choice([0] * 10 + [0.01, 0.03, 0.12]), draw.choice([0, 0, 0, 0.3]))
+            (0, 0)
+            if clean
+            else (draw.choice([0] * 8 + [0.01, 0.02, 0.04, 0.12]), draw.choice([0, 0, 0, 0.3]))
         )
         members = list(zip(names, parent.key, strict=True))
         for name, source in members if clean else draw.sample(members, len(members)):
@@ -163,7 +166,7 @@ class _Schema:
                 namings = [(actor + ending,) for actor in draw.sample(_ACTORS, 2)]
             elif parent.thing == "address" and len(parent.key) == 1:
                 namings = [(role,) for role in draw.choice(_ROLES[:3])]
-            elif draw.random() < 0.2:
+            elif draw.random() < 0.3:
                 namings = [tuple(self._respelled(name) for name in parent.referred_as)]
             for names in namings:
                 self._refer(table, parent, names, self._draw_rows(parent, table.rows), clean=False)
@@ -171,7 +174,15 @@ class _Schema:
     def _respelled(self, name: str) -> str:
         stem = name.removesuffix(f"_{self.suffix}")
         return self.random.choice(
-            [stem, f"{stem}_ref", f"{stem}_number", f"fk_{stem}", f"{stem[:4]}_{self.suffix}"]
+            [
+                stem,
+                f"{stem}_ref",
+                f"{stem}_number",
+                f"fk_{stem}",
+                f"{self.random.choice(_QUALIFIERS)}_{name}",
+                f"{name}_{self.random.choice(_QUALIFIERS)}",
+                f"{stem[:4]}_{self.suffix}",
+            ]
         )
 
     def _dependent(self) -> None:
@@ -279,6 +290,10 @@ class _Schema:
             table.columns = {
                 draw.choice(["id", "n", "record", "line"]): [row + 1 for row in rows]
             } | table.columns
+
+        if draw.random() < 0.4:
+            first, *others = table.columns
+            table.columns = {name: table.columns[name] for name in (first, *draw.sample(others, len(others)))}
 
     def spelled(self, name: str) -> str:
         camel = re.sub(r"_(.)", lambda letter: letter[1].upper(), name)

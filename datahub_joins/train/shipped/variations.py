@@ -49,10 +49,10 @@ class Variation:
 def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
     draw = random.Random(seed)
     for database in databases:
-        if database.source == "unrelated":
+        if not database.profiles:
             continue
         yield Variation("plain", _place(database), 1)
-        if database.source == "spider":
+        if database.source in ("spider", "unrelated"):
             continue
         yield Variation("hidden", _place(database, rename=_numbered), 0.4)
         scattered = _place(

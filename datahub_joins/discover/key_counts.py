@@ -1,0 +1,144 @@
+"""Count the rows of each value of a table's keys, as hashes in Parquet files.
+
+A table of many files keeps its counts in the store, so that only the files that it gains are read again.
+"""
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake import Access, is_splittable, open_table
+from datahub_joins.profile.values import cell_hashes, key_hashes
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.tables import DataFile
+
+Form = tuple[tuple[str, ...], bool]
+"""A key's columns, and whether their text is made canonical first."""
+
+_COUNTS = pa.schema({"key": pa.int64(), "h": pa.uint64(), "n": pa.int64()})
+_ROW_GROUP = 1 << 19
+_FORMAT = 1
+
+
+class _Segment(msgspec.Struct, frozen=True):
+    """What a kept file covers."""
+
+    files: frozenset[DataFile]
+    keys: frozenset[int]
+    rows: int
+
+
+@dataclass(frozen=True)
+class Job:
+    profile: TableProfile
+    """With only the files that are still to be read, and the rows that they should hold."""
+    forms: dict[Form, int]
+    folder: Path | None = None
+    """Where the counts are kept, if they are."""
+    kept: list[Path] = field(default_factory=list)
+
+
+def number_of(profile: TableProfile, form: Form) -> int:
+    """Equal in every run for as long as the hashes are."""
+    columns, canonical = form
+    spellings = [profile.column(name).spelling for name in columns] if canonical else None
+    digest = hashlib.blake2b(msgspec.msgpack.encode((profile.name, columns, spellings)), digest_size=7)
+    return int.from_bytes(digest.digest(), "big")
+
+
+def folder_name(profile: TableProfile) -> str:
+    """Changes when the table is profiled whole again, which is when its counts start afresh."""
+    state = (_FORMAT, profile.name, profile.hashing, profile.bytes_read_whole)
+    return hashlib.blake2b(repr(state).encode(), digest_size=10).hexdigest()
+
+
+def job_for(profile: TableProfile, forms: dict[Form, int], keep: Path | None) -> Job:
+    lean = replace(
+        profile, columns=tuple(replace(c, sketch=b"", stats=b"", local=None) for c in profile.columns)
+    )
+    if keep is None or len(profile.table.files) < 2 or not is_splittable(profile.table):
+        return Job(lean, forms)
+    folder = keep / folder_name(profile)
+    unread, rows, kept = set(profile.table.files), profile.rows, []
+    for path in sorted(folder.glob("*.parquet")):
+        segment = msgspec.msgpack.decode(pq.read_metadata(path).metadata[b"segment"], type=_Segment)
+        if segment.files <= unread and segment.keys.issuperset(forms.values()):
+            unread -= segment.files
+            rows -= segment.rows
+            kept.append(path)
+    table = replace(profile.table, files=tuple(file for file in profile.table.files if file in unread))
+    return Job(replace(lean, table=table, rows=rows), forms, folder, kept)
+
+
+def count_keys(
+    jobs: Sequence[Job], access: Access, scratch: Path | None
+) -> tuple[list[Path | bytes], set[str]]:
+    """The files of counts, and the tables that could not be read.
+
+    Without `scratch`, as on another machine, the counts come back as bytes.
+    """
+    files: list[Path | bytes] = [path for job in jobs for path in job.kept]
+    unreadable: set[str] = set()
+    for job in jobs:
+        if job.folder and job.profile.table.files:
+            unreadable |= _keep(job, job.folder, access, files)
+    sink = scratch / f"{uuid.uuid4().hex}.parquet" if scratch else pa.BufferOutputStream()
+    unreadable |= _write([job for job in jobs if not job.folder], access, sink, _COUNTS)
+    return [*files, sink if isinstance(sink, Path) else sink.getvalue().to_pybytes()], unreadable
+
+
+def _keep(job: Job, folder: Path, access: Access, files: list[Path | bytes]) -> set[str]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for outdated in set(folder.glob("*.parquet")) - set(job.kept):
+        outdated.unlink(missing_ok=True)
+    segment = _Segment(frozenset(job.profile.table.files), frozenset(job.forms.values()), job.profile.rows)
+    draft = folder / f"{uuid.uuid4().hex}.partial"
+    try:
+        draft.touch(mode=0o600)
+        unreadable = _write(
+            [job], access, draft, _COUNTS.with_metadata({"segment": msgspec.msgpack.encode(segment)})
+        )
+        if not unreadable:
+            files.append(draft.replace(draft.with_suffix(".parquet")))
+        return unreadable
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write(jobs: Sequence[Job], access: Access, sink: Path | pa.NativeFile, schema: pa.Schema) -> set[str]:
+    unreadable = set()
+    pending: list[pa.RecordBatch] = []
+    with pq.ParquetWriter(sink, schema, use_dictionary=["key", "n"], compression="none") as writer:
+        for job in jobs:
+            columns = [c for c in job.profile.columns if any(c.name in names for names, _ in job.forms)]
+            rows = 0
+            try:
+                for batch in open_table(job.profile.table, access).batches(
+                    [column.name for column in columns]
+                ):
+                    rows += batch.num_rows
+                    cells = cell_hashes(batch, columns)
+                    for (names, canonical), number in job.forms.items():
+                        hashes = key_hashes([cells[name, canonical] for name in names])
+                        hashes, counts = np.unique(hashes, return_counts=True)
+                        pending.append(
+                            pa.record_batch([np.full(len(hashes), number), hashes, counts], schema=schema)
+                        )
+                    if sum(map(len, pending)) >= _ROW_GROUP:
+                        writer.write_table(pa.Table.from_batches(pending), _ROW_GROUP)
+                        pending = []
+            except UnreadableTable:
+                rows = -1
+            if rows != job.profile.rows:
+                unreadable.add(job.profile.name)
+        writer.write_table(pa.Table.from_batches(pending, schema))
+    return unreadable
