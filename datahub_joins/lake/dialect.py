@@ -46,7 +46,7 @@ def parse(text: str, separator: str, spaced: bool) -> Iterator[list[str]]:
 def find_dialect(head: bytes, usual: str) -> Dialect | None:
     """Judge from the start of a file. `usual` is the separator that its extension implies."""
     lines = [line[0] for line in islice(_LINE.finditer(head), SAMPLE_ROWS)]
-    if sum(line.count(b'"') for line in lines) % 2 or not any(line.strip(b",;\t \r\n") for line in lines):
+    if b"".join(lines).count(b'"') % 2 or not any(line.strip(b",;\t \r\n") for line in lines):
         lines = [line[0] for line in islice(_LINE.finditer(head), 50 * SAMPLE_ROWS)]
     if lines and b"\0" in lines[0]:
         raise UnreadableTable("it is binary, or UTF-16 without a byte-order mark; save it as UTF-8")

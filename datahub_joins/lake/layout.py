@@ -57,22 +57,22 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
     return Layout(first, titles, titles + 1)
 
 
-def _is_footer(row: Row, above: Row) -> bool:
+def _is_footer(row: Row, fullest: int, widest: int) -> bool:
     """Whether a table's last row is a total or a footnote."""
     cells = [cell.strip() for cell in row if cell.strip()]
-    if not cells or len(cells) >= _filled(above):
+    if not cells or len(cells) >= fullest:
         return False
-    if len(row) == 1 and len(above) > 2 and " " in cells[0]:
+    if len(row) == 1 and widest > 2 and " " in cells[0]:
         return True
     return bool(_TOTAL(cells[0]) or (len(cells) == 1 and _FOOTNOTE(cells[0])))
 
 
 def footer_length(rows: Sequence[Row]) -> int:
     """How many of a table's last rows are totals, footnotes and the empty rows among them."""
-    fullest = max(rows, key=_filled, default=())
+    fullest = max(map(_filled, rows), default=0), max(map(len, rows), default=0)
     length = 0
     for count, row in enumerate(reversed(rows), 1):
-        if _is_footer(row, fullest):
+        if _is_footer(row, *fullest):
             length = count
         elif _filled(row):
             break
@@ -93,7 +93,7 @@ def stands_out(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _header_position(grid: Sequence[Row]) -> int:
@@ -155,7 +155,7 @@ def _column(body: Sequence[Row], column: int) -> list[str]:
 
 def _is_numeric(body: Sequence[Row], column: int) -> bool:
     cells = _column(body[:10], column)
-    return bool(cells) and sum(1 for cell in cells if _NUMBER(cell)) > 0.7 * len(cells)
+    return bool(cells) and sum(map(bool, map(_NUMBER, cells))) > 0.7 * len(cells)
 
 
 def _is_data(first: Row, body: Sequence[Row]) -> bool:

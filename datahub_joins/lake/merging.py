@@ -19,10 +19,14 @@ def merged_fields(parts: Sequence[Part]) -> list[Field]:
             known = merged.setdefault(field.name.lower(), field)
             if known.type is not field.type and known.type != field.type:
                 merged[field.name.lower()] = known._replace(type=_wider(known.type, field.type))
+    untyped = {
+        name for name, field in merged.items() if field.type is not TEXT and pa.types.is_null(field.type)
+    }
+    if not untyped:
+        return list(merged.values())
     # A column of nothing but nulls is text, unless another part shows it to be a list or a struct.
     nested = {name.lower() for part in parts for name in part.left_out}
     nested |= {".".join(f.path[:n]).lower() for f in merged.values() for n in range(1, len(f.path))}
-    untyped = {name for name, field in merged.items() if pa.types.is_null(field.type)}
     return [
         field._replace(type=TEXT) if name in untyped else field
         for name, field in merged.items()

@@ -30,12 +30,13 @@ _MAGIC = {
 }
 COMPRESSIONS = {*_MAGIC.values(), "gzip"}
 
+_DOS_AND_EBCDIC = ("037", 273, 424, 437, 500, 720, 737, 775, *range(850, 876), 1006, 1026, 1125, 1140)
 # A few accents in a table of codes are too little to tell one-byte alphabets apart: on such files the
 # detector took Windows-1252 for one of these more than a third of the time.
 _UNLIKELY = [
     *(f"iso{dash}8859-{number}" for dash in ("", "-") for number in range(1, 17)),
     *(f"{prefix}{number}" for prefix in ("windows-", "cp") for number in (1250, *range(1253, 1259))),
-    *(f"{prefix}{n}" for prefix in ("cp", "ibm") for n in (*range(37, 876), "037", 1006, 1026, 1125, 1140)),
+    *(f"{prefix}{number}" for prefix in ("cp", "ibm") for number in _DOS_AND_EBCDIC),
     *(f"mac{dash}{name}" for dash in ("", "-") for name in ("roman", "latin2", "iceland", "turkish")),
     *(f"mac{dash}{name}" for dash in ("", "-") for name in ("greek", "cyrillic")),
     *("hp-roman8", "koi8-t", "koi8-u", "koi8-r", "kz1048", "ptcp154", "tis-620", "johab", "utf-7"),
