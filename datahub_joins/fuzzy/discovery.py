@@ -19,6 +19,7 @@ from datahub_joins.fuzzy.vectors import CachedEncoder, embed_tables
 from datahub_joins.fuzzy.worth import worthwhile_fit
 from datahub_joins.lake import Access, filesystem
 from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key, join_id
 from datahub_joins.records.profiles import TableProfile
@@ -55,7 +56,9 @@ class _Trials:
         encoder: Encoder,
         access: Access,
         folder: Crosswalks,
+        resources: Resources,
     ) -> None:
+        self._resources = resources
         self._store, self._tables, self._access, self._folder = store, tables, access, folder
         self._matcher = RowMatcher(CachedEncoder(encoder, store))
         self._keys = lru_cache(maxsize=64)(self._read)
@@ -66,6 +69,9 @@ class _Trials:
     def _read(self, key: Key) -> KeySet | None:
         profile, sample = self._tables[key.table], self._store.sample(key.table)
         whole = [(profile, sample.select(key.columns))] if sample and len(sample) == profile.rows else []
+        if not whole and not self._resources.take(profile.table.size):
+            self.unreadable.add(key.table)
+            return None
         try:
             return read_keys(profile, key.columns, self._access, canonical_samples(whole).get(key.table, {}))
         except UnreadableTable:
@@ -115,13 +121,18 @@ def fuzzy_joins(
     access: Access = Access(),
     crosswalks: str,
     only_pairs: PairTest | None = None,
+    resources: Resources | None = None,
     progress: Progress = silent,
 ) -> list[Join]:
     """The measured fuzzy joins. One that has the id of an exact join is meant to replace it.
 
     Pairs of tables for which `only_pairs` is false are not read, and their crosswalks stay as they are.
+    So do those of tables that were only sampled, or that the run's budget has no room for.
     """
-    tables = {profile.name: profile for profile in profiles if profile.table.files}
+    tables = {
+        profile.name: profile for profile in profiles if profile.table.files and profile.share_read == 1
+    }
+    resources = resources or Resources()
     asked = only_pairs or (lambda left, right: True)
     folder = Crosswalks(crosswalks, access)
     stored = store.get("fuzzy", [_LAST_RUN])
@@ -138,7 +149,8 @@ def fuzzy_joins(
     marks = {mark_of(profile): name for name, profile in tables.items()}
     ends = {file: [marks.get(mark, "") for mark in marks_in(file)] for file in written}
     before = {frozenset(names) for names in ends.values()}
-    proposer, trials = Proposer(store, tables, access), _Trials(store, tables, encoder, access, folder)
+    proposer = Proposer(store, tables, access, resources)
+    trials = _Trials(store, tables, encoder, access, folder, resources)
     vectors = embed_tables(store, list(tables.values()), encoder, progress)
     proposals = {
         proposal: _digest(setting, proposal, state[proposal.left.table], state[proposal.right.table])

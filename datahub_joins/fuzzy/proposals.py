@@ -13,6 +13,7 @@ from datahub_joins.fuzzy.vectors import KeyIndex, TableVectors, holds_names, may
 from datahub_joins.fuzzy.worth import LEAST_GAIN, Glimpse, sketch_overlap
 from datahub_joins.lake import Access
 from datahub_joins.profile.names import words_of
+from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.profile.tables import profile_tables
@@ -66,7 +67,7 @@ def _partner(column: ColumnProfile, others: Sequence[ColumnProfile]) -> str | No
 
 def _keys_into(left: TableProfile, ours: str, right: TableProfile, theirs: str) -> Proposal | None:
     """The shortest key around two columns of names that picks one row of the right table."""
-    unique = [(theirs,)] if right.column(theirs).uniqueness >= _NEARLY_UNIQUE else []
+    unique: list[tuple[str, ...]] = [(theirs,)] if right.column(theirs).uniqueness >= _NEARLY_UNIQUE else []
     for key in unique or sorted((key for key in right.keys if theirs in key), key=len):
         rest, found = [name for name in key if name != theirs], [ours]
         for name in rest:
@@ -85,7 +86,10 @@ def _keys_around(a: TableProfile, ours: str, b: TableProfile, theirs: str) -> Pr
 
 
 class Proposer:
-    def __init__(self, store: Store, tables: Mapping[str, TableProfile], access: Access) -> None:
+    def __init__(
+        self, store: Store, tables: Mapping[str, TableProfile], access: Access, resources: Resources
+    ) -> None:
+        self._resources = resources
         self._store, self._tables, self._access = store, tables, access
         self._glimpses: dict[Key, Glimpse] = {}
         self.unreadable: set[str] = set()
@@ -94,6 +98,9 @@ class Proposer:
         """Of the columns that may hold names. A table known from the catalog alone has to be read for it."""
         names = [column.name for column in profile.columns if may_hold_names(column)]
         if (sample := self._store.sample(profile.name)) is None:
+            if not self._resources.take(profile.table.size):
+                self.unreadable.add(profile.name)
+                return None
             (read,) = profile_tables([profile.table], self._access, None, lambda _, name: name in names)
             if isinstance(read, Skipped) or not set(names) <= set(read[1].column_names):
                 self.unreadable.add(profile.name)

@@ -67,13 +67,15 @@ def shown_tables(samples: Sequence[tuple[TableProfile, pa.Table]]) -> dict[str, 
 
 
 def complete_keys(columns: Iterable[Sequence[str | None]]) -> list[Cells]:
-    return [key for key in zip(*columns, strict=True) if None not in key]  # type: ignore[misc]
+    return [key for key in zip(*columns, strict=True) if None not in key]
 
 
 def read_keys(
     profile: TableProfile, names: Sequence[str], access: Access, sample: Mapping[str, list[str | None]]
 ) -> KeySet | None:
     """Every complete key and its rows, or None if there are too many or the data is out of reach."""
+    if profile.share_read < 1:
+        return None
     if all(len(sample.get(name, ())) == profile.rows for name in names):
         return KeySet(complete_keys(sample[name] for name in names))
     if not profile.table.files or any(profile.column(name).distinct > MOST_KEYS for name in names):

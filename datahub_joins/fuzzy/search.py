@@ -158,7 +158,7 @@ class FuzzySearcher:
         for key, places in hinted:
             names = [column.name for column in self._tables[key.table].columns]
             row = shares.setdefault(key.table, np.zeros((len(values), len(names))))
-            row[np.ix_(places, [names.index(name) for name in key.columns])] += 0.01
+            row[places[:, None], [names.index(name) for name in key.columns]] += 0.01
         if len(self._shown) > _CACHED_TABLES:
             self._shown.clear()
         new = ((self._tables[name], self._store.sample(name)) for name in shares.keys() - self._shown.keys())

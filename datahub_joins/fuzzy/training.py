@@ -7,6 +7,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
+from datahub_joins.discover.models import Model
 from datahub_joins.fuzzy.columns import ColumnPair, Vocabulary
 from datahub_joins.fuzzy.examples import Task
 from datahub_joins.fuzzy.judge import model_name
@@ -80,4 +81,4 @@ def train(examples: Iterable[Examples], models: Path, leave_out: Collection[str]
     trees = lightgbm.train(_SETTINGS | {"monotone_constraints": rising}, data, _ROUNDS)
     path = models / model_name(semantic="meaning" in names)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(trees.model_to_string(), "utf-8", newline="\n")
+    path.write_bytes(Model(path.stem, trees.model_to_string()).content())

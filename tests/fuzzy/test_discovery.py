@@ -10,6 +10,7 @@ import pytest
 from datahub_joins.fuzzy.discovery import fuzzy_joins
 from datahub_joins.fuzzy.vectors import embed_tables
 from datahub_joins.lake import filesystem
+from datahub_joins.profile.resources import Resources
 from datahub_joins.records.joins import Decision, Key
 from datahub_joins.scan.discovery import find_joins
 from datahub_joins.store import Store
@@ -190,6 +191,15 @@ def test_pairs_that_were_not_looked_at_keep_their_crosswalks(scan, store, folder
     assert scan(only_pairs=lambda left, right: False) == []
     assert fuzzy_joins(store, store.profiles()[:1], [], tiny_encoder, crosswalks=str(folder)) == []
     assert_sql_confirms(join)
+
+
+def test_a_table_past_the_budget_is_not_read_and_keeps_its_crosswalk(scan, store, lake, folder, tiny_encoder):
+    scan()
+    write_panels(lake, years=13)
+    profiles, options = profiled(store, lake), {"crosswalks": str(folder)}
+    assert fuzzy_joins(store, profiles, [], tiny_encoder, resources=Resources(run_bytes=10), **options) == []
+    assert len(list(folder.iterdir())) == 1
+    assert len(fuzzy_joins(store, profiles, [], tiny_encoder, **options)) == 1
 
 
 def test_tables_known_from_the_catalog_alone_are_read(scan, store, folder, tmp_path, tiny_encoder):

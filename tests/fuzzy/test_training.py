@@ -35,5 +35,5 @@ def test_trees_learn_from_the_labels_and_not_from_tasks_left_out(tmp_path):
 def test_a_broken_model_is_named(tmp_path):
     (tmp_path / "fuzzy").mkdir()
     (tmp_path / "fuzzy/letters.txt").write_text("not a model")
-    with pytest.raises(JoinsError, match=r"letters\.txt is not a LightGBM model"):
+    with pytest.raises(JoinsError, match=r"letters\.txt is damaged"):
         RowMatcher(models=str(tmp_path)).match(KeySet([("acme widgets ltd",)]), KeySet([("acme widgets",)]))
