@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.scan.naming import checked_key, table_name
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from datahub_joins.report.exports import Format
     from datahub_joins.report.findings import Findings
     from datahub_joins.scan.explaining import Explanation
+    from datahub_joins.scan.planning import Step
     from datahub_joins.scan.profiling import ProfileRun
     from datahub_joins.scan.searching import Method
 
@@ -52,6 +54,12 @@ class JoinFinder:
     """The folder or URI of retrained models; the store's own by default."""
     storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     """By protocol, such as `s3`. Without them, credentials come from the environment."""
+    max_table_bytes: int = TABLE_BYTES
+    """A larger table is sampled, and its joins get estimates."""
+    max_run_bytes: int | None = None
+    """The most that one `profile` or `scan` reads. What does not fit waits for the next."""
+    scheduler: str | None = None
+    """A Dask scheduler's address, to profile and measure on its cluster."""
     progress: Progress = silent
     warn: Callable[[str], None] = logging.getLogger("datahub_joins").warning
 
@@ -64,10 +72,23 @@ class JoinFinder:
         if not listing.tables and not listing.skipped:
             raise JoinsError(f"There is no data file in {lake}, so the store is left as it was.")
         with self._open(create=True) as store:
-            run = profile_lake(store, listing, access=self._access(), progress=self.progress)
+            run = profile_lake(
+                store, listing, access=self._access(), resources=self._resources(), progress=self.progress
+            )
         for skipped in run.skipped:
             self.warn(f"skipped {skipped.table}: {skipped.cause}")
         return run
+
+    def plan(self, lake: Location) -> list[Step]:
+        """What `profile` would read of each table. It only lists the lake, and writes nothing."""
+        from datahub_joins.lake import find_tables
+        from datahub_joins.scan.planning import plan_reading
+
+        stored = {}
+        if Store.exists(self.store):
+            with self._open() as store:
+                stored = {profile.name: profile for profile in store.profiles()}
+        return plan_reading(find_tables(os.fspath(lake), self._access()), stored, self._resources())
 
     def scan(
         self, lake: Location | ProfileRun, *, min_confidence: float = 0.5, crosswalks: str | None = None
@@ -86,6 +107,7 @@ class JoinFinder:
                 min_confidence=min_confidence,
                 encoder=encoder,
                 crosswalks=crosswalks,
+                resources=run.resources,
                 progress=self.progress,
             )
 
@@ -220,6 +242,9 @@ class JoinFinder:
 
     def _open(self, *, create: bool = False) -> Store:
         return Store(os.fspath(self.store), create=create)
+
+    def _resources(self) -> Resources:
+        return Resources(self.max_table_bytes, self.max_run_bytes, self.scheduler)
 
     def _access(self) -> Access:
         from datahub_joins.lake import Access

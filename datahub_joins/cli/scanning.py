@@ -8,12 +8,11 @@ import click
 
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.output import printable
-from datahub_joins.progress import Progress
 
 if TYPE_CHECKING:
+    from datahub_joins.api import JoinFinder
     from datahub_joins.polyjoin.protocol import Encoder
     from datahub_joins.scan.profiling import ProfileRun
-    from datahub_joins.store import Store
 
 _NOTES_SHOWN = 20
 
@@ -22,10 +21,8 @@ def warn_of_names(message: str) -> None:
     warn(printable(message))
 
 
-def profile_and_tell(store: "Store", lake: str, progress: Progress) -> "ProfileRun":
-    from datahub_joins.api import JoinFinder
-
-    run = JoinFinder(store.folder, progress=progress, warn=warn_of_names).profile(lake)
+def profile_and_tell(finder: "JoinFinder", lake: str) -> "ProfileRun":
+    run = finder.profile(lake)
     fresh = set(run.profiled)
     notes = [f"{p.name}: {note}" for p in run.profiles() if p.name in fresh for note in p.notes]
     for note in notes[:_NOTES_SHOWN]:
@@ -43,7 +40,8 @@ def summary_of(run: "ProfileRun") -> str:
         ("profiled", "unchanged", "removed", "skipped"),
         strict=True,
     )
-    return "Tables: " + ", ".join(f"{len(tables):,} {word}" for tables, word in counts) + "."
+    waiting = f", {len(run.waiting):,} left for a later run" if run.waiting else ""
+    return "Tables: " + ", ".join(f"{len(tables):,} {word}" for tables, word in counts) + waiting + "."
 
 
 def optional_encoder(

@@ -125,7 +125,14 @@ def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> S
     if not decided:
         return scored
     ids = [join_id(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
-    return scored[np.array([id_ not in decided for id_ in ids], bool)]
+    # Half of a rejected key is no better than the whole.
+    halves = {
+        join_id(Key(d.left.table, (a,)), Key(d.right.table, (b,)))
+        for d in decided.values()
+        if d.verdict == "rejected"
+        for a, b in zip(d.left.columns, d.right.columns, strict=True)
+    }
+    return scored[np.array([id_ not in decided and id_ not in halves for id_ in ids], bool)]
 
 
 def _kept(lake: Lake, decisions: Sequence[Decision]) -> Candidates:

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.canonical import NULL_WORDS
-from datahub_joins.records.profiles import Style
+from datahub_joins.profile.names import names_identifier, words_of
+from datahub_joins.records.profiles import ColumnProfile, Style
 
 _PLACE_CODES = frozenset(
     """AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY BZ
@@ -17,6 +18,7 @@ _PLACE_CODES = frozenset(
     RU RW SA SB SC SD SE SG SH SI SJ SK SL SM SN SO SR SS ST SV SX SY SZ TC TD TF TG TH TJ TK TL TM TN TO TR TT TV TW
     TZ UA UG UM US UY UZ VA VC VE VG VI VN VU WF WS YE YT ZA ZM ZW UK XK EU OC AN APAC EMEA LATAM""".split()  # noqa: SIM905
 )
+_DATE_WORDS = frozenset({"date", "day", "dt", "at", "on", "since", "time", "datum"})
 _GLANCE = 8
 _FIELDS_DATE = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?: .*)?$"
 _NAMED_DATE = r"^(?:\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(?:\d\d)?|[A-Za-z]{3,9} \d\d?,? \d{4})$"
@@ -66,3 +68,13 @@ def _date_order(values: pa.Array) -> tuple[Style, str | None]:
     if first > 12 or (fields[0]["mark"].as_py() == "." and len(fields[0]["year"].as_py()) == 4):
         return "day-first", None
     return "plain", "holds dates that could be day-first or month-first, so they match only the same spelling"
+
+
+def serial_dates(column: ColumnProfile) -> str | None:
+    """A note on a column that may hold a spreadsheet's day numbers, which nothing tells from other integers."""
+    local = column.local
+    if local and local.low and local.high and 10_000 < local.low <= local.high < 70_000:
+        words = words_of(column.name)
+        if not names_identifier(column.name) and not _DATE_WORDS.isdisjoint(words):
+            return f"column {column.name} seems to hold dates as a spreadsheet's day numbers, which match no dates"
+    return None

@@ -22,7 +22,7 @@ from datahub_joins.profile.engine import engine, hashing
 from datahub_joins.profile.keys import Keys, unique_keys
 from datahub_joins.profile.resources import TABLE_BYTES
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
-from datahub_joins.profile.styles import style_of
+from datahub_joins.profile.styles import serial_dates, style_of
 from datahub_joins.profile.values import cell_hashes, key_hashes
 from datahub_joins.records.profiles import ColumnProfile, LocalFacts, Spelling, Style, TableProfile
 from datahub_joins.records.tables import Column, Skipped, Table
@@ -148,7 +148,7 @@ def _table_profile(read: _Read, columns: tuple[ColumnProfile, ...], access: Acce
         keys=_keys(read, columns, access),
         relation=read.relation,
         profiled_at=time.time(),
-        notes=tuple(read.notes),
+        notes=(*read.notes, *filter(None, map(serial_dates, columns))),
         excluded=read.excluded,
         share_read=read.share,
         parts=len(read.table.files),

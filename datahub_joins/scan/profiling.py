@@ -35,6 +35,8 @@ class ProfileRun:
     skipped: tuple[Skipped, ...]
     waiting: tuple[str, ...]
     """Changed tables that a later run will read. Until then their last profile and figures serve."""
+    resources: Resources
+    """What is left of the budget, for measuring."""
     _profiles: Mapping[str, TableProfile]
 
     def profiles(self) -> list[TableProfile]:
@@ -111,6 +113,7 @@ def profile_lake(
         tuple(sorted(removed)),
         tuple(skipped),
         tuple(waiting),
+        resources,
         current,
     )
 

@@ -4,6 +4,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
+_FILE = "store.sqlite"
 _LOCK_WAIT_SECONDS = 120
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS profiles (
@@ -34,7 +36,9 @@ _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 _ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
-Shelf = Literal["settings", "measurements", "near-misses", "vectors", "cell-vectors", "fuzzy", "catalog"]
+Shelf = Literal[
+    "settings", "measurements", "near-misses", "vectors", "cell-vectors", "fuzzy", "catalog", "descriptions"
+]
 
 
 class Store:
@@ -42,7 +46,7 @@ class Store:
 
     def __init__(self, folder: str | Path, *, create: bool = True) -> None:
         self.folder = Path(folder).expanduser().resolve()
-        path = self.folder / "store.sqlite"
+        path = self.folder / _FILE
         if not create and not path.exists():
             raise JoinsError(
                 f"There is no store in {folder}. Run `datahub-joins scan LAKE` first, or pass --store."
@@ -61,6 +65,10 @@ class Store:
                     f"The store in {folder} has format {version}, and this release reads format "
                     f"{FORMAT_VERSION}. Upgrade datahub-joins, or use another --store."
                 )
+
+    @staticmethod
+    def exists(folder: str | PathLike[str]) -> bool:
+        return (Path(folder).expanduser() / _FILE).exists()
 
     def __enter__(self) -> "Store":
         return self

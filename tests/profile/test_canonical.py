@@ -78,3 +78,8 @@ def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     ((steps,),) = db.sql("SELECT bit_or(steps) FROM whole").fetchall()
     short = spelled_sql("raw", spelling_of(style, steps))
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
+
+
+def test_a_spreadsheets_day_numbers_are_named(tmp_path):
+    (note,) = profile_of(tmp_path, {"order_date": [45352, 45353], "date_id": [45352, 45353]}).notes
+    assert note.startswith("column order_date seems to hold dates")

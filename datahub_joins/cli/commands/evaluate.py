@@ -5,7 +5,7 @@ import click
 from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.options import format_option, models_option, store_option
 from datahub_joins.cli.output import print_json, printable
-from datahub_joins.cli.scanning import profile_and_tell
+from datahub_joins.cli.scanning import profile_and_tell, warn_of_names
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -35,6 +35,7 @@ def evaluate(
     Example:
       datahub-joins evaluate ./lake --labels known_keys.csv
     """
+    from datahub_joins.api import JoinFinder
     from datahub_joins.discover.discovery import discover
     from datahub_joins.discover.lake import Lake
     from datahub_joins.lake import Access
@@ -45,7 +46,8 @@ def evaluate(
     from datahub_joins.train.scoring import Truth, score
 
     with Store(store_dir, create=bool(lake)) as store, progress_bars() as progress:
-        profiles = profile_and_tell(store, lake, progress).profiles() if lake else store.profiles()
+        finder = JoinFinder(store_dir, progress=progress, warn=warn_of_names)
+        profiles = profile_and_tell(finder, lake).profiles() if lake else store.profiles()
         measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
         truth = Truth.measured(
             measurer, checked_labels(labels, profiles), read_labels(ignore) if ignore else []

@@ -5,14 +5,24 @@ import click
 from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.options import format_option, store_option
 from datahub_joins.cli.output import print_json
-from datahub_joins.cli.scanning import profile_and_tell, summary_of
+from datahub_joins.cli.resources import print_plan, resource_options
+from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
 
 
 @click.command()
 @click.argument("lake")
+@resource_options
 @store_option
 @format_option
-def profile(lake: str, store_dir: Path, output: str) -> None:
+def profile(
+    lake: str,
+    max_table_bytes: int,
+    max_run_bytes: int | None,
+    dry_run: bool,
+    scheduler: str | None,
+    store_dir: Path,
+    output: str,
+) -> None:
     """Profile a lake's new and changed tables, and forget removed ones.
 
     LAKE is a folder or a URI. Each data file is a table, and so is a folder of part files or partitions.
@@ -23,10 +33,21 @@ def profile(lake: str, store_dir: Path, output: str) -> None:
       datahub-joins profile ./lake
       datahub-joins profile ./lake --format json     each table's rows, columns, unique keys and notes
     """
-    from datahub_joins.store import Store
+    from datahub_joins.api import JoinFinder
 
-    with Store(store_dir) as store, progress_bars() as progress:
-        run = profile_and_tell(store, lake, progress)
+    with progress_bars() as progress:
+        finder = JoinFinder(
+            store_dir,
+            max_table_bytes=max_table_bytes,
+            max_run_bytes=max_run_bytes,
+            scheduler=scheduler,
+            progress=progress,
+            warn=warn_of_names,
+        )
+        if dry_run:
+            print_plan(finder.plan(lake), output)
+            return
+        run = profile_and_tell(finder, lake)
     if output == "table":
         click.echo(summary_of(run))
         return

@@ -6,6 +6,7 @@ from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import models_option, no_semantic_option, store_option
 from datahub_joins.cli.output import print_joins
+from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
 
 _SHOWN = 30
@@ -20,6 +21,7 @@ _SHOWN = 30
 @click.option(
     "--crosswalks", metavar="FOLDER_OR_URI", help="Where fuzzy joins' crosswalks go.  [default: in the store]"
 )
+@resource_options
 @endpoint_option
 @backbone_option
 @models_option
@@ -29,6 +31,10 @@ def scan(
     no_semantic: bool,
     min_confidence: float,
     crosswalks: str | None,
+    max_table_bytes: int,
+    max_run_bytes: int | None,
+    dry_run: bool,
+    scheduler: str | None,
     endpoints: tuple[str, ...],
     backbone: str | None,
     models: str | None,
@@ -44,19 +50,24 @@ def scan(
       datahub-joins scan ./lake
     """
     from datahub_joins.api import JoinFinder
-    from datahub_joins.store import Store
 
-    with Store(store_dir) as store, progress_bars() as progress:
-        run = profile_and_tell(store, lake, progress)
+    with progress_bars() as progress:
         finder = JoinFinder(
             store_dir,
             semantic=not no_semantic,
             endpoints=endpoints,
             backbone=backbone,
             models=models,
+            max_table_bytes=max_table_bytes,
+            max_run_bytes=max_run_bytes,
+            scheduler=scheduler,
             progress=progress,
             warn=warn_of_names,
         )
+        if dry_run:
+            print_plan(finder.plan(lake), "table")
+            return
+        run = profile_and_tell(finder, lake)
         joins = finder.scan(run, min_confidence=min_confidence, crosswalks=crosswalks)
     print_joins(joins[:_SHOWN], "table")
     rest = " `datahub-joins joins` lists them all." if len(joins) > _SHOWN else ""
