@@ -8,12 +8,13 @@ from datahub.configuration.common import AllowDenyPattern, ConfigModel
 from datahub.configuration.source_common import DatasetSourceConfigMixin, EnvConfigMixin
 from datahub.ingestion.source.aws.aws_common import AwsConnectionConfig
 from datahub.ingestion.source.data_lake_common.path_spec import PathSpec
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import ByteSize, Field, SecretStr, field_validator, model_validator
 
 from datahub_joins.catalog.records import Display, Lineage
 from datahub_joins.catalog.sealing import SECRET_VARIABLE
 from datahub_joins.catalog.sql import DUCKDB, check_dialect
 from datahub_joins.lake import Access
+from datahub_joins.profile.resources import TABLE_BYTES, Resources
 
 
 class HmacKey(ConfigModel):
@@ -127,6 +128,18 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         description=f"Encrypts the sketches and vectors; needed with a server. Default: `{SECRET_VARIABLE}`.",
     )
 
+    max_table_bytes: ByteSize = Field(
+        ByteSize(TABLE_BYTES),
+        gt=0,
+        description="A larger table is sampled, and its joins are estimates. Such as `5GB`.",
+    )
+    max_run_bytes: ByteSize | None = Field(
+        None, gt=0, description="What one run may read. The stalest tables go first, and the others wait."
+    )
+    dask_scheduler: str | None = Field(
+        None, description="A Dask scheduler's address, to profile and measure there."
+    )
+
     discover: bool = Field(
         True, description="Turned off, the recipe writes records, and `backfill` finds the joins."
     )
@@ -174,6 +187,9 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
     @property
     def display(self) -> Display:
         return Display(self.lineage, self.max_drawn_joins, self.label_columns)
+
+    def resources(self) -> Resources:
+        return Resources(self.max_table_bytes, self.max_run_bytes, self.dask_scheduler)
 
     def access(self) -> Access:
         options: dict[str, dict[str, Any]] = {"s3": {"verify": self.verify_ssl}, "iceberg": self.catalog}

@@ -143,14 +143,17 @@ def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
 
 
 def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
-    changed = run.changed()
-    size = sum(located.table.size for located in changed)
+    steps = run.reading()
+    actions = Counter(step.action for step in steps)
     yield Finding(
         "ok",
         "Would read",
-        f"{len(changed):,} new or changed tables of {len(run.tables):,} ({size / 1e6:,.1f} MB), "
-        "and the key columns of their likely partners.",
+        f"{len(steps) - actions['unchanged'] - actions['wait']:,} new or changed tables of {len(steps):,} "
+        f"({sum(step.bytes for step in steps) / 1e6:,.1f} MB), and the key columns of their likely partners. "
+        f"{actions['sample']:,} would be sampled, and {actions['wait']:,} would wait for a later run.",
     )
+    waiting = {step.table.name for step in steps if step.action == "wait"}
+    changed = [located for located in run.changed() if located.table.name not in waiting]
     urns, joins = {located.urn for located in changed}, run.ledger.joins.values()
     gone = run.inventory.gone
     yield Finding(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from datahub_joins.catalog.sql import catalog_sql
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
 from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress
 from datahub_joins.records.joins import Join, Key, Origin, join_id
 from datahub_joins.records.profiles import TableProfile
@@ -32,6 +33,8 @@ class Member:
     """As its recipe names it. In `backfill` the profile's name also says which lake it is in."""
     version: str
     sql_name: str
+    waiting: bool = False
+    """It has changed, but this run knows only its last profile."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Publisher:
     dialect: str
     progress: Progress
     measure: bool = True
+    resources: Resources = field(default_factory=Resources)
 
     @cached_property
     def basis(self) -> str:
@@ -86,7 +90,7 @@ class Revision:
                 if id_ not in published:
                     self._reopened[id_] = frozenset((left.table, right.table))
         for join in published.values():
-            if self._is_mine(join) and not self._is_held(join) and not (self._stands(join) and join.measured):
+            if self._is_mine(join) and not self._is_held(join) and not self._is_final(join):
                 self._reopened[join.id] = join.tables
 
     def _is_mine(self, join: JoinRecord) -> bool:
@@ -106,7 +110,7 @@ class Revision:
         """This run could not have found the join, so not finding it means nothing."""
         if join.matching == "fuzzy" and not self._encoder and (self._encoder_failed or self._same_data(join)):
             return True
-        return any(
+        return any(self._members[table].waiting for table in join.tables) or any(
             column.name in self._members[end.table].profile.excluded
             for end in (join.left, join.right)
             for column in end.columns
@@ -119,6 +123,11 @@ class Revision:
             and all(self._members[end.table].name == end.name for end in (join.left, join.right))
             and (join.origin != "declared" or join.id in self._origins)
         )
+
+    def _is_final(self, join: JoinRecord) -> bool:
+        """An estimate is tried again, unless it is of a table that is only ever sampled."""
+        sampled = any(self._members[table].profile.share_read < 1 for table in join.tables)
+        return self._stands(join) and (join.measured or sampled)
 
     @property
     def has_doubts(self) -> bool:
@@ -147,6 +156,7 @@ class Revision:
             encoder=self._encoder,
             crosswalks=publisher.crosswalks,
             only_pairs=asked,
+            resources=publisher.resources,
             progress=publisher.progress,
         )
         if settled:

@@ -33,7 +33,7 @@ class TableRecord(Struct, frozen=True, tag="table"):
     version: str
     """A keyed digest of the table's files."""
     fingerprint: str
-    """A keyed digest of the files, the choice of columns and the hash function."""
+    """A keyed digest of the files, the choice of columns, the share read and the hash function."""
     basis: str
     """The models and threshold by which this table's joins were settled.
 

@@ -15,6 +15,8 @@ class LakeJoinsReport(SourceReport):
     tables_profiled: int = 0
     tables_unchanged: int = 0
     tables_skipped: int = 0
+    tables_waiting: int = 0
+    """Changed tables that a later run will read."""
     tables_with_vectors: int = 0
     tables_gone: int = 0
     reader_notes: LossyList[str] = field(default_factory=LossyList)

@@ -1,5 +1,6 @@
 """One run of a recipe, which the source and the transformer share."""
 
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -24,8 +25,11 @@ from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.progress import Progress
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing
+from datahub_joins.scan.planning import Step, plan_reading
 from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
+
+_OVERDUE_SECONDS = 7 * 86_400
 
 
 def _keep_column(pattern: AllowDenyPattern, table: str, column: str) -> bool:
@@ -55,6 +59,7 @@ class Run:
             display=config.display,
             dialect=config.sql_dialect,
             progress=progress,
+            resources=config.resources(),
         )
         self._sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
         self.ledger = Ledger(catalog)
@@ -69,7 +74,15 @@ class Run:
         self._contents = {
             urn: self._sealer.open(self.records[urn]) for urn in self.tables if urn in self.records
         }
+        self._listing = Listing(
+            tuple(located.table for located in self.tables.values()), self.inventory.skipped
+        )
+        pattern = config.column_pattern
+        self._keep_column = (
+            None if pattern == AllowDenyPattern.allow_all() else partial(_keep_column, pattern)
+        )
         self._profiles: dict[str, TableProfile] = {}
+        self._waiting: dict[str, TableProfile] = {}
         self._vectors: dict[str, bytes] = {}
         self._created: list[Write] = []
 
@@ -81,40 +94,72 @@ class Run:
             if urn not in self.records or self.records[urn].version != self._sealer.version(located.table)
         ]
 
+    def _known(self) -> dict[str, TableProfile]:
+        return {self.tables[urn].table.name: content.profile for urn, content in self._contents.items()}
+
+    def reading(self) -> list[Step]:
+        """What `profile` would read."""
+        stored = {profile.name: profile for profile in self.publisher.store.profiles()}
+        return plan_reading(self._listing, stored, self._config.resources(), self._keep_column, self._known())
+
     def profile(self) -> None:
         self._profile()
+        # Two growing tables that waited in turn would never be measured against each other.
+        changed = {located.urn for located in self.changed()} & self._profiles.keys()
+        overdue = [
+            join.tables
+            for join in self.ledger.joins.values()
+            if join.tables & changed and join.published_at < time.time() - _OVERDUE_SECONDS
+        ]
+        self._distrust({urn for tables in overdue for urn in tables if urn in self._waiting})
         if self._config.create_missing_tables:
             for urn, profile in self._profiles.items():
                 self._created += create_table(self._catalog, urn, profile)
+
+    def _distrust(self, urns: set[str]) -> None:
+        """Profile again without these tables' records."""
+        if urns:
+            self._contents = {urn: content for urn, content in self._contents.items() if urn not in urns}
+            self._profile()
 
     def _read_in_full(self, urns: Iterable[str]) -> bool:
         """Profile those of these tables that are known from their records alone; true if there were any."""
         stored = self.publisher.store.fingerprints()
         thin = {urn for urn in urns if urn in self._profiles and self._profiles[urn].name not in stored}
-        if thin:
-            self._contents = {urn: content for urn, content in self._contents.items() if urn not in thin}
-            self._profile()
+        self._distrust(thin)
         return bool(thin)
 
     def _profile(self) -> None:
-        pattern, report = self._config.column_pattern, self._report
+        publisher, report = self.publisher, self._report
         run = profile_lake(
-            self.publisher.store,
-            Listing(tuple(located.table for located in self.tables.values()), self.inventory.skipped),
-            access=self.publisher.access,
-            keep_column=None if pattern == AllowDenyPattern.allow_all() else partial(_keep_column, pattern),
-            known={self.tables[urn].table.name: content.profile for urn, content in self._contents.items()},
-            progress=self.publisher.progress,
+            publisher.store,
+            self._listing,
+            access=publisher.access,
+            keep_column=self._keep_column,
+            known=self._known(),
+            resources=publisher.resources,
+            progress=publisher.progress,
         )
         urns = {located.table.name: urn for urn, located in self.tables.items()}
         self._profiles = {urns[profile.name]: profile for profile in run.profiles()}
+        waiting = {urns[name]: self._profiles.pop(urns[name]) for name in run.waiting}
+        # From the record, since the store's relation may name partitions; but not with a column now excluded.
+        self._waiting = {
+            urn: replace(self._contents[urn].profile, table=profile.table)
+            for urn, profile in waiting.items()
+            if urn in self._contents
+            and all(
+                _keep_column(self._config.column_pattern, profile.name, c) for c in self.records[urn].columns
+            )
+        }
+        report.tables_waiting = len(waiting)
         report.tables_profiled += len(run.profiled)
         report.tables_unchanged = max(len(self._profiles) - report.tables_profiled, 0)
         report.tables_skipped = len(run.skipped)
         for entry in run.skipped:
             report.warning(
                 title="Table skipped",
-                message="It could not be read. Its joins stay as they were published.",
+                message="It was not read. Its joins stay as they were published.",
                 context=f"{entry.table}: {entry.cause}",
             )
         for name in run.profiled:
@@ -187,6 +232,12 @@ class Run:
             urn: Member(profile, profile.name, self._sealer.version(profile.table), self.tables[urn].sql_name)
             for urn, profile in self._profiles.items()
         }
+        members |= {
+            urn: Member(
+                profile, profile.name, self.records[urn].version, self.tables[urn].sql_name, waiting=True
+            )
+            for urn, profile in self._waiting.items()
+        }
         revision = Revision(
             self.publisher,
             published,
@@ -209,10 +260,10 @@ class Run:
     def plan(self, encoder: Encoder | None = None, *, encoder_failed: bool = False) -> Plan:
         config, catalog, ledger, publisher = self._config, self._catalog, self.ledger, self.publisher
         gone, moved = self.inventory.gone, self.inventory.moved
-        decisions = catalog_decisions(catalog, ledger, self._profiles.keys() | gone)
-        urns = {profile.name: urn for urn, profile in self._profiles.items()}
+        decisions = catalog_decisions(catalog, ledger, self.records.keys() | self._profiles.keys())
+        urns = {located.table.name: urn for urn, located in self.tables.items()}
         decisions = overrule(decisions, stored_decisions(publisher.store, urns))
-        update_store(publisher.store, catalog, decisions, self._profiles)
+        update_store(publisher.store, catalog, decisions, self._profiles | self._waiting)
 
         records = self._table_records(encoder)
         rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}

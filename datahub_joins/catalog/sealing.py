@@ -61,7 +61,7 @@ class Sealer:
         return self._digest(table.fingerprint)
 
     def profile_fingerprint(self, profile: TableProfile) -> str:
-        return self._digest(profile.fingerprint, profile.hashing)
+        return self._digest(profile.fingerprint, profile.hashing, str(profile.share_read))
 
     def seal(self, urn: str, content: Content) -> bytes:
         profile = content.profile
@@ -102,4 +102,7 @@ def _public_profile(profile: TableProfile, hashes: int) -> TableProfile:
         relation=public_relation(profile),
         profiled_at=profile.profiled_at,
         excluded=profile.excluded,
+        share_read=profile.share_read,
+        parts=profile.parts,
+        bytes_read_whole=profile.bytes_read_whole,
     )

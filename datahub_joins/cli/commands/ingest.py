@@ -42,7 +42,8 @@ def ingest(recipe: Path, dry_run: bool) -> None:
         counts = source.report
         click.echo(
             f"Tables: {counts.tables_profiled:,} profiled, {counts.tables_unchanged:,} unchanged, "
-            f"{counts.tables_skipped:,} skipped, {counts.tables_gone:,} gone. "
+            f"{counts.tables_skipped:,} skipped, {counts.tables_waiting:,} waiting, "
+            f"{counts.tables_gone:,} gone. "
             f"Joins: {counts.joins_added:,} added, {counts.joins_updated:,} updated, "
             f"{counts.joins_retracted:,} retracted. "
             f"Writes{' not sent' if dry_run else ''}: {counts.writes:,}."
