@@ -10,7 +10,7 @@ RUN apt-get update \
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY datahub_joins /src/datahub_joins
-RUN pip install --no-cache-dir '/src[s3,gcs,azure,avro,delta,excel,iceberg]' faiss-cpu
+RUN pip install --no-cache-dir '/src[s3,gcs,azure,avro,delta,excel,iceberg]'
 
 COPY docker/recipe.yml /etc/datahub-joins/recipe.yml
 ENV DATAHUB_TELEMETRY_ENABLED=false \
