@@ -1,10 +1,16 @@
 """Run the installed `datahub-joins` command, as users do."""
 
+import contextlib
 import json
 import subprocess
 import sys
+import tempfile
+import threading
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import psutil
 
 COMMAND = str(Path(sys.executable).with_name("datahub-joins"))
 
@@ -18,3 +24,42 @@ def run(*arguments: object) -> str:
 
 def run_json(*arguments: object) -> Any:
     return json.loads(run(*arguments, "--format", "json"))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak resident memory of the process and its children together."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def timed(*command: object) -> Cost:
+    """The cost of a whole process."""
+    with tempfile.TemporaryFile() as errors:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
+        waiter = threading.Thread(target=process.wait)
+        waiter.start()
+        while waiter.is_alive():
+            with contextlib.suppress(psutil.Error):
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+                )
+            waiter.join(0.2)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            errors.seek(0)
+            sys.exit(errors.read().decode()[-2000:])
+    return Cost(seconds, peak / 1e6)
+
+
+def timed_recipe(folder: Path, source: dict) -> Cost:
+    """A recipe whose sink is `folder`/metadata.json."""
+    recipe = {
+        "source": source,
+        "sink": {"type": "file", "config": {"filename": str(folder / "metadata.json")}},
+    }
+    (folder / "recipe.yml").write_text(json.dumps(recipe))
+    return timed(COMMAND, "ingest", folder / "recipe.yml")
