@@ -27,6 +27,8 @@ PairTest = Callable[[str, str], bool]
 
 _NEIGHBOURS = 24
 _TRIED_A_COLUMN = 3
+_MOST_PROPOSALS = 600
+"""And one more for every two tables."""
 _TABLES_A_BATCH = 256
 _NEARLY_UNIQUE = 0.97
 _LENGTHS = [STATISTICS.index("shortest"), STATISTICS.index("longest")]
@@ -195,6 +197,12 @@ class Proposer:
         self._look_at(
             {key.table for key in keys + [key for join in partial for key in (join.left, join.right)]}
         )
-        found = [proposal for join in partial for proposal in self._from_exact(join)]
-        found += [proposal for ours in sorted(near) for proposal in self._from_neighbours(ours, near[ours])]
-        return sorted({join_id(p.left, p.right): p for p in reversed(found)}.values())
+        found = [(0, proposal) for join in partial for proposal in self._from_exact(join)]
+        for ours in sorted(near):
+            found += enumerate(self._from_neighbours(ours, near[ours]))
+        # Within the bound, joins that held before come first, and then each column's first choice.
+        found.sort(key=lambda item: (not joined(item[1].left.table, item[1].right.table), item[0]))
+        distinct: dict[str, Proposal] = {}
+        for _, proposal in found:
+            distinct.setdefault(join_id(proposal.left, proposal.right), proposal)
+        return sorted(islice(distinct.values(), _MOST_PROPOSALS + len(self._tables) // 2))
