@@ -2,23 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
+
+from datahub_joins.lake.wording import is_email, is_name, is_value, reads_as_values
 
 Row = Sequence[str]
 SAMPLE_ROWS = 40
 FOOTER_SAMPLE_ROWS = 12
 _DETAIL_ROWS = 10
 
-_MISSING = ("", "na", "n/a", "nan", "null", "\\n")
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "unknown", "\\n", "-", "?")
 _LOWER_NAME = re.compile(r"[a-z]\w*").fullmatch
 _NUMBER = re.compile(r"\s*[-+$€£]?\.?\d[\d.,:/ T+-]*(?:[eE][-+]?\d+|[%Z])?\s*").fullmatch
 _PERIOD = re.compile(r"\s*(?:1[89]|20)\d\d(?:[-/]\d\d(?:\d\d)?|\.0)?\s*").fullmatch
-_IDENTIFIER = re.compile(
-    r"[^@\s]+@[^@\s]+\.\w+|[A-Za-z]{0,5}[-_]?\d{3,}|[0-9a-fA-F-]{32,36}|https?://\S+"
-).fullmatch
+_DAY = re.compile(r"\s*\d{1,4}([-/.])\d\d?\1\d{1,4}(?: 00:00:00)?\s*").fullmatch
+_RULER = re.compile(r"-{2,}|={2,}").fullmatch
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|k?g|[kcm]?m|m?s|USD|EUR|GBP").fullmatch
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum", re.IGNORECASE).fullmatch
-_FOOTNOTE = re.compile(r"(?:sources?|notes?)\s*:|```|\(\d+ rows?", re.IGNORECASE).match
+_TOTAL = re.compile(
+    r"(?:grand )?totals?:?|sum|summe|gesamt|totale|totaal|итого|合計|合计", re.IGNORECASE
+).fullmatch
+_FOOTNOTE = re.compile(r"(?:sources?|notes?)\s*:|```|\(\d+ rows?|\x1a$", re.IGNORECASE).match
 
 
 class Layout(NamedTuple):
@@ -44,7 +48,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
     if not filled:
         return None
     grid = [row for _, row in filled]
-    top = _header_position(grid) or _after_gap([number for number, _ in filled], grid)
+    top = _header_position(grid) or _after_gap([number for number, _ in filled], grid) or _by_wording(grid)
     titles, first, body = filled[top][0], list(grid[top]), grid[top + 1 :]
     if _is_data(first, body):
         return Layout([""] * max(map(len, grid[top:])), titles, titles)
@@ -52,7 +56,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
         # R's write.table gives its row names no header cell.
         row_names = len({row[0] for row in body}) == len(body)
         first = ["", *first] if row_names else [*first, ""]
-    if len(body) > 2 and _is_units(body[0], body[1:]):
+    if (body and all(map(_RULER, body[0]))) or (len(body) > 2 and _is_units(body[0], body[1:])):
         return Layout(first, titles, filled[top + 1][0] + 1)
     return Layout(first, titles, titles + 1)
 
@@ -70,13 +74,20 @@ def _is_footer(row: Row, fullest: int, widest: int) -> bool:
 def footer_length(rows: Sequence[Row]) -> int:
     """How many of a table's last rows are totals, footnotes and the empty rows among them."""
     fullest = max(map(_filled, rows), default=0), max(map(len, rows), default=0)
-    length = 0
-    for count, row in enumerate(reversed(rows), 1):
+    length = _closing_lines(rows) if fullest[1] > 1 else 0
+    for count, row in enumerate(reversed(rows[: len(rows) - length]), length + 1):
         if _is_footer(row, *fullest):
             length = count
         elif _filled(row):
             break
     return length
+
+
+def _closing_lines(rows: Sequence[Row]) -> int:
+    """The length of the prose that reports put after an empty line: lines that hold no separator."""
+    end = list(takewhile(lambda row: len(row) < 2, reversed(rows)))
+    length = max((count for count, row in enumerate(end) if not _filled(row)), default=0)
+    return length if any(" " in cell.strip() for row in end[:length] for cell in row) else 0
 
 
 def is_labels(row: Row) -> bool:
@@ -131,6 +142,19 @@ def _after_gap(numbers: Sequence[int], grid: Sequence[Row]) -> int:
     return gaps[0] if thinner or named or stands_out(row, body) else 0
 
 
+def _by_wording(grid: Sequence[Row]) -> int:
+    """The position of the one row that reads as names, under a title as wide as the table; else 0."""
+    title = grid[0]
+    if not any(" " in cell.strip() for cell in title) or any(map(is_name, title)):
+        return 0
+    named = [at for at, row in enumerate(grid) if sum(map(is_name, row)) >= max(2, len(row) / 2)]
+    if len(named) != 1 or named[0] > min(_DETAIL_ROWS, len(grid) - 2):
+        return 0
+    row, body = grid[named[0]], grid[named[0] + 1 :]
+    whole = _filled(row) == len(row) >= len(title)
+    return named[0] if whole and is_labels(row) and not _is_data(row, body) else 0
+
+
 def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, usual: int) -> bool:
     """Whether a thin row is a title or a row of group names, rather than a header with blank cells."""
     for later in range(position + 1, len(grid) - 1):
@@ -160,23 +184,24 @@ def _is_numeric(body: Sequence[Row], column: int) -> bool:
 
 def _is_data(first: Row, body: Sequence[Row]) -> bool:
     """Whether the first row is like those below. Taken for a header, its values would reach the catalog."""
+    if any(is_email(cell) and any(map(is_email, _column(body, at))) for at, cell in enumerate(first)):
+        return True
     alike, years = False, 0
     body = [row for row in body if row != first]
     for column, cell in enumerate(first):
         if _NUMBER(cell):
             below = _column(body, column)
-            if not _PERIOD(cell) or 2 * sum(1 for other in below if _PERIOD(other)) >= len(below):
+            time = next((form for form in (_PERIOD, _DAY) if form(cell)), None)
+            if not time or 2 * sum(map(bool, map(time, below))) >= len(below):
                 alike = alike or not below or any(map(_NUMBER, below))
-            elif (years := years + 1) > 1:  # One column for each year.
+            elif (years := years + 1) > 1:  # One column for each year or day.
                 return False
         elif _is_numeric(body, column):
             if cell.lower() not in _MISSING or (column == 0 and not cell):
                 return False
         elif cell and not alike:
-            below = _column(body, column)
-            coded = bool(below and _IDENTIFIER(cell) and all(map(_IDENTIFIER, below)))
-            alike = coded or below.count(cell) > 1
-    return alike
+            alike = is_value(cell, _column(body, column))
+    return alike or reads_as_values(first, [_column(body, column) for column in range(len(first))])
 
 
 def _is_units(row: Row, body: Sequence[Row]) -> bool:

@@ -17,10 +17,12 @@ from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 
 _LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/\d[^/]*|{ICEBERG_METADATA.pattern})$")
 _PART = re.compile(r"part-(?:[rm]-)?(?:\d|[0-9a-f]{8}).*|\d{6}_\d+(?:\..*)?")
-_PARTITION = re.compile(r"[^=]+=.*", re.DOTALL)
+_PARTITION = re.compile(r"(?:^|(?<=/))[^=/]+=[^/]*/")
 _HIDDEN = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$")
 _NOT_DATA = re.compile(r"(?:package|package-lock|datapackage|composer|manifest|.*schema|.*metadata)\.json")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
+_STORE_FILE = "store.sqlite"
+_STORE_DATA = ("copies/", "counts/", "crosswalks/", "search-crosswalks/")
 _SMALL_JSON = 256 * 1024
 
 
@@ -111,24 +113,45 @@ def _candidates(root: str, files: Sequence[DataFile]) -> Iterator[_Candidate]:
         yield _Candidate(own_name, root, files)
         return
     prefix = f"{root.rstrip('/')}/"
+    files = _outside_stores(files)
     paths = [file.uri[len(prefix) :] for file in files]
     logged = {path[: log.start()] for path in paths if (log := _LOG.search(path))}
     parted = {path[: path.rfind("/") + 1] for path in paths if _PART.fullmatch(path.rpartition("/")[2])}
+    # The lake's root is left out: a file there is a table, even if someone put partitions beside it.
+    partitioned = {
+        (folder, split_extension(path)[1])
+        for path in paths
+        if (folder := _above_partitions(path)) and not _HIDDEN.search(path)
+    }
     members = defaultdict(list)
     for path, file in zip(paths, files, strict=True):
         above = ("", *(path[: slash.end()] for slash in re.finditer("/", path)))
         owner = next((folder for folder in above if folder in logged), None)
         if owner is None and not _HIDDEN.search(path):
-            # A file that lies beside partition folders has no value for them, and stays a table of its own.
-            steps = zip(above, path.split("/")[:-1], strict=False)
-            partitioned = (folder for folder, step in steps if _PARTITION.fullmatch(step))
-            owner = next(partitioned, above[-1] if above[-1] in parted else None)
+            owner = _above_partitions(path)
+            if owner is None and (
+                above[-1] in parted or (above[-1], split_extension(path)[1]) in partitioned
+            ):
+                owner = above[-1]
         if owner is not None and not _HIDDEN.search(owner):
             members[owner].append(file)
         elif not _HIDDEN.search(path) and split_extension(path)[1]:
             yield _Candidate(path, file.uri, [file])
     for folder, inside in members.items():
         yield _Candidate(folder[:-1] or own_name, (prefix + folder)[:-1], inside)
+
+
+def _above_partitions(path: str) -> str | None:
+    """The folder that holds the path's first `key=value` folder."""
+    partition = _PARTITION.search(path) if "=" in path else None
+    return path[: partition.start()] if partition else None
+
+
+def _outside_stores(files: Sequence[DataFile]) -> Sequence[DataFile]:
+    """A store may be kept inside its lake, but the copies and crosswalks in it are no tables."""
+    stores = [file.uri.removesuffix(_STORE_FILE) for file in files if file.uri.endswith(f"/{_STORE_FILE}")]
+    own = tuple(store + inside for store in stores for inside in _STORE_DATA)
+    return [file for file in files if not file.uri.startswith(own)] if own else files
 
 
 def _is_stray(candidate: _Candidate, access: Access) -> bool:

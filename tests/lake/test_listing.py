@@ -7,6 +7,7 @@ import pytest
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import filesystem, find_tables, table_at
 from datahub_joins.records.tables import Skipped
+from datahub_joins.store import Store
 from tests.lake.reading import read, write
 
 CSV = "id,n\n1,2\n"
@@ -43,10 +44,26 @@ def test_stray_files_make_no_noise(tmp_path):
     assert names(tmp_path) == ["t"]
 
 
-def test_files_beside_partitions_and_tables_below_them_stay_apart(tmp_path):
+def test_files_beside_partitions_at_the_root_and_tables_below_them_stay_apart(tmp_path):
     for path in ("lookup.csv", "day=1/a.csv", "day=2/a.csv", "other/part-0.csv"):
         write(tmp_path / "lake" / path, CSV)
     assert names(tmp_path / "lake") == ["lake", "lookup", "other"]
+
+
+def test_a_file_beside_partitions_of_its_format_is_part_of_their_table(tmp_path):
+    for path in ("t/backfill.csv", "t/day=1/a.csv", "t/day=2/a.csv"):
+        write(tmp_path / path, CSV)
+    write(tmp_path / "t/summary.parquet", {"id": [1]})
+    assert names(tmp_path) == ["t", "t/summary"]
+    rows = read(find_tables(str(tmp_path)).tables[0]).rows
+    assert rows == [("1", "2", None), ("1", "2", "1"), ("1", "2", "2")]
+
+
+def test_a_store_inside_the_lake_adds_no_tables(tmp_path):
+    for folder in ("copies", "store/copies", "store/counts/x", "store/crosswalks", "store/sales"):
+        write(tmp_path / folder / "t.parquet", {"id": [1]})
+    Store(tmp_path / "store").close()
+    assert names(tmp_path) == ["copies/t", "store/sales/t"]
 
 
 def test_every_data_file_beside_parts_belongs_to_their_table(tmp_path):
