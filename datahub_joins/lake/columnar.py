@@ -124,7 +124,9 @@ class ParquetPart(ArrowPart):
     def __init__(self, file: DataFile, access: Access) -> None:
         self._file, self._access = file, access
         with open_file(file, access) as stream:
-            super().__init__(self._open(stream).schema_arrow)
+            parquet = self._open(stream)
+            super().__init__(parquet.schema_arrow)
+            self.stated_rows = parquet.metadata.num_rows
         for field, stored in zip(self.fields, self.stored_types, strict=True):
             if field.name != ".".join(field.path):
                 self.obstacle = "its column names are blank, padded or repeated"
@@ -163,7 +165,9 @@ class OrcPart(ArrowPart):
 
         self._file, self._access = file, access
         with open_file(file, access) as stream:
-            super().__init__(orc.ORCFile(stream).schema)
+            stripes = orc.ORCFile(stream)
+            super().__init__(stripes.schema)
+            self.stated_rows = stripes.nrows
 
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
         from pyarrow import orc

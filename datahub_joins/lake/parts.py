@@ -43,6 +43,8 @@ class Part(ABC):
     """False while reading the rows might still reveal an obstacle."""
     needs_cast = False
     """Whether `scan` gives some field another type, such as UUID for text."""
+    stated_rows: int | None = None
+    """How many rows the file says it has, in a format that says."""
     has_empty_rows = False
     """Whether `scan` gives rows of nulls that `read` drops."""
 

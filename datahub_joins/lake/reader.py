@@ -77,6 +77,12 @@ class TableReader:
         self._kept: list[pa.RecordBatch] | None = None
         self._direct: str | NeedsCopy | None = None
 
+    @property
+    def stated_rows(self) -> int | None:
+        """The rows of this reader's files by their footers, or None where only reading them can tell."""
+        stated = [part.stated_rows for _, part in self._parts]
+        return None if None in stated else sum(filter(None, stated))
+
     def _label(self, file: DataFile) -> str:
         """Names the file in an error. Its folders are left out, since a partition's value is a cell."""
         return "" if file.uri == self._table.uri else file.uri.rpartition("/")[2]

@@ -1,7 +1,9 @@
 import duckdb
+import pyarrow as pa
 import pytest
+from pyarrow import orc
 
-from datahub_joins.lake import assumed_relation, grown_relation, table_at
+from datahub_joins.lake import assumed_relation, grown_relation, open_table, table_at
 from tests.lake.reading import DATABASE, read, write
 
 CSV = "id,n\n1,2\n"
@@ -63,3 +65,12 @@ def test_assumed_sql_fails_clearly_when_the_head_shows_that_a_copy_is_needed(tmp
     table = table_at(str(write(tmp_path / "t.csv", CSV.encode("utf-16"))))
     with pytest.raises(duckdb.Error, match="because it is saved as utf-16"):
         DATABASE.sql(f"FROM {assumed_relation(table, like=table.files)}").fetchall()
+
+
+def test_footers_state_the_rows_and_text_does_not(tmp_path):
+    for number, ids in enumerate(([1, 2], [3, 4, 5])):
+        write(tmp_path / f"parts/part-{number}.parquet", {"id": ids})
+    orc.write_table(pa.table({"id": [1, 2, 3]}), tmp_path / "t.orc")
+    write(tmp_path / "t.csv", "id\n1\n")
+    stated = [open_table(table_at(str(tmp_path / name))).stated_rows for name in ("parts", "t.orc", "t.csv")]
+    assert stated == [5, 3, None]
