@@ -46,6 +46,8 @@ def panels(data: Path, url: str) -> None:
     for bodies in BODIES:
         task = LabelledFiles.read(data / "fuzzy/countries" / bodies)
         truth = {(task.keys[0][a][0], task.keys[1][b][0]) for a, b in task.matches}
+        equal = len(set(task.keys[0]) & set(task.keys[1])) / len(set(task.keys[0]))
+        print(f"| {bodies} | equal but for case | | {equal:.3f} | | |")
         with tempfile.TemporaryDirectory() as scratch:
             write_panels(task, Path(scratch, "lake"))
             for name, option in {"--no-semantic": "--no-semantic", "encoder": f"--endpoint={url}"}.items():
