@@ -18,6 +18,8 @@ _LEAST_MATCH_RATE = 0.3
 _MOST_DOUBTFUL = 0.25
 _ENCODER_SLACK = 0.12
 """How far short of those three a pair may fall by its spelling alone, and still go to the encoder."""
+_FEW_NAMES, _DICTIONARY = 30, 1_000
+"""A list this long holds something like any few names."""
 _PROBED = 150
 _LEAST_YIELD = 0.2
 """Of the names that equality leaves over. Chance resemblances are rarer than this."""
@@ -136,6 +138,8 @@ def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) ->
     common = sum(value in theirs for value in ours)
     equal = sum(rows for key, rows in left.counts.items() if key in right.counts) / left.counts.total()
     if len(ours) - common < _FEWEST_RESPELLED or equal * (1 + LEAST_GAIN) > 1 or right.columns[at].crowded:
+        return None
+    if len(ours) < _FEW_NAMES and len(theirs) > _DICTIONARY:
         return None
     by_letters = replace(matcher, encoder=None)
     if len(ours) > 2 * _PROBED:

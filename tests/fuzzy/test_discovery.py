@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.fuzzy.discovery import fuzzy_joins
+from datahub_joins.fuzzy.rows import KeySet, RowMatcher
 from datahub_joins.fuzzy.vectors import embed_tables
+from datahub_joins.fuzzy.worth import worthwhile_fit
 from datahub_joins.lake import filesystem
 from datahub_joins.profile.resources import Resources
 from datahub_joins.records.joins import Decision, Key
@@ -142,6 +144,14 @@ def test_things_that_only_look_alike_are_not_joins(scan, lake):
     for name, values in tables.items():
         write(lake / f"{name}.csv", ["name", "score"], [(value, rng.random()) for value in values])
     assert scan() == []
+
+
+def test_a_long_list_holds_something_like_any_few_names():
+    rng = random.Random(0)
+    words = [("".join(rng.choices("bcdfghklmnprstaeiou", k=9 + at % 3)),) for at in range(4000)]
+    few = KeySet((f"{word}s",) for (word,) in words[:10])
+    assert worthwhile_fit(few, KeySet(words[:40]), 0, RowMatcher()).match_rate == 1
+    assert worthwhile_fit(few, KeySet(words), 0, RowMatcher()) is None
 
 
 def test_a_join_on_codes_makes_one_on_names_needless(scan, lake):
