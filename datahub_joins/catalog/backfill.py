@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from datahub_joins.catalog.decisions import catalog_decisions, untag, update_store
 from datahub_joins.catalog.ledger import Ledger
-from datahub_joins.catalog.publisher import Member, Publisher, Revision, check_retractions
+from datahub_joins.catalog.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.records import JoinRecord, TableRecord
+from datahub_joins.catalog.revision import Member, Revision
 from datahub_joins.catalog.sealing import SECRET_VARIABLE, Content, Sealer
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError, MissingExtra
@@ -21,7 +22,6 @@ from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sidecar.client import SidecarError
 
-PUBLISHER = "backfill"
 _LISTING_THREADS = 16
 
 
@@ -69,7 +69,7 @@ class Backfill:
         published = {
             id_: join
             for id_, join in ledger.joins.items()
-            if join.publisher != PUBLISHER or join.tables <= recorded
+            if join.publisher != BACKFILL or join.tables <= recorded
         }
 
         def revise(encoder: Encoder | None, *, encoder_failed: bool = False) -> dict[str, JoinRecord]:
@@ -90,7 +90,7 @@ class Backfill:
             own = [
                 join
                 for id_, join in ledger.joins.items()
-                if join.publisher == PUBLISHER and id_ not in decisions
+                if join.publisher == BACKFILL and id_ not in decisions
             ]
             check_retractions(own, joins, "--allow-mass-retraction")
         scope = {record.table for record in records if self.keep(record)}

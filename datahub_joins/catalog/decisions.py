@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import unquote
 
 from datahub.metadata.urns import Urn
+from msgspec.structs import replace
 
 from datahub_joins.catalog.definitions import TAGS
 from datahub_joins.catalog.fields import column_named
@@ -54,6 +55,13 @@ def overrule(decisions: Decisions, others: Iterable[DecisionRecord]) -> Decision
         or (other.verdict != held.verdict and other.decided_at > held.decided_at)
     }
     return decisions | later
+
+
+def moved_decisions(decisions: Decisions, moved: Mapping[str, str]) -> Iterable[DecisionRecord]:
+    """The decisions about tables that have new URNs, said of those."""
+    for decision in decisions.values():
+        urns = {key.table: moved.get(key.table, key.table) for key in (decision.left, decision.right)}
+        yield replace(decision, left=renamed(decision.left, urns), right=renamed(decision.right, urns))
 
 
 def untag(catalog: Catalog, ledger: Ledger, decisions: Decisions) -> list[Write]:

@@ -21,7 +21,7 @@ def column_descriptions(
     """
     catalog = Catalog(graph or find_server())
     urns = {profile.name: default_urn(profile.table) for profile in profiles}
-    urns |= urns_by_name(profiles, Ledger(catalog).tables())
+    urns |= urns_by_name((profile.table for profile in profiles), Ledger(catalog).tables())
     tables = catalog.read(urns.values(), ("schemaMetadata", "editableSchemaMetadata"))
     written: dict[tuple[str, str], str] = {}
     terms: dict[tuple[str, str], list[str]] = defaultdict(list)

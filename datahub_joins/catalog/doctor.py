@@ -143,7 +143,7 @@ def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
 
 
 def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
-    steps = run.reading()
+    steps = run.profiling.reading()
     actions = Counter(step.action for step in steps)
     yield Finding(
         "ok",
@@ -153,7 +153,7 @@ def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         f"{actions['sample']:,} would be sampled, and {actions['wait']:,} would wait for a later run.",
     )
     waiting = {step.table.name for step in steps if step.action == "wait"}
-    changed = [located for located in run.changed() if located.table.name not in waiting]
+    changed = [located for located in run.profiling.changed() if located.table.name not in waiting]
     urns, joins = {located.urn for located in changed}, run.ledger.joins.values()
     gone = run.inventory.gone
     yield Finding(

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.locating import Located, is_gone, survey
+from datahub_joins.catalog.ledger import urns_by_name
+from datahub_joins.catalog.locating import Located, is_under, survey
+from datahub_joins.catalog.path_specs import is_gone
 from datahub_joins.catalog.records import TableRecord
 from datahub_joins.catalog.report import LakeJoinsReport
 from datahub_joins.catalog.server import Catalog
@@ -29,8 +31,13 @@ class Inventory:
             entry for entry in self.survey.skipped if config.table_pattern.allowed(entry.table)
         )
         self.tables = self._choose()
-        self.gone = self._gone()
-        self.moved = self._moved()
+        listed = {located.urn for located in self.survey.tables}
+        unlisted = [record for urn, record in records.items() if urn not in listed]
+        former = urns_by_name((located.table for located in self.survey.tables), unlisted)
+        relisted = set(former.values())
+        self.moved = {former[t.table.name]: urn for urn, t in self.tables.items() if t.table.name in former}
+        """By its old URN, each table that now takes part under another, as after a change of urn_mapping."""
+        self.gone = self._gone([record for record in unlisted if record.table not in relisted])
 
     def _choose(self) -> dict[str, Located]:
         report, listed = self._report, self.survey.tables
@@ -63,25 +70,16 @@ class Inventory:
                 )
         return chosen
 
-    def _gone(self) -> set[str]:
-        """Our tables whose files are no more. Being filtered out, unreadable or unlisted is not enough."""
-        listed = {located.urn for located in self.survey.tables}
-        empty = () if self._config.allow_mass_retraction else [f"{root}/" for root in self.survey.empty_roots]
-        return {
-            urn
-            for urn, record in self._records.items()
-            if urn not in listed
-            and not f"{record.uri}/".startswith(tuple(empty))
-            and is_gone(record.uri, self._access)
-        }
-
-    def _moved(self) -> set[str]:
-        """Our URNs of files that are now listed under others, as after a change of urn_mapping."""
-        uris = {located.table.uri for located in self.survey.tables}
-        urns = {located.urn for located in self.survey.tables}
+    def _gone(self, unlisted: list[TableRecord]) -> set[str]:
+        """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
+        empty = () if self._config.allow_mass_retraction else self.survey.empty_roots
         skipped = {entry.table for entry in self.survey.skipped}
+        # A workbook that is still listed has lost this sheet.
+        uris = {located.table.uri for located in self.survey.tables}
         return {
-            urn
-            for urn, r in self._records.items()
-            if r.uri in uris and urn not in urns and r.name not in skipped
+            record.table
+            for record in unlisted
+            if record.name not in skipped
+            and not any(is_under(record.uri, root) for root in empty)
+            and (record.uri in uris or is_gone(record.uri, self._access))
         }

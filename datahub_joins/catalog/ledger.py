@@ -18,7 +18,7 @@ from datahub_joins.catalog.records import (
 )
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Write, is_removed
-from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.tables import Table
 
 # Keeps the journal under 1 MB. Search has had the longest to catch up with the keys that are left out.
 _JOURNAL_KEYS = 20_000
@@ -86,16 +86,16 @@ class Ledger:
         )
 
 
-def urns_by_name(profiles: Iterable[TableProfile], records: Iterable[TableRecord]) -> dict[str, str]:
+def urns_by_name(tables: Iterable[Table], records: Iterable[TableRecord]) -> dict[str, str]:
     """The URN of each of these tables that has a record. Names depend on the root; locations do not."""
     by_uri = defaultdict(list)
     for record in records:
         by_uri[record.uri].append(record)
     urns = {}
-    for profile in profiles:
+    for table in tables:
         # The sheets of a workbook share its URI.
-        last = profile.name.rpartition("/")[2]
-        for record in by_uri[profile.table.uri]:
-            if not profile.table.options or record.name.rpartition("/")[2] == last:
-                urns[profile.name] = record.table
+        last = table.name.rpartition("/")[2]
+        for record in by_uri[table.uri]:
+            if not table.options or record.name.rpartition("/")[2] == last:
+                urns[table.name] = record.table
     return urns

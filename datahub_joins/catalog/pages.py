@@ -18,8 +18,12 @@ _NO_LINEAGE: dict = {"upstreams": [], "fineGrainedLineages": []}
 
 
 def page_urn(join: JoinRecord | DecisionRecord) -> str:
-    env = min(join.left.table, join.right.table).rpartition(",")[2].removesuffix(")")
-    return f"urn:li:dataset:({PLATFORM_URN},{join.id},{env})"
+    return _page_urn(join.id, (join.left.table, join.right.table))
+
+
+def _page_urn(id_: str, tables: Iterable[str]) -> str:
+    env = min(tables).rpartition(",")[2].removesuffix(")")
+    return f"urn:li:dataset:({PLATFORM_URN},{id_},{env})"
 
 
 def satellite_urns(id_: str) -> tuple[str, str]:
@@ -40,6 +44,14 @@ def page_writes(
         ]
         for id_, entities in wanted.items()
     }
+
+
+def remove_pages(catalog: Catalog, joins: Mapping[str, Iterable[str]]) -> list[Write]:
+    """For joins that have no record, each given by its id with its tables."""
+    urns = (urn for id_, tables in joins.items() for urn in (*satellite_urns(id_), _page_urn(id_, tables)))
+    return [
+        write for urn, there in catalog.read(urns, ["status"]).items() for write in _writes(urn, {}, there)
+    ]
 
 
 def _writes(urn: str, wanted: Aspects, there: Aspects) -> list[Write]:

@@ -33,7 +33,7 @@ class Wanted:
     gone: Collection[str] = ()
     """Tables whose page goes too, if we created it."""
     first: Sequence[Write] = ()
-    """Writes that the records rely on: new tables, and the removal of overruled tags."""
+    """Writes that the records rely on: new tables, and the removal of overruled tags and stray pages."""
 
 
 @dataclass

@@ -43,6 +43,11 @@ class TableRecord(Struct, frozen=True, tag="table"):
     """The encoder behind the sealed vectors. Empty without vectors."""
     sealed: bytes
     """The profile, sketches and pooled vectors, encrypted."""
+    joins: dict[str, str] = {}
+    """By id, the partner in each join that this publisher found from this table, whoever published it.
+
+    One that has vanished from the catalog is looked for again.
+    """
 
     @property
     def urn(self) -> str:

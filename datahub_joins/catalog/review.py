@@ -42,7 +42,7 @@ class Review:
         """The URN of each table of the store that the catalog has a record of."""
         if not self._store or not self._records:
             return {}
-        return urns_by_name(self._store.profiles(), self._records)
+        return urns_by_name((profile.table for profile in self._store.profiles()), self._records)
 
     def _from_store(self, keys: Keys) -> Subject:
         return Subject(keys, _translated(keys, self._urns))

@@ -1,43 +1,43 @@
 """One run of a recipe, which the source and the transformer share."""
 
-import time
-from collections.abc import Iterable, Iterator
-from functools import partial
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 
-from datahub.configuration.common import AllowDenyPattern
 from msgspec.structs import replace
 
 from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.decisions import catalog_decisions, overrule, stored_decisions, untag, update_store
+from datahub_joins.catalog.decisions import (
+    Decisions,
+    catalog_decisions,
+    moved_decisions,
+    overrule,
+    stored_decisions,
+    untag,
+    update_store,
+)
 from datahub_joins.catalog.inventory import MASS_FLAG, Inventory
 from datahub_joins.catalog.ledger import Ledger
-from datahub_joins.catalog.locating import Located
 from datahub_joins.catalog.missing_tables import create_table
-from datahub_joins.catalog.publisher import Member, Publisher, Revision, check_retractions
+from datahub_joins.catalog.pages import remove_pages
+from datahub_joins.catalog.profiling import Profiling
+from datahub_joins.catalog.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.records import JoinRecord, TableRecord
 from datahub_joins.catalog.report import LakeJoinsReport
-from datahub_joins.catalog.sealing import SECRET_VARIABLE, Content, Sealer
+from datahub_joins.catalog.revision import Revision
+from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Write
 from datahub_joins.errors import JoinsError
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.progress import Progress
-from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Listing
-from datahub_joins.scan.planning import Step, plan_reading
-from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
 
-_OVERDUE_SECONDS = 7 * 86_400
-
-
-def _keep_column(pattern: AllowDenyPattern, table: str, column: str) -> bool:
-    return pattern.allowed(f"{table}.{column}")
+Joins = dict[str, JoinRecord]
 
 
 class Run:
-    """Made, it has listed the lake and read our records. Then: `profile`, perhaps `embed`, and `plan`."""
+    """Once made, it has listed the lake and read our records. Then come `profile` and `plan`."""
 
     def __init__(
         self,
@@ -47,7 +47,13 @@ class Run:
         store: Store,
         report: LakeJoinsReport,
         progress: Progress,
+        *,
+        dry_run: bool,
     ) -> None:
+        if name == BACKFILL:
+            raise JoinsError(
+                f"`{BACKFILL}` publishes under that name. Give the recipe another pipeline_name."
+            )
         self._config, self._catalog, self._report = config, catalog, report
         self.publisher = Publisher(
             name=name,
@@ -60,243 +66,154 @@ class Run:
             dialect=config.sql_dialect,
             progress=progress,
             resources=config.resources(),
+            dry_run=dry_run,
         )
-        self._sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
+        sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
         self.ledger = Ledger(catalog)
         self.records = {record.table: record for record in self.ledger.tables(name)}
-        if any(record.secret != self._sealer.fingerprint for record in self.records.values()):
+        if any(record.secret != sealer.fingerprint for record in self.records.values()):
             raise JoinsError(
                 f"{SECRET_VARIABLE} is not the secret that this recipe's records were written with. Use that "
-                f"one, or start again with `datahub-joins retract --publisher {name}`. Decisions stay."
+                f"one, or start again with `datahub-joins retract --publisher {shlex.quote(name)}`. "
+                "Decisions stay."
             )
         self.inventory = Inventory(config, self.publisher.access, catalog, self.records, report)
         self.tables = self.inventory.tables
-        self._contents = {
-            urn: self._sealer.open(self.records[urn]) for urn in self.tables if urn in self.records
-        }
-        self._listing = Listing(
-            tuple(located.table for located in self.tables.values()), self.inventory.skipped
-        )
-        pattern = config.column_pattern
-        self._keep_column = (
-            None if pattern == AllowDenyPattern.allow_all() else partial(_keep_column, pattern)
-        )
-        self._profiles: dict[str, TableProfile] = {}
-        self._waiting: dict[str, TableProfile] = {}
-        self._vectors: dict[str, bytes] = {}
+        self.profiling = Profiling(config, self.publisher, sealer, self.inventory, self.records, report)
+        self._dropped = self.inventory.gone | self.inventory.moved.keys()
         self._created: list[Write] = []
 
-    def changed(self) -> list[Located]:
-        """The tables whose files are not those of their record."""
-        return [
-            located
-            for urn, located in self.tables.items()
-            if urn not in self.records or self.records[urn].version != self._sealer.version(located.table)
-        ]
-
-    def _known(self) -> dict[str, TableProfile]:
-        return {self.tables[urn].table.name: content.profile for urn, content in self._contents.items()}
-
-    def reading(self) -> list[Step]:
-        """What `profile` would read."""
-        stored = {profile.name: profile for profile in self.publisher.store.profiles()}
-        return plan_reading(self._listing, stored, self._config.resources(), self._keep_column, self._known())
-
     def profile(self) -> None:
-        self._profile()
-        # Two growing tables that waited in turn would never be measured against each other.
-        changed = {located.urn for located in self.changed()} & self._profiles.keys()
-        overdue = [
-            join.tables
-            for join in self.ledger.joins.values()
-            if join.tables & changed and join.published_at < time.time() - _OVERDUE_SECONDS
-        ]
-        self._distrust({urn for tables in overdue for urn in tables if urn in self._waiting})
+        self.profiling.profile(self.ledger.joins.values())
         if self._config.create_missing_tables:
-            for urn, profile in self._profiles.items():
+            for urn, profile in self.profiling.profiles.items():
                 self._created += create_table(self._catalog, urn, profile)
-
-    def _distrust(self, urns: set[str]) -> None:
-        """Profile again without these tables' records."""
-        if urns:
-            self._contents = {urn: content for urn, content in self._contents.items() if urn not in urns}
-            self._profile()
-
-    def _read_in_full(self, urns: Iterable[str]) -> bool:
-        """Profile those of these tables that are known from their records alone; true if there were any."""
-        stored = self.publisher.store.fingerprints()
-        thin = {urn for urn in urns if urn in self._profiles and self._profiles[urn].name not in stored}
-        self._distrust(thin)
-        return bool(thin)
-
-    def _profile(self) -> None:
-        publisher, report = self.publisher, self._report
-        run = profile_lake(
-            publisher.store,
-            self._listing,
-            access=publisher.access,
-            keep_column=self._keep_column,
-            known=self._known(),
-            resources=publisher.resources,
-            progress=publisher.progress,
-        )
-        urns = {located.table.name: urn for urn, located in self.tables.items()}
-        self._profiles = {urns[profile.name]: profile for profile in run.profiles()}
-        waiting = {urns[name]: self._profiles.pop(urns[name]) for name in run.waiting}
-        # From the record, since the store's relation may name partitions; but not with a column now excluded.
-        self._waiting = {
-            urn: replace(self._contents[urn].profile, table=profile.table)
-            for urn, profile in waiting.items()
-            if urn in self._contents
-            and all(
-                _keep_column(self._config.column_pattern, profile.name, c) for c in self.records[urn].columns
-            )
-        }
-        report.tables_waiting = len(waiting)
-        report.tables_profiled += len(run.profiled)
-        report.tables_unchanged = max(len(self._profiles) - report.tables_profiled, 0)
-        report.tables_skipped = len(run.skipped)
-        for entry in run.skipped:
-            report.warning(
-                title="Table skipped",
-                message="It was not read. Its joins stay as they were published.",
-                context=f"{entry.table}: {entry.cause}",
-            )
-        for name in run.profiled:
-            for note in self._profiles[urns[name]].notes:
-                report.reader_notes.append(f"{name}: {note}")
-
-    def _is_current(self, urn: str) -> bool:
-        record, profile = self.records.get(urn), self._profiles[urn]
-        return record is not None and record.fingerprint == self._sealer.profile_fingerprint(profile)
-
-    def embed(self, encoder: Encoder) -> None:
-        """Give each table this encoder's vectors: from its record, or else from its samples."""
-        from datahub_joins.fuzzy.vectors import embed_tables
-
-        store = self.publisher.store
-        restored = {
-            urn: profile.name
-            for urn, profile in self._profiles.items()
-            if self._is_current(urn) and self.records[urn].encoder == encoder.version
-        }
-        store.put("vectors", {name: self._contents[urn].vectors for urn, name in restored.items()})
-        self._read_in_full(self._profiles.keys() - restored.keys())  # Records hold no samples.
-        names = embed_tables(store, list(self._profiles.values()), encoder, progress=self.publisher.progress)
-        stored = store.get("vectors", names)
-        self._vectors = {urn: stored[profile.name] for urn, profile in self._profiles.items()}
-        self._report.tables_with_vectors = len(stored)
-
-    def _table_record(self, urn: str, basis: str, encoder: str) -> TableRecord:
-        """Without an encoder, an unchanged table keeps the vectors that it has."""
-        profile, old = self._profiles[urn], self.records.get(urn)
-        if old and self._is_current(urn) and encoder in ("", old.encoder):
-            return replace(old, name=profile.name, basis=basis)
-        content = Content(profile, self.tables[urn].sql_name, self._vectors[urn] if encoder else b"")
-        return TableRecord(
-            table=urn,
-            publisher=self.publisher.name,
-            name=profile.name,
-            uri=profile.table.uri,
-            columns=tuple(column.name for column in profile.columns),
-            secret=self._sealer.fingerprint,
-            version=self._sealer.version(profile.table),
-            fingerprint=self._sealer.profile_fingerprint(profile),
-            basis=basis,
-            encoder=encoder,
-            sealed=self._sealer.seal(urn, content),
-        )
-
-    def _awaiting(self, dropped: set[str]) -> Iterator[TableRecord]:
-        """Tables that sit this run out have not met its changes, so they are unsettled when they return."""
-        for urn, record in self.records.items():
-            if urn not in self._profiles and urn not in dropped:
-                yield replace(record, basis=f"{record.basis.removesuffix('?')}?") if record.basis else record
-
-    def _table_records(self, encoder: Encoder | None) -> list[TableRecord]:
-        """Those that differ from the catalog's."""
-        basis = self.publisher.basis if self._config.discover else ""
-        records = (
-            self._table_record(urn, basis, encoder.version if encoder else "") for urn in self._profiles
-        )
-        return [record for record in records if record != self.records.get(record.table)]
-
-    def _revise(
-        self,
-        published: dict[str, JoinRecord],
-        unsettled: set[str],
-        encoder: Encoder | None,
-        encoder_failed: bool,
-    ) -> dict[str, JoinRecord]:
-        members = {
-            urn: Member(profile, profile.name, self._sealer.version(profile.table), self.tables[urn].sql_name)
-            for urn, profile in self._profiles.items()
-        }
-        members |= {
-            urn: Member(
-                profile, profile.name, self.records[urn].version, self.tables[urn].sql_name, waiting=True
-            )
-            for urn, profile in self._waiting.items()
-        }
-        revision = Revision(
-            self.publisher,
-            published,
-            members,
-            is_open=lambda left, right: left in unsettled or right in unsettled,
-            encoder=encoder,
-            encoder_failed=encoder_failed,
-        )
-        joins = revision.merge(revision.discover() if unsettled or revision.has_doubts else {})
-        # Records tell less than full profiles do, so no join is given up on their word alone.
-        lost = [
-            old
-            for id_, old in published.items()
-            if id_ not in joins or old.matching == "fuzzy" != joins[id_].matching
-        ]
-        if self._read_in_full(table for join in lost for table in join.tables):
-            return self._revise(published, unsettled, encoder, encoder_failed)
-        return joins
 
     def plan(self, encoder: Encoder | None = None, *, encoder_failed: bool = False) -> Plan:
         config, catalog, ledger, publisher = self._config, self._catalog, self.ledger, self.publisher
         gone, moved = self.inventory.gone, self.inventory.moved
-        decisions = catalog_decisions(catalog, ledger, self.records.keys() | self._profiles.keys())
-        urns = {located.table.name: urn for urn, located in self.tables.items()}
-        decisions = overrule(decisions, stored_decisions(publisher.store, urns))
-        update_store(publisher.store, catalog, decisions, self._profiles | self._waiting)
-
-        records = self._table_records(encoder)
+        decisions = self._decisions()
         rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}
+        at_stake = {
+            id_: join
+            for id_, join in ledger.joins.items()
+            if id_ not in rejected and (join.publisher == publisher.name or join.tables & gone)
+        }
         joins = {
             id_: join
             for id_, join in ledger.joins.items()
-            if id_ not in rejected
-            and join.tables.isdisjoint(gone)
-            and (join.publisher != publisher.name or join.tables.isdisjoint(moved))
+            if id_ not in rejected and not (id_ in at_stake and join.tables & self._dropped)
+        }
+        basis, model = publisher.basis if config.discover else "", encoder.version if encoder else ""
+        records = {urn: self.profiling.record(urn, basis, model) for urn in self.profiling.profiles}
+        unsettled = {urn for urn, record in records.items() if record != self.records.get(urn)}
+        changes = [records[urn] for urn in unsettled]
+        # Deleted by hand, retracted with another publisher, or gone with a partner that may have a rival.
+        vanished = {
+            id_: (urn, partner)
+            for urn, record in self.records.items()
+            for id_, partner in record.joins.items()
+            if id_ not in joins and id_ not in rejected
         }
         if config.discover:
-            joins = self._revise(joins, {record.table for record in records}, encoder, encoder_failed)
+            absent = self.records.keys() - records.keys() - self._dropped
+            due = {id_: pair for id_, pair in vanished.items() if absent.isdisjoint(pair)}
+            self.profiling.read_in_full(
+                urn for pair in due.values() if self._dropped.isdisjoint(pair) for urn in pair
+            )
+            unsettled |= {pair[0] for pair in due.values()}
+            joins, found = self._revise(joins, unsettled, encoder, encoder_failed)
+            # Without its partner or the encoder, not finding a vanished join means nothing.
+            kept = joins.keys() | rejected | (vanished.keys() - (set() if encoder_failed else due.keys()))
+            own = (join for join in joins.values() if join.publisher == publisher.name)
+            records = _noting(records, [*found.values(), *own], kept)
+        else:  # Or nobody would ever retract them.
+            joins |= {id_: replace(joins[id_], publisher=BACKFILL) for id_ in at_stake.keys() & joins.keys()}
+            records = _noting(records, (), ())
         if not config.allow_mass_retraction:
-            at_stake = [
-                join
-                for id_, join in ledger.joins.items()
-                if id_ not in rejected and (join.publisher == publisher.name or join.tables & gone)
-            ]
-            check_retractions(at_stake, joins, MASS_FLAG)
+            check_retractions(at_stake.values(), joins, MASS_FLAG)
 
+        stray = {id_: pair for id_, pair in vanished.items() if id_ not in joins and id_ not in ledger.joins}
         wanted = Wanted(
             scope=self.tables.keys() | self.records.keys(),
             joins=joins,
             decisions=decisions,
-            tables=[*self._awaiting(gone | moved), *(r for r in records if r.table in self._profiles)]
-            if records
-            else [],
+            tables=[
+                *self._awaiting(changes),
+                *(r for urn, r in records.items() if urn in self.profiling.profiles),
+            ],
             forgotten=[*ledger.records_of(gone), *(self.records[urn].urn for urn in sorted(moved))],
-            gone=gone | moved,
-            first=[*self._created, *untag(catalog, ledger, decisions)],
+            gone=self._dropped,
+            first=[*self._created, *untag(catalog, ledger, decisions), *remove_pages(catalog, stray)],
         )
         plan, report = reconcile(catalog, ledger, wanted), self._report
         report.tables_gone, report.writes = len(gone), len(plan.writes)
         report.joins_added, report.joins_updated = len(plan.added), len(plan.updated)
         report.joins_retracted = len(plan.retracted)
         return plan
+
+    def _decisions(self) -> Decisions:
+        """Those of the catalog and of the store, which gets the ones that it lacks."""
+        store, profiling = self.publisher.store, self.profiling
+        decisions = catalog_decisions(
+            self._catalog, self.ledger, self.records.keys() | profiling.profiles.keys()
+        )
+        decisions = overrule(decisions, moved_decisions(decisions, self.inventory.moved))
+        urns = {located.table.name: urn for urn, located in self.tables.items()}
+        decisions = overrule(decisions, stored_decisions(store, urns))
+        update_store(store, self._catalog, decisions, profiling.profiles | profiling.waiting)
+        return decisions
+
+    def _awaiting(self, unsettled: Iterable[TableRecord]) -> list[TableRecord]:
+        """Tables that sit this run out have not met its changes, so they are unsettled when they return."""
+        # A return is no change, or two sets of tables that take turns would never come to rest.
+        if all(_marked(record) == self.records.get(record.table) for record in unsettled):
+            return []
+        return [
+            _marked(record)
+            for urn, record in self.records.items()
+            if urn not in self.profiling.profiles and urn not in self._dropped
+        ]
+
+    def _revise(
+        self, published: Joins, unsettled: set[str], encoder: Encoder | None, encoder_failed: bool
+    ) -> tuple[Joins, Joins]:
+        """The joins that should be live, and those that discovery found."""
+        revision = Revision(
+            self.publisher,
+            published,
+            self.profiling.members(),
+            is_open=lambda left, right: left in unsettled or right in unsettled,
+            encoder=encoder,
+            encoder_failed=encoder_failed,
+        )
+        found = revision.discover() if unsettled or revision.has_doubts else {}
+        joins = revision.merge(found)
+        # Records tell less than full profiles do, so no join is given up on their word alone.
+        lost = [
+            old
+            for id_, old in published.items()
+            if id_ not in joins or old.matching == "fuzzy" != joins[id_].matching
+        ]
+        if self.profiling.read_in_full(table for join in lost for table in join.tables):
+            return self._revise(published, unsettled, encoder, encoder_failed)
+        return joins, found
+
+
+def _marked(record: TableRecord) -> TableRecord:
+    return replace(record, basis=f"{record.basis.removesuffix('?')}?") if record.basis else record
+
+
+def _noting(
+    records: Mapping[str, TableRecord], found: Iterable[JoinRecord], kept: Collection[str]
+) -> dict[str, TableRecord]:
+    """The records with the joins that were found from their tables, now or before, and are to be kept."""
+    partners = {urn: dict(record.joins) for urn, record in records.items()}
+    for join in found:
+        partners.get(join.left.table, {})[join.id] = join.right.table
+    return {
+        urn: replace(
+            record, joins={id_: table for id_, table in sorted(partners[urn].items()) if id_ in kept}
+        )
+        for urn, record in records.items()
+    }

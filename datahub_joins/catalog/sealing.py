@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from datahub_joins.catalog.records import TableRecord
-from datahub_joins.catalog.sql import public_relation
+from datahub_joins.catalog.relations import public_relation
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.tables import Table

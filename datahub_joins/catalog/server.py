@@ -91,7 +91,8 @@ class Catalog:
                     )
                 for entity in entities:
                     urn = entity.pop("urn")
-                    found[urn] = {name: aspect["value"] for name, aspect in entity.items()}
+                    if entity:
+                        found[urn] = {name: aspect["value"] for name, aspect in entity.items()}
         return found
 
     def existing(self, urns: Iterable[str]) -> set[str]:

@@ -87,7 +87,8 @@ class LakeJoinsSource(TestableSource):
 
     def start(self) -> Run:
         store = self._resources.enter_context(Store(self.config.store))
-        return Run(self.config, self.report.publisher, self.catalog, store, self.report, self.progress)
+        name, dry_run = self.report.publisher, self.ctx.dry_run_mode
+        return Run(self.config, name, self.catalog, store, self.report, self.progress, dry_run=dry_run)
 
     def get_workunits(self) -> Iterable[MetadataWorkUnit]:
         # None of the SDK's processors run: they would write status, browse paths and stale-entity

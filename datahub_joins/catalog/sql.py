@@ -1,59 +1,17 @@
-"""A join's SQL as the catalog shows it: over URIs or mapped names, and naming no partition."""
+"""A join's SQL as the catalog shows it: over URIs or mapped names, in the configured dialect."""
 
 import re
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
+from datahub_joins.catalog.relations import public_relation, with_leaves
 from datahub_joins.discover.sql import join_condition, join_sql
-from datahub_joins.lake.relation import file_literal
-from datahub_joins.lake.sql import quote_name, quote_text
+from datahub_joins.lake.sql import quote_name
 from datahub_joins.records.joins import Join
-from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.profiles import ColumnProfile, TableProfile
 
 DUCKDB = "duckdb"
-_SCANS = {"delta": "delta_scan", "iceberg": "iceberg_scan"}
-# The rest of a path literal that names no folder or file: steps such as `/day=*` and `/*.parquet`.
-_ONLY_WILDCARDS = re.compile(r"(/(\w+=|\[!\._\])?\*[\w.]*)*'")
-_READERS = {"csv": "read_csv", "tsv": "read_csv", "jsonl": "read_json", "excel": "read_xlsx"}
-
-
-def public_relation(profile: TableProfile) -> str:
-    """What follows FROM in DuckDB. The profile's own may list partition folders or name a local copy."""
-    table = profile.table
-    if table.format in _SCANS:
-        return _with_leaves(f"{_SCANS[table.format]}({quote_text(table.uri)})", profile)
-    opening = file_literal(table.uri)[:-1]
-    _, *mentions = profile.relation.split(opening)
-    if len(mentions) == 1 and _ONLY_WILDCARDS.match(mentions[0]):
-        return profile.relation
-    below, options = "", ["all_varchar=true"] if table.format in ("csv", "tsv", "excel") else []
-    if table.files[0].uri != table.uri:
-        below = f"/**/*{PurePosixPath(table.files[0].uri).suffix}"
-        partitioned = any(column.column.partition for column in profile.columns)
-        options += ["union_by_name=true", f"hive_partitioning={str(partitioned).lower()}"]
-        options += ["hive_types_autocast=false"] if partitioned else []
-    options += [f"sheet={quote_text(value)}" for name, value in table.options if name == "sheet"]
-    reader = _READERS.get(table.format, f"read_{table.format}")
-    return _with_leaves(f"{reader}({', '.join([opening + quote_text(below)[1:], *options])})", profile)
-
-
-def _with_leaves(relation: str, profile: TableProfile, columns: Sequence[str] | None = None) -> str:
-    """Give the fields of structs the flat names that join conditions use."""
-    leaves = [
-        f"{'.'.join(map(quote_name, column.column.path))} AS {quote_name(column.name)}"
-        for column in profile.columns
-        if len(column.column.path) > 1 and (columns is None or column.name in columns)
-    ]
-    return f"(SELECT *, {', '.join(leaves)} FROM {relation})" if leaves else relation
-
-
-def _relation(profile: TableProfile, columns: Sequence[str], sql_name: str, dialect: str) -> str:
-    if sql_name:
-        return _with_leaves(".".join(map(quote_name, sql_name.split("."))), profile, columns)
-    if dialect != DUCKDB:
-        return _with_leaves(quote_name(profile.table.uri), profile, columns)
-    # Without files, the profile came from a record, and holds its public relation already.
-    return public_relation(profile) if profile.table.files else profile.relation
 
 
 def catalog_sql(
@@ -63,23 +21,68 @@ def catalog_sql(
         _relation(left, join.left.columns, sql_names[0], dialect),
         _relation(right, join.right.columns, sql_names[1], dialect),
     )
+    left, right = _as_read(left, sql_names[0], dialect), _as_read(right, sql_names[1], dialect)
     keys = (left, join.left.columns, right, join.right.columns, join.matching)
+    columns = [*map(left.column, join.left.columns), *map(right.column, join.right.columns)]
+    remarks = "".join(f"-- {remark}\n" for remark in _remarks(join, columns)) if dialect != DUCKDB else ""
     if join.matching == "fuzzy":
-        return _translated(join_sql(*keys, crosswalk=join.crosswalk, relations=relations), dialect)
+        return remarks + _translated(join_sql(*keys, crosswalk=join.crosswalk, relations=relations), dialect)
     # Translated clause by clause, to keep one on each line.
     first, second = (
         _translated(f"SELECT * FROM {relation} AS {alias}", dialect).removeprefix("SELECT * FROM ")
         for relation, alias in zip(relations, "lr", strict=True)
     )
-    return f"SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(*keys), dialect)}"
+    return f"{remarks}SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(*keys), dialect)}"
+
+
+def _relation(profile: TableProfile, columns: Sequence[str], sql_name: str, dialect: str) -> str:
+    if sql_name:
+        return with_leaves(".".join(map(quote_name, sql_name.split("."))), profile, columns)
+    if dialect != DUCKDB:
+        return with_leaves(quote_name(profile.table.uri), profile, columns)
+    return public_relation(profile)
+
+
+def _as_read(profile: TableProfile, sql_name: str, dialect: str) -> TableProfile:
+    """What we read as text, another reader may give a type. A column of unknown type gets a cast."""
+    format_ = profile.table.format
+    if not sql_name and dialect == DUCKDB and format_ in ("csv", "tsv", "excel", "parquet"):
+        return profile
+    textual = format_ in ("csv", "tsv", "excel", "json", "jsonl")
+    columns = (
+        replace(c, column=replace(c.column, type="UNKNOWN")) if textual or c.column.partition else c
+        for c in profile.columns
+    )
+    return replace(profile, columns=tuple(columns))
+
+
+def _remarks(join: Join, columns: Sequence[ColumnProfile]) -> Iterator[str]:
+    """What has no translation that every engine would run alike."""
+    if join.matching == "fuzzy":
+        yield "Put a table over the crosswalk's Parquet file in place of READ_PARQUET."
+    if join.matching != "exact" and any(column.spelling.dates for column in columns):
+        yield "Dates are parsed and spelled as in DuckDB. Adapt that to your engine."
+    if join.matching != "exact" and any(column.spelling.accents for column in columns):
+        yield "Put your engine's Unicode normalisation in place of NFC_NORMALIZE."
 
 
 def _translated(sql: str, dialect: str) -> str:
     if dialect == DUCKDB:
         return sql
     import sqlglot
+    from sqlglot import exp
+    from sqlglot.dialects import Athena, Hive, Presto
 
-    return sqlglot.transpile(sql, read=DUCKDB, write=dialect, unsupported_level=sqlglot.ErrorLevel.IGNORE)[0]
+    # sqlglot passes these two on as DuckDB spells them.
+    tree = sqlglot.parse_one(sql, read=DUCKDB)
+    if isinstance(sqlglot.Dialect.get_or_raise(dialect), Athena | Hive | Presto):
+        for call in tree.find_all(exp.RegexpReplace):
+            groups = re.sub(r"\\(\d)", r"$\1", call.args["replacement"].name)
+            call.set("replacement", exp.Literal.string(groups))
+    for match in list(tree.find_all(exp.RegexpFullMatch)):
+        whole = exp.Literal.string(f"^({match.expression.name})$")
+        match.replace(exp.RegexpLike(this=match.this, expression=whole))
+    return tree.sql(dialect, unsupported_level=sqlglot.ErrorLevel.IGNORE)
 
 
 def check_dialect(dialect: str) -> str:

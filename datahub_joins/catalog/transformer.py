@@ -61,7 +61,7 @@ class PolyJoinEmbeddings(Transformer):
     def _plan(self, run: Run) -> Plan:
         try:
             with self.connect(run.publisher) as encoder:
-                run.embed(encoder)
+                run.profiling.embed(encoder)
                 return run.plan(encoder)
         except (SidecarError, MissingExtra) as error:
             self._source.report.warning(

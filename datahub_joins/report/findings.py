@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from datahub_joins.catalog.sql import public_relation
+from datahub_joins.catalog.relations import public_relation
 from datahub_joins.discover.sql import join_sql
 from datahub_joins.lake.relation import file_literal
 from datahub_joins.records.joins import Join, percent
@@ -49,7 +49,7 @@ class Findings:
 def shareable_relation(table: TableProfile) -> str:
     """What follows FROM, naming no partition: the name of a partition's folder is a cell value."""
     names_its_files = file_literal(table.table.uri)[:-1] in table.relation  # A clean copy does not.
-    return public_relation(table) if names_its_files and table.table.files else table.relation
+    return public_relation(table) if names_its_files else table.relation
 
 
 def sureness(join: Join) -> float:

@@ -64,6 +64,14 @@ def test_backfill_labels_estimates_and_never_replaces_a_measurement_with_one(two
     assert site.joins()["log0>customers"].evidence == measured.evidence
 
 
+def test_backfill_without_the_data_retracts_no_measured_join_that_it_misses(two_lakes, monkeypatch):
+    two_lakes.backfill()
+    monkeypatch.setattr("datahub_joins.catalog.revision.find_joins", lambda *_, **__: [])
+    two_lakes.backfill("--no-measure", "--min-confidence", "0.3")
+    assert two_lakes.gms.writes == []
+    assert "1 retracted" in two_lakes.backfill("--min-confidence", "0.3")
+
+
 def test_backfill_filters_retract_nothing_and_its_threshold_does(two_lakes):
     site = two_lakes
     site.backfill("--exclude", "log0")

@@ -58,7 +58,17 @@ def test_a_table_that_has_barely_grown_waits_until_its_join_is_overdue(site, mon
     write_shop(site.lake)
     site.ingest(**config)
     assert site.joins()["visits>customers"].evidence.left_rows == 1800
-    monkeypatch.setattr("datahub_joins.catalog.run._OVERDUE_SECONDS", -1)
+    monkeypatch.setattr("datahub_joins.catalog.profiling._OVERDUE_SECONDS", -1)
     write_shop(site.lake)
     site.ingest(**config)
     assert site.joins()["visits>customers"].evidence.left_rows == 1860
+
+
+def test_a_recipe_profiles_and_measures_on_a_dask_cluster(site):
+    from distributed import Client, LocalCluster, get_task_stream
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(site.folder / "dask")}
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster), get_task_stream() as tasks:
+        site.ingest(dask_scheduler=cluster.scheduler_address, column_pattern={"deny": [".*email"]})
+    assert len(tasks.data) >= 2 and site.tables()["customers"].columns == ("customer_id",)
+    assert {name for name, join in site.joins().items() if join.measured} == SHOP_JOINS

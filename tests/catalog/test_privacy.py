@@ -50,6 +50,7 @@ def plant(lake):
     write_csv(lake / "people.csv", ["person_id", "phone", "constant", "name"], people)
     write_csv(lake / "tiny.csv", ["person_id"], [["zebra-0-id"]])
     write_csv(lake / "ragged.csv", ["a", "b"], [["zebra", 1]] * 30 + [["zebra", "zebra", "zebra"]])
+    write_csv(lake / "headless.csv", people[0][:2], [person[:2] for person in people[1:]])
     (lake / "broken.parquet").write_bytes(b"PAR1 zebra zebra")
     (lake / "broken.jsonl").write_text('{"a": "zebra"}\n{"a": zebra\n')
     # Uneven depths, so that the table's own SQL must list its files.

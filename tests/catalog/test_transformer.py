@@ -1,3 +1,4 @@
+import json
 import random
 from contextlib import ExitStack
 
@@ -99,6 +100,31 @@ def test_a_dead_sidecar_loses_no_record_and_retracts_no_join(towns, sidecars, di
     assert Sealer(SECRET).open(towns.tables()["surveys"]).profile.rows == 130
     towns.ingest(transformers=embeddings(sidecars[0]))
     assert towns.joins()[FUZZY].evidence.left_rows == 130
+
+
+def test_a_new_crosswalk_location_reaches_the_sql_but_not_in_a_dry_run(towns, sidecars):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    shared = towns.folder / "shared"
+    recipe = {
+        "pipeline_name": "shop",
+        "source": towns.source(crosswalks=str(shared)),
+        "transformers": embeddings(sidecars[0]),
+        "sink": towns.sink,
+    }
+    (towns.folder / "recipe.yml").write_text(json.dumps(recipe))
+    assert "1 updated" in towns.command("ingest", "recipe.yml", "--dry-run")
+    assert not shared.exists()
+    towns.command("ingest", "recipe.yml")
+    join = towns.joins()[FUZZY]
+    assert str(shared) in join.sql and len(duckdb.sql(join.sql).fetchall()) == join.evidence.joined_rows
+
+
+def test_a_fuzzy_join_stays_when_its_table_can_only_be_sampled(towns, sidecars):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    join = towns.joins()[FUZZY]
+    write_surveys(towns.lake, rows=5000)
+    towns.ingest(transformers=embeddings(sidecars[0]), max_table_bytes="50KB")
+    assert towns.joins()[FUZZY] == join
 
 
 def test_backfill_finds_a_fuzzy_join_across_recipes(towns, sidecars):

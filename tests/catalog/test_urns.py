@@ -10,7 +10,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.locating import default_urn, is_gone, survey
+from datahub_joins.catalog.locating import default_urn, survey
+from datahub_joins.catalog.path_specs import is_gone
 from datahub_joins.lake.buckets import bucket_of, locate
 from datahub_joins.records.tables import DataFile, Table
 from tests.catalog.shop import SHOP_JOINS, Site, dataset, run_pipeline, write_csv, write_shop
@@ -193,7 +194,7 @@ def test_gcs_and_azure_are_configured_as_in_their_own_sources(monkeypatch, root,
     """No such server runs here, so the listing is given, and the client is made but sends nothing."""
     monkeypatch.delattr("boto3.Session.client")
     files = [DataFile(f"{root}/orders/day={day}/a.parquet", 9, "1") for day in (1, 2)]
-    monkeypatch.setattr("datahub_joins.catalog.locating.list_files", lambda *_: files)
+    monkeypatch.setattr("datahub_joins.catalog.path_specs.list_files", lambda *_: files)
     settings = {"path_specs": [{"include": f"{root}/{{table}}/*/*.parquet"}], **credentials}
     assert ours(**settings) == {"orders": f"urn:li:dataset:(urn:li:dataPlatform:{dataset_id},PROD)"}
     client = bucket_of(locate(root), LakeJoinsConfig.model_validate(settings).access()).settings

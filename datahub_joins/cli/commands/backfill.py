@@ -91,8 +91,8 @@ def backfill(
     """
     from datahub.ingestion.sink.file import write_metadata_file
 
-    from datahub_joins.catalog.backfill import PUBLISHER, Backfill
-    from datahub_joins.catalog.publisher import Publisher
+    from datahub_joins.catalog.backfill import Backfill
+    from datahub_joins.catalog.publisher import BACKFILL, Publisher
     from datahub_joins.catalog.recipe import lake_config
     from datahub_joins.catalog.records import Display
     from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer, check_secret
@@ -121,7 +121,7 @@ def backfill(
         models = outer.models_location(models)
         display = Display(lineage, max_drawn_joins, label_columns)
         publisher = Publisher(
-            PUBLISHER,
+            BACKFILL,
             store,
             access,
             models,
@@ -131,6 +131,7 @@ def backfill(
             sql_dialect,
             progress,
             measure,
+            dry_run=dry_run,
         )
         encoder = partial(connect, endpoints, models=models, backbone=backbone, access=access)
         run = Backfill(catalog, publisher, sealer, keep, encoder if semantic else None, allow_mass_retraction)

@@ -1,0 +1,181 @@
+"""A recipe's profiles and vectors: from the records where those are current, else from the data."""
+
+import time
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from datahub.configuration.common import AllowDenyPattern
+from msgspec.structs import replace
+
+from datahub_joins.catalog.config import LakeJoinsConfig
+from datahub_joins.catalog.inventory import Inventory
+from datahub_joins.catalog.locating import Located
+from datahub_joins.catalog.publisher import Publisher
+from datahub_joins.catalog.records import JoinRecord, TableRecord
+from datahub_joins.catalog.report import LakeJoinsReport
+from datahub_joins.catalog.revision import Member
+from datahub_joins.catalog.sealing import Content, Sealer
+from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.tables import Listing
+from datahub_joins.scan.planning import Step, plan_reading
+from datahub_joins.scan.profiling import profile_lake
+
+_OVERDUE_SECONDS = 7 * 86_400
+
+
+def _keep_column(pattern: AllowDenyPattern, table: str, column: str) -> bool:
+    return pattern.allowed(f"{table}.{column}")
+
+
+class Profiling:
+    """Tables are given by URN."""
+
+    def __init__(
+        self,
+        config: LakeJoinsConfig,
+        publisher: Publisher,
+        sealer: Sealer,
+        inventory: Inventory,
+        records: Mapping[str, TableRecord],
+        report: LakeJoinsReport,
+    ) -> None:
+        self._config, self._publisher, self._sealer, self._report = config, publisher, sealer, report
+        self._tables, self._records = inventory.tables, records
+        self._contents = {urn: sealer.open(records[urn]) for urn in self._tables if urn in records}
+        self._listing = Listing(tuple(located.table for located in self._tables.values()), inventory.skipped)
+        pattern = config.column_pattern
+        self._keep_column = (
+            None if pattern == AllowDenyPattern.allow_all() else partial(_keep_column, pattern)
+        )
+        self.profiles: dict[str, TableProfile] = {}
+        self.waiting: dict[str, TableProfile] = {}
+        """The last profiles of changed tables that a later run will read."""
+        self._vectors: dict[str, bytes] = {}
+
+    def changed(self) -> list[Located]:
+        """The tables whose files are not those of their record."""
+        return [
+            located
+            for urn, located in self._tables.items()
+            if urn not in self._records or self._records[urn].version != self._sealer.version(located.table)
+        ]
+
+    def _known(self) -> dict[str, TableProfile]:
+        return {self._tables[urn].table.name: content.profile for urn, content in self._contents.items()}
+
+    def reading(self) -> list[Step]:
+        """What `profile` would read."""
+        stored = {profile.name: profile for profile in self._publisher.store.profiles()}
+        return plan_reading(self._listing, stored, self._config.resources(), self._keep_column, self._known())
+
+    def profile(self, published: Iterable[JoinRecord]) -> None:
+        self._profile()
+        # Two growing tables that waited in turn would never be measured against each other.
+        changed = {located.urn for located in self.changed()} & self.profiles.keys()
+        overdue = [
+            join.tables
+            for join in published
+            if join.tables & changed and join.published_at < time.time() - _OVERDUE_SECONDS
+        ]
+        self._distrust({urn for tables in overdue for urn in tables if urn in self.waiting})
+
+    def _distrust(self, urns: set[str]) -> None:
+        """Profile again without these tables' records."""
+        if urns:
+            self._contents = {urn: content for urn, content in self._contents.items() if urn not in urns}
+            self._profile()
+
+    def read_in_full(self, urns: Iterable[str]) -> bool:
+        """Profile those of these tables that are known from their records alone; true if there were any."""
+        stored = self._publisher.store.fingerprints()
+        thin = {urn for urn in urns if urn in self.profiles and self.profiles[urn].name not in stored}
+        self._distrust(thin)
+        return bool(thin)
+
+    def _profile(self) -> None:
+        publisher, report = self._publisher, self._report
+        run = profile_lake(
+            publisher.store,
+            self._listing,
+            access=publisher.access,
+            keep_column=self._keep_column,
+            known=self._known(),
+            resources=publisher.resources,
+            progress=publisher.progress,
+        )
+        urns = {located.table.name: urn for urn, located in self._tables.items()}
+        self.profiles = {urns[profile.name]: profile for profile in run.profiles()}
+        waiting = {urns[name]: self.profiles.pop(urns[name]) for name in run.waiting}
+        # From the record, since the store's relation may name partitions; but not with a column now excluded.
+        self.waiting = {
+            urn: replace(self._contents[urn].profile, table=profile.table)
+            for urn, profile in waiting.items()
+            if urn in self._contents
+            and all(
+                _keep_column(self._config.column_pattern, profile.name, c) for c in self._records[urn].columns
+            )
+        }
+        report.tables_waiting = len(waiting)
+        report.tables_profiled += len(run.profiled)
+        report.tables_unchanged = max(len(self.profiles) - report.tables_profiled, 0)
+        report.tables_skipped = len(run.skipped)
+        for entry in run.skipped:
+            report.warning(
+                title="Table skipped",
+                message="It was not read. Its joins stay as they were published.",
+                context=f"{entry.table}: {entry.cause}",
+            )
+        for name in run.profiled:
+            for note in self.profiles[urns[name]].notes:
+                report.reader_notes.append(f"{name}: {note}")
+
+    def _is_current(self, urn: str) -> bool:
+        record, profile = self._records.get(urn), self.profiles[urn]
+        return record is not None and record.fingerprint == self._sealer.profile_fingerprint(profile)
+
+    def embed(self, encoder: Encoder) -> None:
+        """Give each table this encoder's vectors: from its record, or else from its samples."""
+        from datahub_joins.fuzzy.vectors import embed_tables
+
+        store = self._publisher.store
+        restored = {
+            urn: profile.name
+            for urn, profile in self.profiles.items()
+            if self._is_current(urn) and self._records[urn].encoder == encoder.version
+        }
+        store.put("vectors", {name: self._contents[urn].vectors for urn, name in restored.items()})
+        self.read_in_full(self.profiles.keys() - restored.keys())  # Records hold no samples.
+        names = embed_tables(store, list(self.profiles.values()), encoder, progress=self._publisher.progress)
+        stored = store.get("vectors", names)
+        self._vectors = {urn: stored[profile.name] for urn, profile in self.profiles.items()}
+        self._report.tables_with_vectors = len(stored)
+
+    def record(self, urn: str, basis: str, encoder: str) -> TableRecord:
+        """Without an encoder, an unchanged table keeps the vectors that it has."""
+        profile, old = self.profiles[urn], self._records.get(urn)
+        if old and self._is_current(urn) and encoder in ("", old.encoder):
+            return replace(old, name=profile.name, basis=basis)
+        content = Content(profile, self._tables[urn].sql_name, self._vectors[urn] if encoder else b"")
+        return TableRecord(
+            table=urn,
+            publisher=self._publisher.name,
+            name=profile.name,
+            uri=profile.table.uri,
+            columns=tuple(column.name for column in profile.columns),
+            secret=self._sealer.fingerprint,
+            version=self._sealer.version(profile.table),
+            fingerprint=self._sealer.profile_fingerprint(profile),
+            basis=basis,
+            encoder=encoder,
+            sealed=self._sealer.seal(urn, content),
+            joins=old.joins if old else {},
+        )
+
+    def members(self) -> dict[str, Member]:
+        versions = {urn: self._sealer.version(profile.table) for urn, profile in self.profiles.items()}
+        versions |= {urn: self._records[urn].version for urn in self.waiting}
+        return {
+            urn: Member(profile, profile.name, versions[urn], self._tables[urn].sql_name, urn in self.waiting)
+            for urn, profile in (self.profiles | self.waiting).items()
+        }
