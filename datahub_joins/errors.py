@@ -1,5 +1,9 @@
 """The errors that users see. A message says what, where and what to do, and never quotes a cell."""
 
+NOT_SCANNED = (
+    "Tables have been profiled since the last scan, so their joins are not known. Run `datahub-joins scan`."
+)
+
 
 class JoinsError(Exception):
     """A failure that the user can act on."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
+from rich.cells import cell_len
 
 if TYPE_CHECKING:
     from datahub_joins.records.joins import Join
@@ -48,14 +49,19 @@ def print_joins(joins: Sequence["Join"], output: str) -> None:
     rows += [
         (printable(j.left), printable(j.right), *figures_of(j), f"{j.confidence:.2f}", j.id) for j in joins
     ]
-    widths = [min(max(map(len, column)), 60) for column in zip(*rows, strict=True)]
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*rows, strict=True)]
     if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
         lines = [
             f"{click.style(f'{left} → {right}', bold=True)}\n    {rate} match · {' · '.join(rest)} · confidence {sure} · {id_}"
             for left, right, rate, *rest, sure, id_ in rows[1:]
         ]
     else:
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = [
+            "  ".join(
+                cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+            ).rstrip()
+            for row in rows
+        ]
         lines[0] = click.style(lines[0], bold=True)
     click.echo("\n".join(lines))
     if not all(join.measured for join in joins):

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.index import TEXT, rank_within
+from datahub_joins.discover.index import DATE, TEXT, rank_within
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.propose import contained_pairs, containment
 
@@ -49,7 +49,7 @@ def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
     nearly_all = lake.distinct[child] >= 0.5 * lake.distinct[member]
     identifier = lake.names.identifier
     untold = nameless[child] | nameless[member] | (identifier[child] & identifier[member])
-    return np.maximum(fit, _NAMED * ((lake.kind[member] == TEXT) | (untold & nearly_all)))
+    return np.maximum(fit, _NAMED * (np.isin(lake.kind[member], (TEXT, DATE)) | (untold & nearly_all)))
 
 
 def _partner_tables(

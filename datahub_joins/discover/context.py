@@ -26,7 +26,8 @@ _MEASURED = (
 def measured_features(measurements: Sequence[Measurement | None]) -> Features:
     rows = [
         (
-            m.left.matched / max(m.left.rows, 1),
+            # Most rows may hold one placeholder, such as customer 0 for a guest.
+            max(m.left.matched / max(m.left.rows, 1), m.shared_keys / max(m.left.keys, 1)),
             m.shared_keys / max(m.left.keys, 1),
             m.shared_keys / max(m.right.keys, 1),
             m.left.keys / max(m.left.rows, 1),
@@ -41,7 +42,7 @@ def measured_features(measurements: Sequence[Measurement | None]) -> Features:
 
 def refuted(measured: Features) -> np.ndarray:
     """Where the data shows that a pair is no reference."""
-    few_match = np.minimum(measured["rows_matched"], measured["keys_matched"]) < LEAST_CONTAINMENT
+    few_match = measured["keys_matched"] < LEAST_CONTAINMENT
     return few_match | (measured["parent_key_uniqueness"] < NEARLY_UNIQUE)
 
 

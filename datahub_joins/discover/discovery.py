@@ -25,6 +25,7 @@ Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
 MIN_CONFIDENCE = 0.5
 _TOLD = (
     *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
+    *("left_folder_closed", "right_folder_closed", "folders_linked", "left_entity", "left_time"),
     *("tables_alike", "rival", "other_children", "chance", "lead"),
 )
 
@@ -79,7 +80,8 @@ def discover(
     refuted = _contenders(shortlisted[fallen], "reference", [figures[i] for i in fallen])
     for contender in refuted:
         contender.confidence = 0
-        contender.objection = "In the data, too few of its keys match, or the right one is not unique."
+        unique = relation_of(contender.measurement) == "reference"
+        contender.objection = "Too few of its keys match." if unique else "The second key is not unique."
     sharing = _contenders(shared, "shared", figures[ends[0] : ends[1]])
     certain = [
         Contender(left, right, relation_of(measurement), 1.0, measurement, {})
@@ -91,18 +93,19 @@ def discover(
         selection.settle(contender)
     selection.choose_references(references)
     selection.choose_shared(sharing)
+    for contender in references:
+        if contender.measurement.measured_at or lake.repeated_ids[contender.right[0]]:
+            contender.relation = relation_of(contender.measurement)
     contenders = certain + references + sharing + refuted
     chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
-    return Discovery(
-        _mark_repeats(lake, chosen),
-        [
-            NearMiss(
-                lake.key(c.left), lake.key(c.right), c.confidence, _match_rate(c.measurement), c.objection
+    misses: dict[tuple, NearMiss] = {}
+    for c in contenders:
+        if c.objection and (c.left, c.right) not in misses:
+            rate = _match_rate(c.measurement)
+            misses[c.left, c.right] = NearMiss(
+                lake.key(c.left), lake.key(c.right), c.confidence, rate, c.objection
             )
-            for c in contenders
-            if c.objection
-        ],
-    )
+    return Discovery(_mark_repeats(lake, chosen), list(misses.values()))
 
 
 def relation_of(measurement: Measurement) -> Relation:
@@ -113,7 +116,9 @@ def relation_of(measurement: Measurement) -> Relation:
 def join_of(lake: Lake, contender: Contender) -> Join:
     keys = lake.key(contender.left), lake.key(contender.right)
     tables = lake.profiles[lake.table[contender.left[0]]], lake.profiles[lake.table[contender.right[0]]]
-    reasons = reasons_for(keys, contender.relation, contender.features, contender.measurement)
+    reasons = reasons_for(
+        keys, contender.relation, contender.features, contender.measurement, tables[1].share_read < 1
+    )
     return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons)
 
 

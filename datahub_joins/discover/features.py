@@ -52,6 +52,7 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
     common = held * lake.distinct[left]
     features = {
         **lake.names.compare(left, right),
+        "date_in_calendar": lake.is_time[left] & lake.is_time[right] & lake.names.in_calendar[right],
         **lake.kinship.compare(lake.table[left], lake.table[right]),
         **_range_features(lake, left, right),
         "freyja": freyja_quality(lake, freyja, left, right),
@@ -79,6 +80,7 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
             "key_rank": lake.key_rank[columns],
         }
         features |= {f"{side}_{name}": values for name, values in own.items()}
+    features["right_uniqueness"] = np.maximum(lake.uniqueness[right], lake.repeated_ids[right])
     return {name: np.asarray(values, np.float32) for name, values in features.items()}
 
 
@@ -96,7 +98,9 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     np.minimum.at(nearest, child, features["neighbourhood"])
     features |= {
         "arity": arity,
-        "key_density": lake.rows[right[starts]] / np.multiply.reduceat(lake.distinct[right], starts),
+        "key_density": np.minimum(
+            lake.rows[right[starts]] / np.multiply.reduceat(lake.distinct[right], starts), 1
+        ),
         "beyond_nearest": features["neighbourhood"] / nearest[child],
     }
     # A key whose own name points to another table is a child itself, and seldom the parent that is meant.

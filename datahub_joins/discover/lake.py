@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from datahub_joins.discover.freyja import ProfileDistances
-from datahub_joins.discover.index import DATE, LakeIndex
+from datahub_joins.discover.index import DATE, INTEGER, LakeIndex
 from datahub_joins.discover.kinship import Kinship
 from datahub_joins.discover.naming import Names
 from datahub_joins.discover.vocabulary import CALENDAR
@@ -15,6 +15,7 @@ from datahub_joins.records.profiles import TableProfile
 WIDEST_KEY = 4
 NEARLY_UNIQUE = 0.98
 """A few duplicated rows do not stop a column from being a parent's key."""
+_LEAST_UNIQUE = 0.25
 
 
 class Lake(LakeIndex):
@@ -39,7 +40,24 @@ class Lake(LakeIndex):
     @functools.cached_property
     def parents(self) -> np.ndarray:
         """Whether each column could be referred to by itself."""
-        return self.key_like & (self.uniqueness >= NEARLY_UNIQUE) & (self.filled >= 0.5 * self.rows)
+        unique = (self.uniqueness >= NEARLY_UNIQUE) | self.repeated_ids
+        return self.key_like & unique & (self.filled >= 0.5 * self.rows)
+
+    @functools.cached_property
+    def repeated_ids(self) -> np.ndarray:
+        """A table's own id where rows are duplicated or versioned. It is ranked as if it were unique."""
+        first = np.flatnonzero(
+            (self.position == 0) & self.names.identifier & (self.uniqueness > _LEAST_UNIQUE)
+        )
+        own = self.names.bare_identifier[first] | (self.names.traits(first)["names_own_table"] > 0.9)
+        repeated = np.zeros(len(self.columns), bool)
+        repeated[first[own]] = self.uniqueness[first[own]] < NEARLY_UNIQUE
+        return repeated
+
+    @functools.cached_property
+    def key_like(self) -> np.ndarray:
+        """`size` or `area` is a measure, unless a table is named after it."""
+        return super().key_like | ((self.kind == INTEGER) & self.names.names_a_table)
 
     @functools.cached_property
     def is_time(self) -> np.ndarray:
@@ -59,4 +77,5 @@ class Lake(LakeIndex):
         for keys in self.keys:
             for rank, key in reversed(list(enumerate(keys))):
                 ranks[list(key)] = rank
+        ranks[self.repeated_ids] = 0
         return ranks

@@ -69,6 +69,7 @@ class Names:
         self.in_calendar = np.array([bits_of(table[-1:], vocabulary.TIMES) for table in tables], bool)[
             index.table
         ]
+        self.names_a_table = np.isin(self._core, self._table) & ~self.meaningless
         self._traits = {
             "meaningless": self.meaningless,
             "identifier": self.identifier,

@@ -20,7 +20,10 @@ _UNSEEN = 4
 
 def reference_pairs(lake: Lake, children: np.ndarray) -> Pairs:
     """(child, unique column) where the second seems to hold the values of the first."""
-    return contained_pairs(lake, children, np.flatnonzero(lake.parents), LEAST_CONTAINMENT)
+    child, parent = contained_pairs(lake, children, np.flatnonzero(lake.parents), LEAST_CONTAINMENT)
+    kept = ~lake.repeated_ids[parent]
+    kept[~kept] = lake.names.likeness(child[~kept], parent[~kept])["parent_table_in_child"] > 0.9
+    return child[kept], parent[kept]
 
 
 def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:

@@ -7,7 +7,11 @@ from datahub_joins.records.joins import Key, Relation, percent
 
 
 def reasons_for(
-    keys: tuple[Key, Key], relation: Relation, features: Mapping[str, float], measurement: Measurement
+    keys: tuple[Key, Key],
+    relation: Relation,
+    features: Mapping[str, float],
+    measurement: Measurement,
+    sampled: bool = False,
 ) -> list[str]:
     left, right = (", ".join(key.columns) for key in keys)
     about = "" if measurement.measured_at else "About "
@@ -16,7 +20,9 @@ def reasons_for(
         f"{about}{percent(shared / max(measurement.left.keys, 1))} of the {measurement.left.keys:,} distinct values of "
         f"{left} are in {keys[1].table}, and they cover {percent(shared / max(measurement.right.keys, 1))} of its own."
     ]
-    if measurement.right.keys == measurement.right.rows:
+    if measurement.right.keys == measurement.right.rows and sampled:
+        reasons.append(f"{right} is unique in the rows of {keys[1].table} that were sampled.")
+    elif measurement.right.keys == measurement.right.rows:
         reasons.append(f"{right} is unique in {keys[1].table}, so no row is multiplied.")
     elif measurement.right.most > 1:
         reasons.append(

@@ -49,6 +49,8 @@ def with_context(
 ) -> tuple[np.ndarray, Features]:
     """Which of the shortlisted pairs the data leaves standing, and all the ranker's features for those."""
     measured = measured_features(measurements)
+    repeated = lake.repeated_ids[shortlisted.candidates.right[:, 0]] & (shortlisted.candidates.arity == 1)
+    measured["parent_key_uniqueness"] = np.maximum(measured["parent_key_uniqueness"], repeated)
     standing = np.flatnonzero(~refuted(measured))
     kept = Scored(shortlisted.candidates, shortlisted.features | measured, shortlisted.chance)[standing]
     return standing, kept.features | context_features(

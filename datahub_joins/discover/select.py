@@ -1,5 +1,6 @@
 """Choose what to suggest from the ranked pairs. Every rule here is local, and says why it turned a pair down."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ import numpy as np
 from datahub_joins.discover.context import linked_groups
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.measure import Measurement
-from datahub_joins.discover.shared import FEWEST_KEYS, overlaps_enough
+from datahub_joins.discover.shared import FEWEST_KEYS, overlaps_enough, telling
 from datahub_joins.profile.names import words_of
 from datahub_joins.records.joins import Relation
 
 _SHARED_A_TABLE = 5
 _SAME_COLUMNS = 0.7
 _SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
+_CLOSED = 0.6
+"""A folder is a database of its own when this share of its references stay inside it."""
 _ONE_DATABASE = 20
 """The most tables in a folder that still suggest a single purpose."""
 _MOST_GROWTH = 100
@@ -36,6 +39,7 @@ class Contender:
 class Selection:
     def __init__(self, lake: Lake, min_confidence: float) -> None:
         self._lake = lake
+        self._telling = telling(lake)
         self._min_confidence = min_confidence
         self._parent_of: dict[frozenset[int], tuple[int, ...]] = {}
         self._joined: set[frozenset[int]] = set()
@@ -46,9 +50,7 @@ class Selection:
     def _too_unsure(self, contender: Contender) -> str | None:
         if contender.confidence >= self._min_confidence:
             return None
-        return (
-            f"Its confidence, {contender.confidence:.2f}, is under the threshold of {self._min_confidence:g}."
-        )
+        return f"Its confidence, {math.floor(100 * contender.confidence) / 100:.2f}, is under the threshold of {self._min_confidence:g}."
 
     def settle(self, contender: Contender) -> None:
         """Take this join, so that its rivals give way."""
@@ -83,15 +85,25 @@ class Selection:
                 if other is contender or len(other.left) == 1 or own.isdisjoint(other.left):
                     continue
                 alone = len(own) == 1 and lake.uniqueness[contender.right[0]] == 1
-                if own < set(other.left) and not alone and other.confidence > contender.confidence:
+                if own < set(other.left) and not alone and self._replaces(other, contender):
                     contender.objection = f"It is only a part of the key {lake.key(other.left)}."
                 elif self._tables(other) == self._tables(contender) and self._restates(contender, other):
                     contender.objection = f"It says the same as the join on {lake.key(other.left)}."
 
+    def _replaces(self, whole: Contender, part: Contender) -> bool:
+        """Whether the part's parent is the whole key's too, or is reached through it."""
+        onward = frozenset(
+            right for left, right in zip(whole.left, whole.right, strict=True) if left in part.left
+        )
+        reached = self._parent_of.get(onward) == part.right and whole.confidence > part.confidence
+        return len(part.left) == 1 or reached
+
     def _restates(self, contender: Contender, other: Contender) -> bool:
         """Of two overlapping keys to one table, both stay only as roles: other values that refer to the same key."""
         if contender.right != other.right:
-            return len(contender.left) > 1 and other.confidence > contender.confidence
+            ids = self._lake.names.identifier
+            weaker, stronger = ((ids[list(c.right)].mean(), c.confidence) for c in (contender, other))
+            return len(contender.left) > 1 and weaker < stronger
         # Columns with equal profiles, row order included, are one column twice.
         columns = self._lake.columns
         pairs = zip(contender.left, other.left, strict=True)
@@ -108,6 +120,13 @@ class Selection:
             crowded = lake.kinship.neighbourhood(np.array([a]), np.array([b]))[0] > _ONE_DATABASE
             if crowded or measurement.shared_keys < FEWEST_KEYS:
                 return "Any two tables of one period share its dates, and neither is a calendar."
+        if (
+            min(measurement.left.rows, measurement.right.rows) < 2
+            and contender.features["parent_table_in_child"] < 0.9
+        ):
+            return "One row is too little to tell."
+        if objection := self._across_databases(contender):
+            return objection
         named = contender.features["parent_table_in_child"] > 0.9 and contender.features["tables_alike"] < 1
         if (
             a != b
@@ -116,6 +135,26 @@ class Selection:
             and self._same_data(a, b)
         ):
             return _SAME_DATA
+        return None
+
+    def _across_databases(self, contender: Contender) -> str | None:
+        """Between folders that each join within themselves, only a column that names its parent is a reference."""
+        features, measurement = contender.features, contender.measurement
+        closed = sorted((features["left_folder_closed"], features["right_folder_closed"]))
+        if closed[0] < _CLOSED / 2 or closed[1] < _CLOSED or features["folders_linked"] > 1 - _CLOSED:
+            return None
+        if self._telling[list(contender.left)].any():
+            return (
+                "The tables belong to two databases, so this is at most a shared key."
+                if features["left_entity"]
+                else None
+            )
+        if (
+            measurement.left.keys == measurement.left.rows
+            or features["name_fit"] < 0.75
+            or features["left_time"]
+        ):
+            return "The tables belong to two databases, and any two of those share ids and dates."
         return None
 
     def _same_data(self, a: int, b: int) -> bool:
@@ -168,12 +207,13 @@ class Selection:
             linked = groups[a] == groups[b] and lake.kinship.folder[a] == lake.kinship.folder[b]
             contender.objection = self._weakness(contender, linked)
         taken: set[tuple[int, int]] = set()
+        counted: set[tuple[int, int]] = set()
         suggested: Counter[int] = Counter()
         for contender in sorted((c for c in contenders if not c.objection), key=_usefulness, reverse=True):
             a, b = self._tables(contender)
             if frozenset((a, b)) in self._joined:
                 contender.objection = "The tables join better on other columns."
-            elif (a, family[b]) in taken or (b, family[a]) in taken:
+            elif (a, family[b]) in taken:
                 contender.objection = "It repeats a join with a copy of one of the tables."
             elif suggested[a] >= _SHARED_A_TABLE:
                 contender.objection = (
@@ -183,8 +223,9 @@ class Selection:
                 contender.objection = _SAME_DATA
             else:
                 self.settle(contender)
-                taken |= {(a, family[b]), (b, family[a])}
-                suggested.update((a, b))
+                suggested.update((a,) if (b, family[a]) in counted else (a, b))
+                taken.add((a, family[b]))
+                counted.add((b, family[a]))
 
     def _weakness(self, contender: Contender, linked: bool) -> str | None:
         measurement = contender.measurement

@@ -29,7 +29,7 @@ ENTITIES = _bits(
         "county fips borough district",
         "city municipality town capital",
         "zip zipcode postcode postal",
-        "currency",
+        "currency ccy",
         "language lang",
         "airport iata",
         "airline carrier",

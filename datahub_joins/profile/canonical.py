@@ -27,6 +27,10 @@ _DATE_FORMATS: dict[Style, list[str]] = {
 }
 
 
+def _composed(text: str) -> str:
+    return f"nfc_normalize(replace({text}, chr(9), ' '))"
+
+
 def _is_null(text: str, style: Style) -> str:
     words = [word for word in NULL_WORDS if not (word == "NA" and style == "codes")]
     return f"{text} IN ({', '.join(map(quote_text, words))})"
@@ -59,8 +63,8 @@ def _date(folded: str, style: Style) -> str:
 
 def spelled_sql(text: str, spelling: Spelling) -> str:
     """The canonical form of a VARCHAR expression, with only the steps that this spelling needs."""
-    value = f"nfc_normalize({text})" if spelling.accents else text
-    value = f"lower(trim({value}))" if spelling.folded else value
+    text = _composed(text) if spelling.accents else text
+    value = f"lower(trim({text}))" if spelling.folded else text
     rewritten = _number(value, spelling.style) if spelling.numbers else value
     if spelling.dates:
         rewritten = f"coalesce({_date(value, spelling.style)}, {rewritten})"
@@ -94,7 +98,7 @@ def canonical_query(source: str) -> str:
     return f"""
         SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
             CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,
-            CASE WHEN missing THEN 1 ELSE (folded <> composed)::INT * 2 + (composed <> raw)::INT * 16
+            (composed <> raw)::INT * 16 + CASE WHEN missing THEN 1 ELSE (folded <> composed)::INT * 2
                 + coalesce(iso IS NULL AND number <> folded, false)::INT * 4
                 + coalesce(iso <> folded, false)::INT * 8 END AS steps
         FROM (
@@ -107,7 +111,7 @@ def canonical_query(source: str) -> str:
                 CASE {numbers} WHEN folded >= ':' THEN NULL
                     WHEN contains(folded, 'e') OR suffix(folded, '.') OR (suffix(folded, '0') AND contains(folded, '.'))
                     THEN {_number("folded", "plain")} END AS number
-            FROM (SELECT *, nfc_normalize(raw) AS composed, trim(composed) AS trimmed, lower(trimmed) AS folded
+            FROM (SELECT *, {_composed("raw")} AS composed, trim(composed) AS trimmed, lower(trimmed) AS folded
                 FROM {source})
         )"""
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
 
+_PROFILE_FORMAT = 1
+"""Raise this when canonical values or STATISTICS change: every table is then profiled again."""
 _MEMORY_LIMIT = "768MB"
 
 
@@ -50,4 +52,5 @@ def project(rows: pa.Table, expressions: str) -> pa.Table:
 def hashing() -> str:
     """Names the sketches' hash function by its answers, since DuckDB may change it in any release."""
     probes = pa.table({"probe": ["a", "a value that is longer than a machine word"]})
-    return "1-" + "".join(f"{h >> 32:08x}" for h in project(probes, "hash(probe)").column(0).to_pylist())
+    answers = project(probes, "hash(probe)").column(0).to_pylist()
+    return f"{_PROFILE_FORMAT}-" + "".join(f"{answer >> 32:08x}" for answer in answers)

@@ -42,13 +42,21 @@ def _singular(word: str) -> str:
     return word[:-2] if word.endswith(("sses", "uses", "xes", "ches", "shes")) else word.removesuffix("s")
 
 
+def _names_count(name: str) -> bool:
+    """`number_of_rooms` and `NumRooms` count, where `number_plate` identifies."""
+    first, second, *_ = *words_of(name), "", ""
+    return first in ("number", "num", "no", "n") and (second == "of" or (bool(second) and name[-1] in "sS"))
+
+
 def names_identifier(name: str) -> bool:
     words = words_of(name)
-    return not IDENTIFIER_WORDS.isdisjoint(words) and words[:2] not in (("number", "of"), ("no", "of"))
+    return not IDENTIFIER_WORDS.isdisjoint(words) and not _names_count(name)
 
 
 def names_measure(name: str) -> bool:
-    return not names_identifier(name) and not _MEASURE_WORDS.isdisjoint(words_of(name)[-1:])
+    return _names_count(name) or not (
+        names_identifier(name) or _MEASURE_WORDS.isdisjoint(words_of(name)[-1:])
+    )
 
 
 def names_row_number(name: str) -> bool:

@@ -18,7 +18,7 @@ def is_row_number(column: ColumnProfile) -> bool:
 def could_be_key(column: ColumnProfile) -> bool:
     """False for empty columns, measures, flags, row numbers and free text."""
     if column.kind == "decimal":
-        return column.distinct <= 1000 and names_identifier(column.name)
+        return names_identifier(column.name)
     if column.kind == "integer":
         return not (names_measure(column.name) or is_row_number(column))
     if column.kind == "empty" or (column.local and _FLAG_WORDS.issuperset(column.local.frequent)):

@@ -4,6 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +33,8 @@ KeepColumn = Callable[[str, str], bool]
 
 _SAMPLE_ROWS = 256
 _HELD_BYTES = 128 << 20
+_VERIFIED_ROWS = 24_000_000
+_THREADED_ROWS = 100_000
 _WORD = 64
 
 
@@ -123,15 +126,17 @@ def _read_all(read: _Read, reader: TableReader, counts: ValueCounts) -> None:
 
 
 def _read_some(read: _Read, reader: TableReader, counts: ValueCounts, most: int, access: Access) -> None:
-    """Rows take more bytes in memory than in a file, so stopping at `most` of those keeps to the budget."""
-    size = 0
+    """Stop at the budget's share of the rows. Text takes about as many bytes in memory as in its file."""
+    files_read = _some_files(read.table, most).size
+    stated, done = reader.stated_rows, 0.0
+    wanted = min(most / files_read, 1) * (stated or files_read)
     for batch in reader.batches([column.name for column in read.columns]):
-        rows = min(batch.num_rows, math.ceil((most - size) / max(batch.nbytes, 1) * batch.num_rows))
-        _count(read, batch[:rows], counts)
-        size += batch.nbytes
-        if size >= most:
+        size = batch.num_rows if stated else max(batch.nbytes, 1)
+        _count(read, batch[: math.ceil((wanted - done) / size * batch.num_rows)], counts)
+        done += size
+        if done >= wanted:
             break
-    read.share = most / read.table.size
+    read.share = min(most, files_read) / read.table.size
     read.relation = assumed_relation(read.table, access, like=read.table.files[:1])
     read.notes.append(
         f"it is over the byte budget, so only {read.rows:,} rows were read and its figures are estimates"
@@ -156,12 +161,20 @@ def _table_profile(read: _Read, columns: tuple[ColumnProfile, ...], access: Acce
     )
 
 
+def _value_counts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    values, frequencies = pc.value_counts(cells.drop_null() if cells.null_count else cells).flatten()
+    return as_text(values), frequencies
+
+
 def _count(read: _Read, batch: pa.RecordBatch, counts: ValueCounts) -> None:
-    for position, cells in enumerate(batch.columns):
-        values, frequencies = pc.value_counts(cells.drop_null() if cells.null_count else cells).flatten()
-        if len(values) == 0:
+    if batch.num_rows >= _THREADED_ROWS and pa.cpu_count() > 1:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            counted = list(pool.map(_value_counts, batch.columns))
+    else:
+        counted = list(map(_value_counts, batch.columns))
+    for position, (texts, frequencies) in enumerate(counted):
+        if len(texts) == 0:
             continue
-        texts = as_text(values)
         if position not in read.styles:
             read.styles[position], doubt = style_of(texts)
             if doubt:
@@ -238,14 +251,18 @@ def _keys(read: _Read, columns: Sequence[ColumnProfile], access: Access) -> tupl
         if read.share < 1:
             return keys
         members = [column for column in columns if any(column.name in key for key in keys)]
-        with engine() as db:
-            db.execute("CREATE TEMP TABLE tuples (key INTEGER, h UBIGINT)")
-            for batch in open_table(read.table, access).batches([column.name for column in members]):
-                cells = cell_hashes(batch, members)
-                for i, key in enumerate(keys):
-                    db.register("hashed", pa.table({"h": key_hashes([cells[name, True] for name in key])}))
-                    db.execute("INSERT INTO tuples SELECT ?, h FROM hashed", [i])
-            repeats = "SELECT 1 FROM tuples WHERE key = ? GROUP BY h HAVING count(*) > 1 LIMIT 1"
-            return [key for i, key in enumerate(keys) if not db.execute(repeats, [i]).fetchall()]
+        # Past what fits in memory, the rows of a share of the keys are compared. Measuring a join is exact.
+        cut = np.uint64(min(_VERIFIED_ROWS / (read.rows * len(keys)), 1) * (2**64 - 2**11))
+        found: list[list[np.ndarray]] = [[] for _ in keys]
+        for batch in open_table(read.table, access).batches([column.name for column in members]):
+            cells = cell_hashes(batch, members)
+            for key, parts in zip(keys, found, strict=True):
+                hashes = key_hashes([cells[name, True] for name in key])
+                parts.append(hashes[hashes <= cut])
+        return [
+            key
+            for key, parts in zip(keys, found, strict=True)
+            if np.diff(np.sort(np.concatenate(parts))).all()
+        ]
 
     return unique_keys(columns, read.rows, pa.Table.from_batches(read.held), verify) if read.rows else ()

@@ -16,7 +16,7 @@ from datahub_joins.errors import JoinsError, MissingExtra
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_GROUP_BYTES = 8 << 20
+_GROUP_BYTES = 16 << 20
 _TABLE_OVERHEAD = 48 << 10
 """Opening a table costs about as much as reading this many bytes."""
 _POOL_BYTES = 24 << 20
@@ -42,7 +42,7 @@ def map_tables(
         if size >= _LARGE_BYTES:
             large.append([item])
             continue
-        if size > room:
+        if not groups or size > room:
             groups.append([])
             room = _GROUP_BYTES
         groups[-1].append(item)

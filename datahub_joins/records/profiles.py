@@ -25,7 +25,7 @@ class Spelling(Struct, frozen=True):
     dates: bool = False
     """Some dates are not in ISO form."""
     accents: bool = False
-    """Some accents are characters of their own, as macOS writes them."""
+    """Some accents are characters of their own, as macOS writes them, or some cells hold tabs."""
 
     @property
     def rewritten(self) -> bool:

@@ -86,6 +86,7 @@ def find_joins(
             access=access,
             crosswalks=location,
             only_pairs=only_pairs,
+            resources=resources,
             progress=progress,
         )
         joins = list({join.id: join for join in [*joins, *fuzzy]}.values())

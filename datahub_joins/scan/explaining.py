@@ -7,6 +7,7 @@ import numpy as np
 from datahub_joins.discover.discovery import NearMiss
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.propose import LEAST_CONTAINMENT, containment
+from datahub_joins.errors import NOT_SCANNED, JoinsError
 from datahub_joins.profile.roles import is_row_number
 from datahub_joins.records.joins import Decision, Join, percent
 from datahub_joins.records.profiles import TableProfile
@@ -15,6 +16,7 @@ from datahub_joins.scan.naming import stored_profile
 from datahub_joins.store import Store
 
 _SHOWN = 5
+_REMARKS = 3
 _COLUMNS = 300
 
 
@@ -34,6 +36,8 @@ def explain_tables(store: Store, left: str, right: str) -> Explanation:
         profile.name: profile for profile in (stored_profile(store, left), stored_profile(store, right))
     }
     left, right = next(iter(profiles)), next(reversed(profiles))
+    if not store.is_scanned():
+        raise JoinsError(NOT_SCANNED)
     suggested = [join for join in store.joins(left) if {join.left.table, join.right.table} == set(profiles)]
     decisions = (d for d in store.decisions() if {d.left.table, d.right.table} == set(profiles))
     rejected = [decision for decision in decisions if decision.verdict == "rejected"]
@@ -59,10 +63,14 @@ def _remarks(profiles: list[TableProfile], told: list[set]) -> list[str]:
     )
     a, b = a[kept], b[kept]
     held = containment(lake, a, b)
-    remarks = []
-    for i in np.argsort(-held * np.log1p(lake.distinct[a]) * (1 + lake.key_like[a] * lake.key_like[b]))[
-        :_SHOWN
-    ]:
+    named = lake.names.likeness(a, b)["name_fit"]
+    padded = np.abs(lake.stat("padded")[a] - lake.stat("padded")[b]) * (lake.kind[a] == lake.kind[b]) > 0.05
+    remarks = [
+        f"Of {lake.key([a[i]])} and {lake.key([b[i]])}, one has leading zeros, and `007` does not match `7`."
+        for i in np.flatnonzero(padded & (named > 0.7))
+    ]
+    interest = held * np.log1p(lake.distinct[a]) * (1 + lake.key_like[a] * lake.key_like[b]) * (1 + 8 * named)
+    for i in np.argsort(-interest)[:_REMARKS]:
         keys = lake.key([a[i]]), lake.key([b[i]])
         if held[i] > 0 and set(keys) not in told:
             overlap = f"About {percent(held[i])} of the values of {keys[0]} are in {keys[1]}"

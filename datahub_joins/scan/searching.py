@@ -76,7 +76,13 @@ class StoreSearch:
         else:
             found = self._with_suggestions(query, key, self._searcher.search(query, key, wanted))
         if method == "best" and sample is not None and (len(key) > 1 or query.column(key[0]).kind == "text"):
-            found = self._fuzzy.search(query, sample, key, wanted, exact=found)
+            measured = {join.id: join for join in found if join.measured}
+            found = [
+                replace(measured[join.id], confidence=join.confidence)
+                if join.id in measured and join.matching != "fuzzy"
+                else join
+                for join in self._fuzzy.search(query, sample, key, wanted, exact=found)
+            ]
         found = [join for join in found if join.id not in self._rejected][:k]
         return measure_joins(self._store, found, query, self._access) if measure else found
 

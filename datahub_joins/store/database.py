@@ -135,6 +135,7 @@ class Store:
                     "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
                 )
                 db.execute(_DROP_JOINS, {"name": profile.name})
+                db.execute("DELETE FROM shelves WHERE shelf = 'settings' AND key = 'scanned'")
                 if sample:
                     db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
 
@@ -162,6 +163,11 @@ class Store:
         with self._transaction() as db:
             db.execute("DELETE FROM joins")
             db.executemany(_PUT_JOIN, map(_join_row, joins))
+            db.execute("REPLACE INTO shelves VALUES ('settings', 'scanned', x'')")
+
+    def is_scanned(self) -> bool:
+        """False if a table has been profiled since joins were last looked for."""
+        return bool(self.get("settings", ["scanned"]))
 
     def put_join(self, join: Join) -> None:
         with self._transaction() as db:

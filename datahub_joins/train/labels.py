@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from datahub_joins.discover.measure import KeyPair
-from datahub_joins.errors import JoinsError
+from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import open_table, table_at
 from datahub_joins.records.joins import Key
 from datahub_joins.records.profiles import TableProfile
@@ -23,11 +23,18 @@ def link_of(left: Key, right: Key) -> Link:
 
 def read_labels(path: Path) -> list[KeyPair]:
     """The file is read as lake tables are, so it may be saved in any of the ways that they may."""
-    reader = open_table(table_at(str(path), format="csv"))
-    names = {column.name.strip().lower(): column.name for column in reader.columns}
-    if missing := [name for name in HEADER if name not in names]:
-        raise JoinsError(f"{path} has no column {', '.join(missing)}. Its header must be {','.join(HEADER)}.")
-    rows = [row for batch in reader.batches([names[name] for name in HEADER]) for row in batch.to_pylist()]
+    try:
+        reader = open_table(table_at(str(path), format="csv"))
+        names = {column.name.strip().lower(): column.name for column in reader.columns}
+        if missing := [name for name in HEADER if name not in names]:
+            raise JoinsError(
+                f"{path} has no column {', '.join(missing)}. Its header must be {','.join(HEADER)}."
+            )
+        rows = [
+            row for batch in reader.batches([names[name] for name in HEADER]) for row in batch.to_pylist()
+        ]
+    except UnreadableTable as error:
+        raise JoinsError(f"{path}: {error}") from error
     labels = []
     for number, row in enumerate(rows, 1):
         cells = [(cell or "").strip() for cell in row.values()]
@@ -49,6 +56,8 @@ def checked_labels(path: Path, profiles: Iterable[TableProfile]) -> list[KeyPair
         return Key(profile.name, column_names(profile, key.columns))
 
     labels = read_labels(path)
+    if not labels:
+        raise JoinsError(f"{path} has no labels below its header.")
     try:
         return [(checked(left), checked(right)) for left, right in labels]
     except JoinsError as error:

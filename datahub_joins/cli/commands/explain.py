@@ -31,7 +31,7 @@ def explain(left: str, right: str, output: str, store_dir: Path) -> None:
         print_json(found)
         return
     if not found.suggested:
-        _say(f"No join of {found.left} and {found.right} is suggested.", [], found.remarks)
+        _say(f"No join of {found.left} and {found.right} is suggested.", [], [])
     for join in found.suggested:
         rate, cardinality, kind = figures_of(join)
         when = join.evidence.measured_at
@@ -54,6 +54,8 @@ def explain(left: str, right: str, output: str, store_dir: Path) -> None:
             [f"{miss.match_rate:.0%} of rows match"],
             [miss.objection],
         )
+    if found.remarks:
+        _say("Other columns:", [], found.remarks)
 
 
 def _say(heading: str, figures: list[str], reasons: Sequence[str]) -> None:

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.console import warn
 from datahub_joins.cli.options import format_option, store_option
 from datahub_joins.cli.output import print_joins
+from datahub_joins.errors import NOT_SCANNED
 
 
 @click.command()
@@ -27,6 +29,8 @@ def joins(table: str | None, output: str, store_dir: Path) -> None:
 
     with Store(store_dir, create=False) as store:
         found = store.joins(table and table_name(table, store.fingerprints()))
+        if not store.is_scanned():
+            warn(NOT_SCANNED)
     print_joins(found, output)
     if not found:
         click.echo(

@@ -8,6 +8,7 @@ from datahub_joins.cli.options import models_option, no_semantic_option, store_o
 from datahub_joins.cli.output import print_joins
 from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
+from datahub_joins.cli.startup import import_lightgbm_alone
 
 _SHOWN = 30
 
@@ -68,6 +69,8 @@ def scan(
             print_plan(finder.plan(lake), "table")
             return
         run = profile_and_tell(finder, lake)
+        if run.profiled or run.removed:
+            import_lightgbm_alone()
         joins = finder.scan(run, min_confidence=min_confidence, crosswalks=crosswalks)
     print_joins(joins[:_SHOWN], "table")
     rest = " `datahub-joins joins` lists them all." if len(joins) > _SHOWN else ""

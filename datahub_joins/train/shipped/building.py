@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from datahub_joins.discover.measure import KeyPair, Measurement
 from datahub_joins.discover.models import Features, Model, Models
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.shared import propose_shared
+from datahub_joins.train.calibration import calibrated
 from datahub_joins.train.examples import quality_examples
 from datahub_joins.train.fitting import Examples, fit
 from datahub_joins.train.shipped.concepts import Concepts
@@ -23,6 +24,9 @@ from datahub_joins.train.shipped.variations import Variation, variations
 
 _SOURCE_WEIGHT = {"keys": 1.0, "spider": 0.25, "generated": 0.2, "unrelated": 0.5}
 _TYPICAL_KEYS = 15
+_ORPHANED = 0.15
+_MOST_ORPHANS = 0.25
+_CONSIDERED = 0.2
 _UNDECLARED = 0.3
 _DECLARED_COMPOSITE = 4
 _EASY_NEGATIVES_KEPT = 0.12
@@ -37,6 +41,8 @@ class _Proposals:
     pairs: list[KeyPair]
     examples: Examples
     either_way: np.ndarray
+    kept: np.ndarray
+    """The share of its matches that each candidate is left with."""
 
 
 class Builder:
@@ -59,16 +65,31 @@ class Builder:
     def models(self, without: int | None = None) -> Models:
         folds = frozenset(range(FOLDS)) - {without}
         # The ranker must see the shortlist's chances as they are on lakes that the shortlist never saw.
-        ranked = [
-            part for fold in sorted(folds) for part in self._ranking(fold, self._shortlist(folds - {fold}))
-        ]
-        shared = Examples.joined([self._shared[fold] for fold in sorted(folds)])
+        parts = {fold: self._ranking(fold, self._shortlist(folds - {fold})) for fold in sorted(folds)}
+
+        def ranker(folds: Iterable[int]) -> Model:
+            return fit("ranker", Examples.joined([part for fold in sorted(folds) for part in parts[fold]]))
+
+        held_out = [self._suggestions(fold, parts[fold], ranker(folds - {fold})) for fold in sorted(folds)]
+        shared = fit("shared", Examples.joined([self._shared[fold] for fold in sorted(folds)]))
         return Models(
             self._freyja,
             self._shortlist(folds),
-            fit("ranker", Examples.joined(ranked)),
-            fit("shared", shared),
+            calibrated(ranker(folds), *np.concatenate(held_out, axis=1)),
+            shared,
         )
+
+    def _suggestions(self, fold: int, parts: list[Examples], ranker: Model) -> np.ndarray:
+        """Rows of confidence and correctness, for each child's likeliest parent in the real schemas as they are."""
+        real = [
+            part
+            for part, proposals in zip(parts, self._proposals[fold], strict=True)
+            if proposals.variation.name == "plain" and proposals.variation.databases[0].source == "keys"
+        ]
+        examples = Examples.joined(real)
+        predicted = ranker.predict(examples.features)
+        counted = (examples.features["lead"] >= 0) & (examples.weight > 0) & (predicted > _CONSIDERED)
+        return np.array([predicted, examples.target > 0])[:, counted]
 
     def _all(self) -> list[Variation]:
         return list(itertools.chain.from_iterable(self._lakes))
@@ -108,7 +129,16 @@ class Builder:
         )
         weight[free & own & named & ~either_way & (features["same_table"] == 0)] *= _UNDECLARED
         weight[composite & either_way] *= _DECLARED_COMPOSITE
-        return _Proposals(variation, candidates, pairs, Examples(features, declared, weight), either_way)
+        # Databases enforce their keys and lakes do not, so some children get orphans, whatever their parent.
+        child = candidates.key_numbers()[0]
+        random = np.random.default_rng(len(candidates)).random((2, child.max(initial=0) + 1))
+        kept = np.where(random[0] < _ORPHANED, 1 - _MOST_ORPHANS * random[1] ** 2, 1)[child].astype(
+            np.float32
+        )
+        features |= {name: features[name] * kept for name in ("containment", "least_containment")}
+        return _Proposals(
+            variation, candidates, pairs, Examples(features, declared, weight), either_way, kept
+        )
 
     def _fit_shortlist(self, folds: frozenset[int]) -> Model:
         examples = Examples.joined([p.examples for fold in sorted(folds) for p in self._proposals[fold]])
@@ -137,6 +167,9 @@ class Builder:
             ]
             standing, features = with_context(proposals.variation.lake, scored[chosen], found)
             rows = chosen[standing]
+            features |= {
+                name: features[name] * proposals.kept[rows] for name in ("rows_matched", "keys_matched")
+            }
             parts.append(Examples(features, proposals.either_way[rows], proposals.examples.weight[rows]))
         return parts
 

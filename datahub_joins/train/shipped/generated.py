@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -74,6 +75,8 @@ class _Schema:
             )()
         for table in self.tables:
             self._attributes(table)
+        if draw.random() < 0.25:
+            self._calendar()
 
     def _ids(self, thing: str, rows: int) -> list:
         draw = self.random
@@ -131,17 +134,18 @@ class _Schema:
         orphans, gaps = (
             (0, 0)
             if clean
-            else (draw.choice([0] * 8 + [0.01, 0.02, 0.04, 0.12]), draw.choice([0, 0, 0, 0.3]))
+            else (draw.choice([0] * 8 + [0.01, 0.02, 0.04, 0.12]), draw.choice([0, 0, 0, 0, 0, 0.2, 0.6]))
         )
         members = list(zip(names, parent.key, strict=True))
         for name, source in members if clean else draw.sample(members, len(members)):
             child.columns[name] = [parent.columns[source][row] for row in rows]
         last = child.columns[names[-1]]
+        placeholder = draw.choice(["", "", 0, -1])
         for row in range(len(rows)):
             if draw.random() < orphans:
                 last[row] = last[row] + 10 * parent.rows if isinstance(last[row], int) else f"{last[row]}9"
             elif draw.random() < gaps:
-                last[row] = ""
+                last[row] = placeholder
         self.references.append((child, names, parent))
 
     def _draw_rows(self, parent: _Table, count: int) -> list[int]:
@@ -294,6 +298,16 @@ class _Schema:
         if draw.random() < 0.4:
             first, *others = table.columns
             table.columns = {name: table.columns[name] for name in (first, *draw.sample(others, len(others)))}
+
+    def _calendar(self) -> None:
+        dated = [table for table in self.tables if "created" in table.columns]
+        calendar = self._table(self.random.choice(["calendar", "dim_date", "day"]))
+        days = [date(2023, 1, 1) + timedelta(days) for days in range(1096)]
+        calendar.columns, calendar.key = (
+            {"date": days, "weekday": [day.isoweekday() for day in days]},
+            ("date",),
+        )
+        self.references += [(table, ("created",), calendar) for table in dated]
 
     def spelled(self, name: str) -> str:
         camel = re.sub(r"_(.)", lambda letter: letter[1].upper(), name)

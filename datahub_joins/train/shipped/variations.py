@@ -60,9 +60,7 @@ def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
         )
         yield Variation("abbreviated", [_shuffled(t, draw) for t in scattered if draw.random() < 0.85], 0.5)
         yield Variation("catalog", [_as_record(table) for table in _place(database)], 0.3, measured=False)
-    yield Variation(
-        "folders", [t for db in databases for t in _place(db, path=f"{db.name}/{{}}".format)], 0.5
-    )
+    yield Variation("folders", [t for db in databases for t in _place(db, path=f"{db.name}/{{}}".format)], 1)
     yield Variation("mixed", _mixed(databases, draw), 0.5)
 
 
