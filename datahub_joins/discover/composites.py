@@ -75,7 +75,9 @@ def _member_options(lake: Lake, child: np.ndarray, member: np.ndarray) -> list[t
     held = containment(lake, child, member)
     kept = held >= _LEAST_CONTAINMENT
     child, member, held = child[kept], member[kept], held[kept]
-    evidence = _evidence(lake, child, member)
+    evidence = np.maximum(
+        _evidence(lake, child, member), _NAMED * (lake.is_time[child] & lake.is_time[member])
+    )
     filled = np.minimum(held * lake.distinct[child] / lake.distinct[member], 1)
     # One member of a key may have a name of its own. Two or more, and the key is an accident.
     score = np.where(evidence >= _NAMED, 2 * evidence + held + filled / 2, (held + filled) / 4)

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.features import best_of_others
+from datahub_joins.discover.index import entries_of
 from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.measure import Measurement
 from datahub_joins.discover.models import Features
@@ -70,6 +71,9 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, mat
     sure = (claim > 0.8) & (left != right)
     groups = linked_groups(len(family), left[sure], right[sure])
     sizes = np.bincount(groups)
+    members, _, starts = candidates.members()
+    stems = np.where(lake.names.meaningless, np.arange(len(lake.columns)), -lake.names.stem)[members]
+    naming = np.add.reduceat(stems**2 + stems, starts) % 2**32
     wider, narrower = _nested_keys(candidates, claim)
     return {
         "chance": chance,
@@ -82,6 +86,7 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, mat
         "reverse": np.array(
             [reverse.get(both, 0) for both in zip(child.tolist(), parent.tolist(), strict=True)]
         ),
+        "namesakes": best_of_others(np.unique(entries_of(naming, parent), return_inverse=True)[1], claim),
         "other_children": as_parent[parent] - claim,
         "children_of_other_keys": np.bincount(right, claim, len(family))[right] - as_parent[parent],
         "child_is_parent": as_parent[child],

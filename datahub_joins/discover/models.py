@@ -24,6 +24,12 @@ def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
     return np.array([features[name] for name in names], np.float32).T
 
 
+def _unusable(name: str) -> JoinsError:
+    return JoinsError(
+        f"The model {name}.txt is damaged, or from a newer release. Upgrade, or run `datahub-joins retrain {name} --rollback`."
+    )
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -36,10 +42,7 @@ class Model:
         header, _, trees = content.decode(errors="replace").replace("\r\n", "\n").partition("\n")
         model = cls(name, trees)
         if header != f"{_FORMAT} {model.digest}":
-            raise JoinsError(
-                f"The model {name}.txt is damaged, or from a newer release. "
-                f"Upgrade, or run `datahub-joins retrain {name} --rollback`."
-            )
+            raise _unusable(name)
         return model
 
     @property
@@ -56,7 +59,10 @@ class Model:
         return lightgbm.Booster(model_str=self.trees)
 
     def predict(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
-        rows = matrix(features, self.booster.feature_name())
+        names = self.booster.feature_name()
+        if not features.keys() >= set(names):
+            raise _unusable(self.name)
+        rows = matrix(features, names)
         return np.asarray(self.booster.predict(rows)) if len(rows) else np.zeros(0)
 
 

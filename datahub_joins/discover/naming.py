@@ -46,7 +46,7 @@ class Names:
         )
         self._table = phrases.numbers(tables)[index.table]
         self._table_head = phrases.numbers(table[-1:] for table in tables)[index.table]
-        self._words, self._stem, self._core, self._head, self._suffix = (
+        self._words, self.stem, self._core, self._head, self._suffix = (
             phrases.numbers(name.words for name in names),
             phrases.numbers(name.stem for name in names),
             phrases.numbers(name.core for name in names),
@@ -102,11 +102,11 @@ class Names:
         """`name_fit`, one figure from 0 to 1, and what it is made of."""
         cover, core = self._phrases.cover, self._core[child]
         named = ~self.meaningless[child] & ~self.meaningless[parent]
-        same = named & (self._stem[child] == self._stem[parent])
+        same = named & (self.stem[child] == self.stem[parent])
         in_table, in_column = cover(core, self._table[parent]), cover(core, self._core[parent])
         table_in, column_in = cover(self._table[parent], core), cover(self._core[parent], core)
         # `o_w_id` ends with the whole of `w_id`, whose `w` is only its table's prefix.
-        prefixed = named & self.bare_identifier[parent] & (self._words[parent] != self._stem[parent])
+        prefixed = named & self.bare_identifier[parent] & (self._words[parent] != self.stem[parent])
         ending = np.zeros(len(child), bool)
         ending[prefixed] = [
             self._names[c].words[-len(self._names[p].words) :] == self._names[p].words

@@ -110,6 +110,9 @@ class Selection:
         twins = all(
             (columns[a].stats, columns[a].sketch) == (columns[b].stats, columns[b].sketch) for a, b in pairs
         )
+        ids = self._lake.names.bare_identifier
+        if any(ids[a] and not ids[b] for a, b in zip(contender.left, other.left, strict=True)):
+            return True  # A table's own id is no role.
         mine, theirs = ((max(c.left) - min(c.left), -c.confidence, c.left) for c in (contender, other))
         return twins and theirs < mine
 

@@ -3,12 +3,13 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.discovery import Measurer, discover
 from datahub_joins.discover.features import column_features
 from datahub_joins.discover.index import INTEGER
 from datahub_joins.discover.measure import KeyPair, Measurement
@@ -70,36 +71,42 @@ class Builder:
         def ranker(folds: Iterable[int]) -> Model:
             return fit("ranker", Examples.joined([part for fold in sorted(folds) for part in parts[fold]]))
 
-        held_out = [self._suggestions(fold, parts[fold], ranker(folds - {fold})) for fold in sorted(folds)]
         shared = fit("shared", Examples.joined([self._shared[fold] for fold in sorted(folds)]))
+        held_out = [
+            suggestion
+            for fold in sorted(folds)
+            for suggestion in self._suggestions(
+                fold, Models(self._freyja, self._shortlist(folds - {fold}), ranker(folds - {fold}), shared)
+            )
+        ]
         return Models(
-            self._freyja,
-            self._shortlist(folds),
-            calibrated(ranker(folds), *np.concatenate(held_out, axis=1)),
-            shared,
+            self._freyja, self._shortlist(folds), calibrated(ranker(folds), *np.array(held_out).T), shared
         )
 
-    def _suggestions(self, fold: int, parts: list[Examples], ranker: Model) -> np.ndarray:
-        """Rows of confidence and correctness, for each child's likeliest parent in the real schemas as they are."""
-        real = [
-            part
-            for part, proposals in zip(parts, self._proposals[fold], strict=True)
-            if proposals.variation.name == "plain" and proposals.variation.databases[0].source == "keys"
-        ]
-        examples = Examples.joined(real)
-        predicted = ranker.predict(examples.features)
-        counted = (examples.features["lead"] >= 0) & (examples.weight > 0) & (predicted > _CONSIDERED)
-        return np.array([predicted, examples.target > 0])[:, counted]
+    def _suggestions(self, fold: int, models: Models) -> Iterator[tuple[float, bool]]:
+        """Each reference's confidence and whether it is declared, in the fold's real schemas as they are."""
+        truth = self._corpus.truth
+        for variation in self._lakes[fold]:
+            if variation.name == "plain" and variation.databases[0].source == "keys":
+                for join in discover(
+                    variation.lake, models, self._measurer(variation), (), _CONSIDERED
+                ).joins:
+                    pair = variation.original(join.left), variation.original(join.right)
+                    if join.relation == "reference" and not truth.ignores(*pair):
+                        yield min(join.confidence, 0.9999), truth.label_of(*pair) is not None
 
     def _all(self) -> list[Variation]:
         return list(itertools.chain.from_iterable(self._lakes))
 
-    def _quality(self, variation: Variation) -> Examples:
+    def _measurer(self, variation: Variation) -> Measurer:
         def measurer(pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
             originals = {(variation.original(a), variation.original(b)): (a, b) for a, b in pairs}
             return {originals[pair]: found for pair, found in self._corpus.measurer(list(originals)).items()}
 
-        return quality_examples(variation.lake, measurer, "balanced")[0]
+        return measurer
+
+    def _quality(self, variation: Variation) -> Examples:
+        return quality_examples(variation.lake, self._measurer(variation), "balanced")[0]
 
     def _propose(self, variation: Variation) -> _Proposals:
         lake, truth = variation.lake, self._corpus.truth

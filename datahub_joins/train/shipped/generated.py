@@ -3,6 +3,7 @@
 import csv
 import random
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -242,7 +243,27 @@ class _Schema:
 
     def _children_of(self, parent: _Table) -> None:
         for _ in range(self.random.randint(1, 3)):
-            self.random.choice([self._facts, self._extension, self._history])(parent)
+            self.random.choice([self._facts, self._extension, self._history, self._pairings])(parent)
+
+    def _pairings(self, parent: _Table) -> None:
+        """Two roles that share the rest of a composite key: the home and the away team of one season."""
+        draw = self.random
+        at = int(parent.key[0] in ("year", "season"))
+        shared = [name for name in parent.key if name != parent.key[at]]
+        groups = defaultdict(list)
+        for row in range(parent.rows):
+            groups[tuple(parent.columns[name][row] for name in shared)].append(row)
+        table = self._table(self.things.pop())
+        chosen = draw.choices(list(groups.values()), k=draw.choice([40, 300, 1500]))
+        own = parent.referred_as[at]
+        for role in draw.choice(_ROLES):
+            name = draw.choice([f"{role}_{own}", f"{own}_{role}", f"{role}_{self.suffix}", role])
+            names = (*parent.referred_as[:at], name, *parent.referred_as[at + 1 :])
+            rows = [draw.choice(group) for group in chosen]
+            table.columns |= {
+                n: [parent.columns[k][row] for row in rows] for n, k in zip(names, parent.key, strict=True)
+            }
+            self.references.append((table, names, parent))
 
     def _history(self, parent: _Table | None = None) -> None:
         parent = parent or self._parent()
@@ -290,14 +311,20 @@ class _Schema:
             table.columns["created"] = [
                 f"2024-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}" for _ in rows
             ]
+        for i in range(draw.choice([0, 0, 0, 12])):
+            table.columns[f"figure_{chr(97 + i)}"] = [round(draw.random(), 3) for _ in rows]
         if draw.random() < 0.15 and not table.key:
             table.columns = {
                 draw.choice(["id", "n", "record", "line"]): [row + 1 for row in rows]
             } | table.columns
 
         if draw.random() < 0.4:
-            first, *others = table.columns
-            table.columns = {name: table.columns[name] for name in (first, *draw.sample(others, len(others)))}
+            names = list(table.columns)
+            fixed = int(len(table.key) == 1)
+            table.columns = {
+                name: table.columns[name]
+                for name in names[:fixed] + draw.sample(names[fixed:], len(names) - fixed)
+            }
 
     def _calendar(self) -> None:
         dated = [table for table in self.tables if "created" in table.columns]

@@ -132,7 +132,7 @@ def _abbreviated(draw: random.Random) -> Callable[[TableProfile], list[str]]:
 
 def _shuffled(table: _Placed, draw: random.Random) -> _Placed:
     columns = table.profile.columns
-    if draw.random() < 0.3:
+    if draw.random() < 0.5:
         columns = tuple(draw.sample(columns, len(columns)))
     return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
 
