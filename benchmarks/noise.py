@@ -29,7 +29,7 @@ def main(files: Path, seed: int) -> None:
                 f"{key['table']} ({', '.join(key['columns'])})" for key in (join["left"], join["right"])
             )
             example = duckdb.sql(join["sql"]).limit(1).to_arrow_table().to_pylist()[0]
-            figures = f"{join['relation']}, {join['matching']}, {join['match_rate']:.0%}, rows x{join['row_growth']:.1f}"
+            figures = "{relation}, {matching}, {match_rate:.0%}, rows x{row_growth:.1f}".format(**join)
             print(
                 f"{left} > {right}: {figures}, such as {[example.get(name) for name in join['left']['columns']]}"
             )

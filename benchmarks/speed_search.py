@@ -43,7 +43,8 @@ def main(files: Path, peer: str | None) -> None:
             alone = [search([key], *options) for key in keys[:9]]
             each = (search(keys, *options) - median(alone)) / (QUERIES - 1)
             print(
-                f"search {' '.join(options)}: {1000 * each:.0f} ms a query once loaded; a whole process {median(alone):.2f} s (median), {max(alone):.2f} s at most"
+                f"search {' '.join(options)}: {1000 * each:.0f} ms a query once loaded; "
+                f"a whole process {median(alone):.2f} s (median), {max(alone):.2f} s at most"
             )
         if peer:
             seconds = float(subprocess.check_output(shlex.split(peer.format(columns=len(columns)))))

@@ -187,7 +187,10 @@ class JoinFinder:
         """Write the HTML report, and return its absolute path."""
         from datahub_joins.report.page import report_page
 
-        page = report_page(self._findings())
+        findings = self._findings()
+        if not findings.joins:
+            self.warn("The store holds no join to report.")
+        page = report_page(findings)
         path = Path(output).expanduser().absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")

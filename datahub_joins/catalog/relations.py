@@ -16,7 +16,7 @@ _WIDER = "/* also reads any file there that is not part of the table */"
 # From the reader's notes.
 _DECODED = re.compile(r"files decoded as ([\w-]+)")
 _CAUSE = re.compile(r"clean copy(, because [^*\n]+)")
-_SPACED = "its rows are irregular"  # Also said of a file with a space after each separator.
+_SPACED = "a space follows each separator"
 
 
 def public_relation(profile: TableProfile) -> str:

@@ -52,7 +52,8 @@ def print_joins(joins: Sequence["Join"], output: str) -> None:
     widths = [min(max(map(cell_len, column)), 60) for column in zip(*rows, strict=True)]
     if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
         lines = [
-            f"{click.style(f'{left} → {right}', bold=True)}\n    {rate} match · {' · '.join(rest)} · confidence {sure} · {id_}"
+            f"{click.style(f'{left} → {right}', bold=True)}\n"
+            f"    {rate} match · {' · '.join(rest)} · confidence {sure} · {id_}"
             for left, right, rate, *rest, sure, id_ in rows[1:]
         ]
     else:

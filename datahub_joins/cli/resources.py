@@ -63,7 +63,8 @@ def print_plan(steps: "list[Step]", output: str) -> None:
         if step.action != "unchanged":
             click.echo(f"{step.action:<15} {decimal(step.bytes):>10}  {printable(step.table.name)}")
     click.echo(
-        f"Profiling would read {decimal(sum(step.bytes for step in steps))} of {sum(step.bytes > 0 for step in steps):,} "
+        f"Profiling would read {decimal(sum(step.bytes for step in steps))} "
+        f"of {sum(step.bytes > 0 for step in steps):,} "
         f"tables; {sum(step.action == 'unchanged' for step in steps):,} are unchanged. "
         "Measuring then reads the key columns of the tables whose joins changed."
     )

@@ -13,7 +13,7 @@ from datahub_joins.profile.names import names_row_number, words_of
 
 _COPY_WORDS = CALENDAR.keys() | set(
     """copy backup bak bk old new tmp temp snapshot snap archive final latest current v version q test dev stg staging
-    raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()  # noqa: SIM905
+    raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()
 )
 _DEPTH = 6
 _SAME_CONTENT = 0.8

@@ -164,7 +164,7 @@ def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[
         db.execute(
             "CREATE TEMP TABLE counts AS SELECT key, h, sum(n)::BIGINT AS n FROM parts GROUP BY key, h"
         )
-        sizes = defaultdict(
+        sizes: dict[int, tuple[int, int]] = defaultdict(
             lambda: (0, 0),
             {
                 row[0]: row[1:]

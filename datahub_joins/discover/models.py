@@ -26,7 +26,8 @@ def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
 
 def _unusable(name: str) -> JoinsError:
     return JoinsError(
-        f"The model {name}.txt is damaged, or from a newer release. Upgrade, or run `datahub-joins retrain {name} --rollback`."
+        f"The model {name}.txt is damaged, or from a newer release. "
+        f"Upgrade, or run `datahub-joins retrain {name} --rollback`."
     )
 
 

@@ -103,8 +103,8 @@ class Searcher:
         if len(columns) > 1:
             return self._aligned(scored, most)
         ((found, score),) = scored
-        column = np.array([index.number(0, columns[0])])
-        named, words = finder.namesakes(Names(index).terms(column, with_table=False)[0], near)
+        asked = np.array([index.number(0, columns[0])])
+        named, words = finder.namesakes(Names(index).terms(asked, with_table=False)[0], near)
         likely = (np.isin(named, found) | (finder.sampled[named] < 1)) & (finder.table[named] != own)
         named, words = named[likely], words[likely] + 1 / (2 + np.abs(named[likely] - near))
         chosen = np.union1d(

@@ -50,7 +50,8 @@ class Selection:
     def _too_unsure(self, contender: Contender) -> str | None:
         if contender.confidence >= self._min_confidence:
             return None
-        return f"Its confidence, {math.floor(100 * contender.confidence) / 100:.2f}, is under the threshold of {self._min_confidence:g}."
+        shown = math.floor(100 * contender.confidence) / 100
+        return f"Its confidence, {shown:.2f}, is under the threshold of {self._min_confidence:g}."
 
     def settle(self, contender: Contender) -> None:
         """Take this join, so that its rivals give way."""

@@ -67,8 +67,8 @@ class _Found:
 class _Profiles(dict[str, TableProfile]):
     """Read from the store when first asked for: a query needs a few of a large lake's."""
 
-    def __init__(self, store: Store, loaded: Sequence[TableProfile]) -> None:
-        super().__init__((profile.name, profile) for profile in loaded)
+    def __init__(self, store: Store) -> None:
+        super().__init__()
         self._store = store
 
     def __missing__(self, name: str) -> TableProfile:
@@ -80,17 +80,9 @@ class _Profiles(dict[str, TableProfile]):
 class FuzzySearcher:
     """Keeps its indexes and the tables that it has read, so that one searcher answers many queries."""
 
-    def __init__(
-        self,
-        store: Store,
-        profiles: Sequence[TableProfile],
-        encoder: Encoder | None,
-        *,
-        access: Access = Access(),
-    ) -> None:
-        """It searches the store's tables. `profiles` are any of them that the caller has loaded already."""
+    def __init__(self, store: Store, encoder: Encoder | None, *, access: Access = Access()) -> None:
         self._store, self._access = store, access
-        self._tables = _Profiles(store, profiles)
+        self._tables = _Profiles(store)
         self._fingerprints = {name: fingerprint for name, (fingerprint, _) in store.fingerprints().items()}
         self._matcher = RowMatcher(encoder and CachedEncoder(encoder, store))
         self._shown: dict[str, Shown] = {}

@@ -158,7 +158,7 @@ class DelimitedPart(Part):
 
     def _repaired(self, data: bytes, positions: Sequence[int]) -> Rows:
         dialect, width = self._dialect, len(self.fields)
-        self.obstacle = "its rows are irregular"
+        self.obstacle = self.obstacle if dialect.spaced else "its rows are irregular"
         rows, short = [], False
         for row in parse(data.decode(), dialect.separator, dialect.spaced):
             short = False

@@ -9,7 +9,7 @@ _NAME_WORDS = frozenset(
     phone url user customer client account person employee manager owner author company team order product
     item total amount invoice price left right source target from to iso nr nummer bezeichnung datum land
     ort stadt kunde nom libellé numéro pays ville nombre código codigo fecha país ciudad nome codice naam
-    namn navn nazwa kod код имя название""".split()  # noqa: SIM905
+    namn navn nazwa kod код имя название""".split()
 )
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+").findall
 _EMAIL = re.compile(r"\s*[^@\s]+@[^@\s]+\.\w+\s*").fullmatch

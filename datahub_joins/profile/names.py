@@ -6,13 +6,13 @@ import re
 _WORDS = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[A-Z]|\d+")
 _ID_IN_CAPITALS = re.compile(r"IDs(?![a-z])|(?<![A-Z])ID(?=[a-z]{3})")
 IDENTIFIER_WORDS = frozenset(
-    "id key code no num number nr nbr sk fk pk cd uuid guid ref identifier idx sku isbn fips iso".split()  # noqa: SIM905
+    "id key code no num number nr nbr sk fk pk cd uuid guid ref identifier idx sku isbn fips iso".split()
 )
 _MEASURE_WORDS = frozenset(
     """amount amt price cost total count cnt qty quantity sum avg average mean median rate ratio percent pct
     percentage score weight height length width depth age salary wage income revenue profit balance tax discount
     population pop area volume duration distance size value point vote latitude longitude lat lon lng
-    elevation temperature min max""".split()  # noqa: SIM905
+    elevation temperature min max""".split()
 )
 _ROW_NUMBER = re.compile(
     r"(|x|_|index|rownames?|row[ _]?(num(ber)?|no|id)?|unnamed:? ?0|column0+|__index_level_0__)"

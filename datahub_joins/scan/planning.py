@@ -56,9 +56,12 @@ def plan_reading(
         if growth and growth.added.size <= resources.largest_table:
             return Step(table, "read new files", growth.added.size, own, growth)
         # With only its record at hand, a table that gains a partition a day would be read whole every day.
-        if published and _has_barely_grown(published, table):
-            if fits(published, replace(table, files=table.files[: published.parts])):
-                return Step(table, "wait", 0, published)
+        if (
+            published
+            and _has_barely_grown(published, table)
+            and fits(published, replace(table, files=table.files[: published.parts]))
+        ):
+            return Step(table, "wait", 0, published)
         earlier = own if own and fits(own, own.table) else published
         return Step(
             table, "sample" if too_large else "read", min(table.size, resources.largest_table), earlier

@@ -136,7 +136,7 @@ class StoreSearch:
     def _fuzzy(self) -> "FuzzySearcher":
         from datahub_joins.fuzzy.search import FuzzySearcher
 
-        return FuzzySearcher(self._store, (), self._encoder, access=self._access)
+        return FuzzySearcher(self._store, self._encoder, access=self._access)
 
     @functools.cached_property
     def _searcher(self) -> Searcher:

@@ -31,7 +31,8 @@ _RISING = frozenset(
     most_parent_table_in_child most_parent_table_in_child_lead child_in_parent_table head_names_parent
     parent_column_in_child role_fits_table most_right_names_own_table most_right_names_own_table_lead same_folder
     same_style rows_matched keys_matched matched_lead chance lead share_of_chance other_children
-    parent_key_uniqueness parent_brevity_lead left_entity right_entity same_entity folders_linked namesakes date_in_calendar""".split()  # noqa: SIM905
+    parent_key_uniqueness parent_brevity_lead left_entity right_entity same_entity
+    folders_linked namesakes date_in_calendar""".split()
 )
 _FALLING = frozenset(
     {

@@ -99,7 +99,9 @@ def calibration_error(confidences: Sequence[float], correct: Sequence[bool]) -> 
 def score(joins: Iterable[Join], truth: Truth, children: Set[str] | None = None) -> Score:
     """With `children`, only the joins and labels whose left table is one of those."""
     labels = [label for label in truth.labels if children is None or label[0].table in children]
-    right, wrong, found = [], [], set()
+    right: list[Join] = []
+    wrong: list[Join] = []
+    found = set()
     for join in joins:
         label = truth.label_of(join.left, join.right)
         child = label[0].table if label else join.left.table

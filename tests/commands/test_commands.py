@@ -24,8 +24,12 @@ def test_joins_have_the_documented_shape_and_sql_that_runs(store):
         >= {
             "left": {"table": "orders", "columns": ["customer_id"]},
             "right": {"table": "customers", "columns": ["id"]},
-            **{"relation": "reference", "matching": "exact", "match_rate": 1, "measured": True},
-            **{"cardinality": "many-to-one", "row_growth": 1},
+            "relation": "reference",
+            "matching": "exact",
+            "match_rate": 1,
+            "measured": True,
+            "cardinality": "many-to-one",
+            "row_growth": 1,
         }.items()
     )
     assert len(join["id"]) == 20 and 0.5 < join["confidence"] <= 1
@@ -111,7 +115,8 @@ def test_control_characters_in_a_name_do_not_reach_the_terminal(tmp_path, draw):
 
 
 def test_help_imports_nothing_heavy_and_every_command_has_an_example():
-    code = "import sys; from datahub_joins.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys; from datahub_joins.cli import main; "
+    code += "main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(
         subprocess.run(
             [sys.executable, "-c", code], capture_output=True, text=True, check=True
@@ -132,3 +137,25 @@ def test_help_imports_nothing_heavy_and_every_command_has_an_example():
             f"datahub-joins {command}"
             in CliRunner().invoke(main, [*command.split(), "--help"]).stdout.split("Example")[1]
         )
+
+
+def test_an_empty_file_that_is_all_there_is_to_read(store, tmp_path):
+    (tmp_path / "lake/a.csv").touch()
+    assert "skipped a: it is empty" in run(store, "profile", tmp_path / "lake").stderr
+
+
+def test_joins_are_not_explained_from_an_outdated_scan(store, tmp_path):
+    write(tmp_path / "lake", "customers", {"id": range(1, 99), "name": [f"firm {i}" for i in range(98)]})
+    run(store, "profile", tmp_path / "lake")
+    assert "Run `datahub-joins scan`" in run(store, "explain", "orders", "customers", status=1).stderr
+    assert "Run `datahub-joins scan`" in run(store, "joins").stderr
+
+
+def test_a_bad_query_keeps_the_answers_in_step(store, tmp_path):
+    queries = tmp_path / "queries.jsonl"
+    queries.write_text(
+        "".join(f'{{"table": "{table}", "columns": ["id"]}}\n' for table in ("nope", "products"))
+    )
+    result = run(store, "search", "--queries", queries, "-k", "1", "--format", "json", status=1)
+    assert [len(json.loads(line)) for line in result.stdout.splitlines()] == [0, 1]
+    assert "query 1: The store has no table nope" in result.stderr

@@ -135,9 +135,12 @@ def test_copies_and_yearly_files_bury_nothing(lake, draw):
         write(lake, f"orders_{year}", orders | {"customer_id": draw.choices(range(1, 61), k=500)})
     joins = scan(lake)
     assert named(joins[:2]) == SHOP
-    assert named(joins[2:]) == {
-        join.replace("orders", f"orders_{year}") for join in SHOP for year in range(2019, 2024)
+    yearly = {join.replace("orders", f"orders_{year}") for join in SHOP for year in range(2019, 2024)}
+    own_snapshot = {
+        "orders_2023.customer_id > customers.id",
+        "orders_2023.customer_id > archive/customers_2023.id",
     }
+    assert named(joins[2:]) == yearly ^ own_snapshot
 
 
 def test_databases_with_the_same_names_stay_apart(lake, draw):
@@ -164,3 +167,39 @@ def test_a_column_whose_parent_is_not_in_the_lake(lake, draw):
     write_shop(lake, draw)
     (lake / "products.csv").unlink()
     assert named(scan(lake)) == {"orders.customer_id > customers.id"}
+
+
+def test_a_parent_with_duplicated_rows_is_joined_with_a_warning_figure(lake, draw):
+    write_shop(lake, draw)
+    write(lake, "customers", {"id": [*range(1, 61), *range(1, 7)], "name": labels(draw, 66)})
+    (join,) = (join for join in scan(lake) if join.right.table == "customers")
+    assert (join.relation, join.cardinality) == ("shared", "many-to-many")
+    assert confirm(join) > 500
+
+
+def test_a_placeholder_in_most_rows(lake, draw):
+    orders = write_shop(lake, draw)
+    write(lake, "orders", orders | {"customer_id": [0] * 300 + orders["customer_id"][300:]})
+    joins = scan(lake)
+    assert named(joins) == SHOP
+    assert min(join.match_rate for join in joins) == 0.4
+
+
+def test_a_date_and_a_currency_refer_to_the_rates(lake, draw):
+    days = [f"2024-{month:02}-{day:02}" for month in range(1, 5) for day in range(1, 29)]
+    keys = list(itertools.product(days, ["EUR", "USD", "GBP", "JPY"]))
+    write(
+        lake,
+        "rates",
+        dict(zip(("date", "currency"), zip(*keys, strict=True), strict=True))
+        | {"rate": [draw.random() for _ in keys]},
+    )
+    paid = dict(zip(("paid_on", "ccy"), zip(*draw.choices(keys, k=900), strict=True), strict=True))
+    write(lake, "payments", {"payment_id": range(900)} | paid)
+    assert named(scan(lake)) == {"payments.ccy+paid_on > rates.currency+date"}
+
+
+def test_a_column_that_sounds_like_a_measure_but_names_a_table(lake, draw):
+    write(lake, "areas", {"area": range(1, 31), "name": labels(draw, 30)})
+    write(lake, "items", {"item_id": range(1, 401), "area": draw.choices(range(1, 31), k=400)})
+    assert named(scan(lake)) == {"items.area > areas.area"}

@@ -3,8 +3,8 @@ import itertools
 from tests.lakes import confirm, named, scan, write
 
 COUNTRIES = """Albania Brazil Canada Denmark Egypt Finland Ghana Hungary India Japan Kenya Latvia Mexico Nepal Oman Peru
-Qatar Rwanda Spain Togo Uganda Vietnam Yemen Zambia""".split()  # noqa: SIM905
-MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+Qatar Rwanda Spain Togo Uganda Vietnam Yemen Zambia""".split()
+MONTHS = "January February March April May June July August September October November December".split()
 
 
 def panel(draw, names, countries, years):
@@ -21,7 +21,7 @@ def test_country_and_year_in_two_statistics_files(tmp_path, draw):
     write(
         tmp_path / "lake",
         "bank/growth",
-        panel(draw, ("Nation", "Yr", "gdp"), COUNTRIES[4:], range(1996, 2021)),
+        panel(draw, ("ref_area", "period", "gdp"), COUNTRIES[4:], range(1996, 2021)),
     )
     (join,) = scan(tmp_path / "lake")
     assert (join.relation, join.cardinality, len(join.left.columns)) == ("shared", "one-to-one", 2)

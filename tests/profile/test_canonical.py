@@ -32,6 +32,7 @@ def canonical(folder, cells):
         (["x", "", " ", "NULL", "nan", "N/A", "NA"], ["x", *[None] * 6]),
         (["DE", "NA", "ZA", "NULL"], ["de", "na", "za", None]),
         (["TX", "NY", "WA", "NA"], ["tx", "ny", "wa", None]),
+        (["C001\t", "\tc001", "\t"], ["c001", "c001", None]),
         (["Na", "K", "Nan"], ["na", "k", "nan"]),
     ],
 )

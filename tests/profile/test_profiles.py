@@ -23,18 +23,30 @@ def test_table_two_of_the_paper_worked_by_hand(tmp_path):
     cells = ["Oslo"] * 4 + ["new york"] * 2 + ["rio de janeiro", "Bern", "", "NULL"]
     column = profile_of(tmp_path, {"n": range(10), "city": cells}).column("city")
     expected = {
-        **{"cardinality": 4, "uniqueness": 0.5, "incompleteness": 0.2, "entropy": 1.75, "constancy": 0.4},
-        **{"average_frequency": 2, "min_frequency": 1, "max_frequency": 4, "sd_frequency": math.sqrt(1.5)},
-        **{"min_share": 0.125, "max_share": 0.5, "octile_4": 0.125, "octile_6": 0.25, "octile_7": 0.5},
-        **{
-            "longest": 14,
-            "shortest": 4,
-            "average_length": 7.5,
-            "alphabetic": 1,
-            "numeric": 0,
-            "phrases": 0.25,
-        },
-        **{"words": 12, "average_words": 1.75, "min_words": 1, "max_words": 3},
+        "cardinality": 4,
+        "uniqueness": 0.5,
+        "incompleteness": 0.2,
+        "entropy": 1.75,
+        "constancy": 0.4,
+        "average_frequency": 2,
+        "min_frequency": 1,
+        "max_frequency": 4,
+        "sd_frequency": math.sqrt(1.5),
+        "min_share": 0.125,
+        "max_share": 0.5,
+        "octile_4": 0.125,
+        "octile_6": 0.25,
+        "octile_7": 0.5,
+        "longest": 14,
+        "shortest": 4,
+        "average_length": 7.5,
+        "alphabetic": 1,
+        "numeric": 0,
+        "phrases": 0.25,
+        "words": 12,
+        "average_words": 1.75,
+        "min_words": 1,
+        "max_words": 3,
     }
     assert {name: statistics(column)[name] for name in expected} == pytest.approx(expected)
     assert (column.local.first_word, column.local.last_word) == ("bern", "rio de janeiro")

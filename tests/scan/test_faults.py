@@ -1,7 +1,6 @@
 """Whatever stops a run, the store stays whole and the next run goes on from there."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -13,7 +12,7 @@ from tests.lakes import SHOP, confirm, named, write, write_shop
 
 # Each table is its own group, so that a run can be stopped between two of them.
 RUN = """
-import os, resource, sys
+import os, resource, signal, sys
 from datahub_joins.cli import main
 from datahub_joins.profile import workers
 from datahub_joins.store import Store
@@ -42,10 +41,10 @@ def start(tmp_path, fault="pass"):
     ("fault", "message"),
     [
         (
-            f"profiles = [*profiles][:1] + [0]; profiles = (p or os.kill(os.getpid(), {int(signal.SIGKILL)}) for p in profiles)",
+            "profiles = (p or os.kill(os.getpid(), signal.SIGKILL) for p in [*profiles, None])",
             "",
         ),
-        (f"os.kill(os.getpid(), {int(signal.SIGINT)})", "Aborted!"),
+        ("os.kill(os.getpid(), signal.SIGINT)", "Aborted!"),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))", "cannot be used"),
     ],
     ids=["killed in a transaction", "ctrl-c", "full disk"],

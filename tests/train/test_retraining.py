@@ -58,7 +58,7 @@ def test_the_ranker_learns_a_house_rule_and_can_forget_it(tmp_path, draw):
         write(
             tmp_path / f"lake/shop{chr(97 + i)}",
             "orders",
-            orders | {"legacy_customer_id": draw.choices(range(1, 31), k=500)},
+            orders | {"legacy_customer_id": draw.choices(range(1, 61), k=500)},
         )
         labels += [
             (Key(f"shop{chr(97 + i)}/orders", (f"{thing}_id",)), Key(f"shop{chr(97 + i)}/{thing}s", ("id",)))

@@ -26,7 +26,7 @@ _CONCEPTS = {
 _CONCEPT_OF = {word: concept for concept, words in _CONCEPTS.items() for word in words.split()}
 _PLAIN = IDENTIFIER_WORDS | {"name", "english", "local", "official", "abbreviation"}
 # Such columns often hold countries or states under another name, so they are left unlabelled against those.
-_VAGUE = frozenset("region location place origin area territory district home birthplace residence".split())  # noqa: SIM905
+_VAGUE = frozenset("region location place origin area territory district home birthplace residence".split())
 
 
 class Concepts:

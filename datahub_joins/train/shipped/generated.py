@@ -17,7 +17,7 @@ _THINGS = """account address agent asset batch booking branch brand campaign car
 course customer dealer department device doctor driver employee event facility farm field flight hotel incident
 invoice job lab lesson library loan machine member merchant meter order parcel partner patient payment permit plan
 plant policy product project property provider region room route sensor session shipment site store student
-subscription supplier survey teacher tenant ticket trip user vehicle vendor visit warehouse zone""".split()  # noqa: SIM905
+subscription supplier survey teacher tenant ticket trip user vehicle vendor visit warehouse zone""".split()
 _ROLES = [
     ("ship_to", "bill_to"),
     ("origin", "destination"),
@@ -39,7 +39,8 @@ _ACTORS = [
 ]
 _QUALIFIERS = ["default", "current", "original", "preferred", "last", "main", "target"]
 _PEOPLE = {"user", "employee", "agent", "member"}
-_SMALL = "quantity rating level priority floor seats attempts rank step version status type month day week stars".split()  # noqa: SIM905
+_SMALL = """quantity rating level priority floor seats attempts rank step version status type month day
+week stars""".split()
 _LINES = ["line_no", "seq", "number", "position", "year", "period", "version", "slot"]
 
 

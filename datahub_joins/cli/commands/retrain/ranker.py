@@ -29,6 +29,7 @@ def ranker(labels: Path | None, rollback: bool, models: str | None, store_dir: P
       datahub-joins retrain ranker --labels known_keys.csv
     """
     from datahub_joins.discover.lake import Lake
+    from datahub_joins.discover.measure import KeyPair
     from datahub_joins.discover.models import Models
     from datahub_joins.lake import Access
     from datahub_joins.scan.measuring import StoredMeasurer
@@ -44,7 +45,8 @@ def ranker(labels: Path | None, rollback: bool, models: str | None, store_dir: P
             return
         profiles = store.profiles()
         lake = Lake(profiles)
-        true, false = checked_labels(labels, profiles) if labels else [], []
+        true = checked_labels(labels, profiles) if labels else []
+        false: list[KeyPair] = []
         for decision in store.decisions():
             if lake.numbers(decision.left) and lake.numbers(decision.right):
                 (false if decision.verdict == "rejected" else true).append((decision.left, decision.right))
