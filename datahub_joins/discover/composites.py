@@ -55,7 +55,8 @@ def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
 def _partner_tables(
     lake: Lake, children: np.ndarray, keys: list[list[tuple[int, ...]]]
 ) -> list[tuple[int, int]]:
-    anchors = sorted({max(key, key=lake.distinct.__getitem__) for own in keys for key in own})
+    telling = np.where(lake.is_time, 0, lake.distinct)
+    anchors = sorted({max(key, key=telling.__getitem__) for own in keys for key in own})
     child, anchor = contained_pairs(lake, children, np.array(anchors, np.int64), _LEAST_CONTAINMENT)
     evidence = _evidence(lake, child, anchor)
     left, right = lake.table[child], lake.table[anchor]
