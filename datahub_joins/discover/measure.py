@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import add
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.key_counts import Form, Job, count_keys, job_for, number_of
 from datahub_joins.lake import Access
-from datahub_joins.profile.engine import engine
+from datahub_joins.profile.engine import engine, passes
 from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
@@ -26,6 +27,9 @@ from datahub_joins.records.profiles import TableProfile
 
 KeyPair = tuple[Key, Key]
 
+_COUNT = "CREATE OR REPLACE TEMP TABLE counts AS SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY ALL"
+_MERGES = (add, add, add, add, max, max, add)
+"""How each figure of _JOIN adds up over passes."""
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
 _JOIN = """
     SELECT pair, sum(a.n)::BIGINT, sum(b.n)::BIGINT, sum(a.n::HUGEINT * b.n)::DOUBLE, count(*), max(a.n), max(b.n),
@@ -157,30 +161,31 @@ def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -
 
 
 def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
+    sizes: dict[int, tuple[int, int]] = defaultdict(lambda: (0, 0))
+    joined: dict[int, tuple[int, ...]] = {}
+    ordered: list[tuple[int, int]] = []
     with engine() as db:
         db.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False).create_view(
             "parts"
         )
-        db.execute(
-            "CREATE TEMP TABLE counts AS SELECT key, h, sum(n)::BIGINT AS n FROM parts GROUP BY key, h"
-        )
-        sizes: dict[int, tuple[int, int]] = defaultdict(
-            lambda: (0, 0),
-            {
-                row[0]: row[1:]
-                for row in db.sql("SELECT key, sum(n), count(*) FROM counts GROUP BY key").fetchall()
-            },
-        )
-        ordered = [(a, b) if sizes[a][1] <= sizes[b][1] else (b, a) for a, b in pairs]
-        small, large = np.array(ordered, np.int64).reshape(-1, 2).T
-        db.register("pairs", pa.table({"pair": np.arange(len(pairs)), "small": small, "large": large}))
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        joined = {row[0]: row[1:] for row in db.sql(_JOIN).fetchall()}
+        for part in passes(db.sql("SELECT count(*) FROM parts").fetchall()[0][0], 64):
+            db.execute(_COUNT.format(part=part))
+            for key, rows, keys in db.sql(
+                "SELECT key, sum(n)::BIGINT, count(*) FROM counts GROUP BY key"
+            ).fetchall():
+                sizes[key] = (sizes[key][0] + rows, sizes[key][1] + keys)
+            ordered = ordered or [(a, b) if sizes[a][1] <= sizes[b][1] else (b, a) for a, b in pairs]
+            small, large = np.array(ordered, np.int64).reshape(-1, 2).T
+            db.register("pairs", pa.table({"pair": np.arange(len(pairs)), "small": small, "large": large}))
+            for pair, *found in db.sql(_JOIN).fetchall():
+                figures = zip(_MERGES, joined.get(pair, (0,) * 7), found, strict=True)
+                joined[pair] = tuple(merge(before, int(more)) for merge, before, more in figures)
     now = time.time()
     measurements = {}
     for i, (a, b) in enumerate(ordered):
         a_matched, b_matched, rows, shared, a_most, b_most, paired = joined.get(i, (0,) * 7)
         sides = Side(*sizes[a], a_matched, a_most), Side(*sizes[b], b_matched, b_most)
-        found = Measurement(*sides, int(rows), shared, False, now, paired)
+        found = Measurement(*sides, rows, shared, False, now, paired)
         measurements[pairs[i]] = found if (a, b) == pairs[i] else found.reversed()
     return measurements

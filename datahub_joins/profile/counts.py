@@ -7,20 +7,23 @@ import numpy as np
 import pyarrow as pa
 
 from datahub_joins.profile.canonical import STYLES, canonical_query
+from datahub_joins.profile.engine import passes
 from datahub_joins.records.profiles import Style
 
-_PENDING_BYTES = 96 << 20
+_PENDING_BYTES = 48 << 20
 _SKETCH = 512
 _MEASURE_SKETCH = 64
 # A small child shares nothing with a short sketch of a large parent, so columns that may be parents keep more.
 _PARENT_SKETCH = 32_768
 _TYPED_VALUES = 32
 
-_CANONICAL = f"SELECT col, value, n, steps FROM ({canonical_query('pending')})"
-_COUNT = """
-    CREATE TEMP TABLE counted AS
-    SELECT col, value, sum(n)::BIGINT AS n, bit_or(steps)::UTINYINT AS steps, (hash(value) >> 32)::UINTEGER AS h
-    FROM ({cells}) GROUP BY col, value"""
+_CANONICAL = (
+    f"SELECT col, value, n, steps::UTINYINT AS steps, (hash(value) >> 32)::UINTEGER AS h "
+    f"FROM ({canonical_query('pending')})"
+)
+_COUNT = (
+    "SELECT col, value, h, sum(n)::BIGINT AS n, bit_or(steps) AS steps FROM {cells} GROUP BY col, h, value"
+)
 _SUMMARISE = """
     SELECT col, count(value) AS cardinality, bit_or(steps) AS steps,
         coalesce(sum(n), 0)::BIGINT AS filled, histogram(n) AS frequencies,
@@ -65,18 +68,33 @@ class ValueCounts:
         self._db = db
         self._pending: list[tuple[int, int, pa.Array, pa.Array]] = []
         self._pending_bytes = 0
-        self._spilled = False
+        self._spilled = 0
 
     def add(self, column: int, style: Style, texts: pa.Array, counts: pa.Array) -> None:
         """Count texts toward a column. A text may come again in a later call."""
         self._pending.append((column, STYLES.index(style), texts, counts))
         self._pending_bytes += texts.nbytes + 16 * len(texts)
         if self._pending_bytes > _PENDING_BYTES:
+            self._spill()
+
+    def _spill(self) -> None:
+        rows = sum(len(texts) for _, _, texts, _ in self._pending)
+        self._register_pending()
+        target = "INSERT INTO cells" if self._spilled else "CREATE TEMP TABLE cells AS"
+        # In hash order, a pass over one range of hashes skips most of the table.
+        self._db.execute(f"{target} {_CANONICAL} ORDER BY h")
+        self._spilled += rows
+
+    def _count(self) -> None:
+        if not self._spilled:
             self._register_pending()
-            self._db.execute(
-                ("INSERT INTO cells " if self._spilled else "CREATE TEMP TABLE cells AS ") + _CANONICAL
-            )
-            self._spilled = True
+            self._db.execute("CREATE TEMP TABLE counted AS " + _COUNT.format(cells=f"({_CANONICAL})"))
+            return
+        self._spill()
+        for i, part in enumerate(passes(self._spilled, 32)):
+            target = "INSERT INTO counted " if i else "CREATE TEMP TABLE counted AS "
+            self._db.execute(target + _COUNT.format(cells=f"cells WHERE {part}"))
+        self._db.execute("DROP TABLE cells")
 
     def _register_pending(self) -> None:
         nothing = (0, 0, pa.array([], pa.string()), pa.array([], pa.int64()))
@@ -96,9 +114,7 @@ class ValueCounts:
         self._pending, self._pending_bytes = [], 0
 
     def summarise(self) -> Summary:
-        self._register_pending()
-        self._db.execute(_COUNT.format(cells=_CANONICAL + (" UNION ALL FROM cells" if self._spilled else "")))
-        self._db.execute("DROP TABLE IF EXISTS cells")
+        self._count()
         columns = self._db.sql(_SUMMARISE).to_arrow_table()
         ids, distinct = columns["col"].to_numpy().astype(np.uint64), columns["cardinality"].to_numpy()
         sizes = _sketch_sizes(columns)

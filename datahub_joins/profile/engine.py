@@ -13,6 +13,7 @@ from datahub_joins.errors import JoinsError
 _PROFILE_FORMAT = 1
 """Raise this when canonical values or STATISTICS change: every table is then profiled again."""
 _MEMORY_LIMIT = "768MB"
+_ROWS_A_PASS = 4_000_000
 
 
 @contextmanager
@@ -30,10 +31,20 @@ def engine() -> Iterator[duckdb.DuckDBPyConnection]:
             with duckdb.connect(config=config) as db:
                 db.execute("SET enable_progress_bar = false")
                 yield db
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        except duckdb.OutOfMemoryException as error:
+            raise JoinsError(
+                "DuckDB ran out of memory or of room to spill. Lower --max-table-bytes."
+            ) from error
+        except duckdb.IOException as error:
             raise JoinsError(
                 f"There is no room left to work in {tempfile.gettempdir()}. Free some, or set TMPDIR."
             ) from error
+
+
+def passes(rows: int, bits: int) -> list[str]:
+    """Ranges of a hash `h` that split rows into parts that can be grouped within the memory limit."""
+    count = rows // _ROWS_A_PASS + 1
+    return [f"h BETWEEN {i * 2**bits // count} AND {(i + 1) * 2**bits // count - 1}" for i in range(count)]
 
 
 @functools.cache

@@ -32,7 +32,7 @@ KeepColumn = Callable[[str, str], bool]
 """Given a table's name and a column's, says whether the column may be read."""
 
 _SAMPLE_ROWS = 256
-_HELD_BYTES = 128 << 20
+_HELD_BYTES = 96 << 20
 _VERIFIED_ROWS = 24_000_000
 _THREADED_ROWS = 100_000
 _WORD = 64

@@ -59,6 +59,8 @@ def map_tables(
         )
         yield from _gather(pool, work, groups)
         groups = []
+        if large:
+            pool.shutdown()  # Its idle workers hold memory.
     for group in groups + large:
         yield group, work(group)
 
