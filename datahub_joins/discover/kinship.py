@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +17,7 @@ _COPY_WORDS = CALENDAR.keys() | set(
     raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()
 )
 _DEPTH = 6
+_SAME_HEADER = 0.6
 _SAME_CONTENT = 0.8
 KINSHIP_FEATURES = (
     "same_folder",
@@ -116,10 +118,12 @@ def _families(index: LakeIndex, headers: list[frozenset[str]], paths: list[list[
         if words_of(path[-1])[:1] not in (("t",), ("table",), ("sheet",)):
             namesakes[plain].append(table)
         same_header[headers[table]].append(table)
-    for first, *others in namesakes.values():
-        for table in others:
-            if len(headers[table] & headers[first]) >= 0.7 * len(headers[table] | headers[first]):
-                family[table] = first
+    for group in namesakes.values():
+        for earlier, table in pairwise(group):
+            if len(headers[table] & headers[earlier]) >= _SAME_HEADER * min(
+                len(headers[table]), len(headers[earlier])
+            ):
+                family[table] = family[earlier]
     twins = [
         (a, b)
         for group in same_header.values()

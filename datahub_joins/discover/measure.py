@@ -27,7 +27,9 @@ from datahub_joins.records.profiles import TableProfile
 
 KeyPair = tuple[Key, Key]
 
-_COUNT = "CREATE OR REPLACE TEMP TABLE counts AS SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY ALL"
+_COUNT = """
+    CREATE OR REPLACE TEMP TABLE counts AS
+    SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY key, h"""
 _MERGES = (add, add, add, add, max, max, add)
 """How each figure of _JOIN adds up over passes."""
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.

@@ -12,19 +12,20 @@ from datahub_joins.discover.discovery import join_of
 from datahub_joins.discover.features import freyja_quality, key_features
 from datahub_joins.discover.figures import estimate
 from datahub_joins.discover.finder import Finder
-from datahub_joins.discover.index import INTEGER, LakeIndex
+from datahub_joins.discover.index import INTEGER, TEXT, LakeIndex
 from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.models import Models
 from datahub_joins.discover.naming import Names
 from datahub_joins.discover.propose import LEAST_CONTAINMENT
 from datahub_joins.discover.select import Contender
-from datahub_joins.discover.shared import telling
+from datahub_joins.discover.shared import by_chance, telling
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 
 _SPARE = 15
 _NAMESAKES = 8
 _SIBLINGS = 0.5
+_BY_CHANCE = 0.3
 
 Place = tuple[int, tuple[int, ...]]
 """A table's number, and positions in it."""
@@ -65,7 +66,11 @@ class Searcher:
         unique = np.array([_is_unique(lake, right) for _, right in both_ways.pairs()])
         possible = unique & (features["least_containment"] >= LEAST_CONTAINMENT)
         reference = (self._models.shortlist.predict(features) * possible).reshape(2, count).max(axis=0)
-        same_things = self._models.shared.predict(features).reshape(2, count).max(axis=0)
+        same_things = (
+            (self._models.shared.predict(features) * np.where(by_chance(features), _BY_CHANCE, 1))
+            .reshape(2, count)
+            .max(axis=0)
+        )
         left, right, starts = candidates.members()
         things, ids = telling(lake), lake.names.identifier & ~lake.names.bare_identifier
         # Two children of one parent overlap as any counters do, and only their names tell.
@@ -137,9 +142,13 @@ class Searcher:
 
 
 def freyja_search(lake: Lake, models: Models, table: int, column: str, k: int) -> list[Join]:
-    """FREYJA alone: every other table's columns by predicted quality, which stands in `confidence`."""
-    others = np.flatnonzero((lake.table != table) & (lake.distinct > 0))
-    query = np.full(len(others), lake.number(table, column))
+    """FREYJA alone: other tables' columns by predicted quality, which stands in `confidence`.
+
+    Text is not tried on numbers, which FREYJA's own code leaves out.
+    """
+    asked, text = lake.number(table, column), lake.kind == TEXT
+    others = np.flatnonzero((lake.table != table) & (lake.distinct > 0) & (text == text[asked]))
+    query = np.full(len(others), asked)
     quality = freyja_quality(lake, models.freyja, query, others)
     return _best(lake, Candidates.single(query, others), np.clip(quality, 1e-4, 1), k)
 

@@ -120,10 +120,14 @@ class Selection:
     def _pointless(self, contender: Contender) -> str | None:
         lake, measurement = self._lake, contender.measurement
         a, b = self._tables(contender)
-        if lake.is_time[list(contender.right)].all() and not lake.names.in_calendar[contender.right[0]]:
-            crowded = lake.kinship.neighbourhood(np.array([a]), np.array([b]))[0] > _ONE_DATABASE
-            if crowded or measurement.shared_keys < FEWEST_KEYS:
-                return "Any two tables of one period share its dates, and neither is a calendar."
+        crowded = lake.kinship.neighbourhood(np.array([a]), np.array([b]))[0] > _ONE_DATABASE
+        if crowded and measurement.shared_keys == 1 and not lake.names.identifier[contender.left[0]]:
+            return "One common value is too little to tell, among so many tables."
+        only_time = (
+            lake.is_time[list(contender.right)].all() and not lake.names.in_calendar[contender.right[0]]
+        )
+        if only_time and (crowded or measurement.shared_keys < FEWEST_KEYS):
+            return "Any two tables of one period share its dates, and neither is a calendar."
         if (
             min(measurement.left.rows, measurement.right.rows) < 2
             and contender.features["parent_table_in_child"] < 0.9

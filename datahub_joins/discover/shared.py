@@ -61,6 +61,7 @@ def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
     things = telling(lake)
     chance[~things[left] | ~things[right]] = 0
     chance[(lake.kind[left] == INTEGER) & (features["name_fit"][again] < _NAMED_ALIKE)] = 0
+    chance[by_chance(features)[again]] = 0
     tied = (chance >= 0.5) | (features["name_fit"][again] >= _NAMED_ALIKE) | is_time
     owner = np.repeat(np.arange(len(candidates)), candidates.arity)
     best = np.flatnonzero(rank_within(owner, chance) == 0)
@@ -70,6 +71,20 @@ def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
         {name: values[again[best]] for name, values in features.items()},
         chance[best] * whole,
     )
+
+
+def by_chance(features: Features) -> np.ndarray:
+    """Pairs whose overlap means little: two attributes such as grades, or codes like `c17` that nothing else ties."""
+    attributes = np.minimum(
+        *(
+            features[f"{side}_attribute"] - features[f"{side}_entity"] - features[f"{side}_identifier"]
+            for side in ("left", "right")
+        )
+    )
+    together = features["same_folder"] * features["same_prefix"] > 0
+    contained = np.maximum(features["containment"], features["coverage"]) >= 0.9
+    tied = together | (contained & (features["name_fit"] >= _NAMED_ALIKE) & (features["left_identifier"] > 0))
+    return (attributes > 0) | ((features["left_serial"] > 0.9) & ~tied)
 
 
 def overlaps_enough(measurement: Measurement) -> bool:

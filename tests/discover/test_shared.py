@@ -62,3 +62,16 @@ def test_months_flags_letters_and_years_are_no_keys(tmp_path, draw):
         }
         write(tmp_path / "lake", f"{name}/{name}", columns | {"year": draw.choices(range(2000, 2012), k=24)})
     assert scan(tmp_path / "lake") == []
+
+
+def test_serial_codes_of_unrelated_tables_overlap_by_chance(tmp_path, draw):
+    for name, column in (("lab/samples", "specimen"), ("depot/vans", "vehicle")):
+        write(
+            tmp_path / "lake",
+            name,
+            {
+                column: [f"v{i % 60}" for i in range(120)],
+                f"{column}_load": [draw.random() for _ in range(120)],
+            },
+        )
+    assert scan(tmp_path / "lake") == []
