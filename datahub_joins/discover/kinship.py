@@ -17,6 +17,7 @@ _COPY_WORDS = CALENDAR.keys() | set(
     raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()
 )
 _DEPTH = 6
+_SAME_COLUMNS = 0.7
 _SAME_HEADER = 0.6
 _SAME_CONTENT = 0.8
 KINSHIP_FEATURES = (
@@ -44,6 +45,7 @@ class Kinship:
     """Each array has an item for each table."""
 
     def __init__(self, index: LakeIndex) -> None:
+        self._profiles = index.profiles
         paths = [profile.name.split("/") for profile in index.profiles]
         self._depth = np.array([len(path) - 1 for path in paths], np.int64)
         self._ancestors = np.array(
@@ -88,6 +90,15 @@ class Kinship:
         first, second = halves(pairs)
         common = np.asarray(self._names[first].multiply(self._names[second]).sum(axis=1)).ravel()[again]
         return common / np.maximum(self._header_size[a] + self._header_size[b] - common, 1)
+
+    def same_data(self, a: int, b: int) -> bool:
+        """Whether two tables have much the same columns, by their names or by their values."""
+        tables = self._profiles[a], self._profiles[b]
+        if min(len(table.columns) for table in tables) <= 3:
+            return False
+        first, second = ({c.sketch[:64] for c in table.columns if c.distinct > 3} for table in tables)
+        by_values = len(first & second) / max(len(first), len(second), 3)
+        return max(by_values, self.common_names(np.array([a]), np.array([b]))[0]) >= _SAME_COLUMNS
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
         shared = np.minimum(self._shared_levels(a, b), np.minimum(self._depth[a], self._depth[b]))

@@ -15,7 +15,6 @@ from datahub_joins.profile.names import words_of
 from datahub_joins.records.joins import Relation
 
 _SHARED_A_TABLE = 5
-_SAME_COLUMNS = 0.7
 _SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
 _CLOSED = 0.6
 """A folder is a database of its own when this share of its references stay inside it."""
@@ -140,7 +139,7 @@ class Selection:
             a != b
             and not named
             and measurement.left.keys >= 0.9 * measurement.left.rows
-            and self._same_data(a, b)
+            and lake.kinship.same_data(a, b)
         ):
             return _SAME_DATA
         return None
@@ -164,15 +163,6 @@ class Selection:
         ):
             return "The tables belong to two databases, and any two of those share ids and dates."
         return None
-
-    def _same_data(self, a: int, b: int) -> bool:
-        """Whether two tables have much the same columns, by their names or by their values."""
-        lake = self._lake
-        if min(lake.widths[a], lake.widths[b]) <= 3:
-            return False
-        first, second = ({c.sketch[:64] for c in lake.profiles[t].columns if c.distinct > 3} for t in (a, b))
-        by_values = len(first & second) / max(len(first), len(second), 3)
-        return max(by_values, lake.kinship.common_names(np.array([a]), np.array([b]))[0]) >= _SAME_COLUMNS
 
     def _taken(self, contender: Contender) -> str | None:
         parent = self._parent_of.get(frozenset(contender.left))
@@ -227,7 +217,7 @@ class Selection:
                 contender.objection = (
                     f"{lake.profiles[a].name} has {_SHARED_A_TABLE} more useful shared keys."
                 )
-            elif self._same_data(a, b):
+            elif lake.kinship.same_data(a, b):
                 contender.objection = _SAME_DATA
             else:
                 self.settle(contender)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from datahub_joins.discover.index import LakeIndex
+from datahub_joins.discover.kinship import Kinship
 from datahub_joins.fuzzy.samples import MOST_KEYS, canonical_samples
 from datahub_joins.fuzzy.vectors import KeyIndex, TableVectors, holds_names, may_hold_names
 from datahub_joins.fuzzy.worth import LEAST_GAIN, Glimpse, sketch_overlap
@@ -205,4 +207,12 @@ class Proposer:
         distinct: dict[str, Proposal] = {}
         for _, proposal in found:
             distinct.setdefault(join_id(proposal.left, proposal.right), proposal)
-        return sorted(islice(distinct.values(), _MOST_PROPOSALS + len(self._tables) // 2))
+        kinship = Kinship(LakeIndex(list(self._tables.values())))
+        number = {name: i for i, name in enumerate(self._tables)}
+
+        def apart(proposal: Proposal) -> bool:
+            """Two versions of one table are to be stacked or compared, however their names are spelled."""
+            a, b = number[proposal.left.table], number[proposal.right.table]
+            return a == b or not (kinship.family[a] == kinship.family[b] or kinship.same_data(a, b))
+
+        return sorted(islice(filter(apart, distinct.values()), _MOST_PROPOSALS + len(self._tables) // 2))

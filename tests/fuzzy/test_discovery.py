@@ -1,3 +1,4 @@
+import csv
 import io
 import random
 import stat
@@ -234,3 +235,14 @@ def test_crosswalks_on_s3(store, lake, tiny_encoder, s3):  # noqa: F811
     (lake / "health.csv").unlink()
     assert scan() == []
     assert not files.exists(path)
+
+
+def test_two_years_of_one_table_are_not_joined(scan, lake):
+    assert any(join.matching == "fuzzy" for join in scan())
+    for year, path in enumerate(sorted(lake.rglob("*.csv")), 2023):
+        _, *rows = path.read_text(encoding="utf-8").splitlines()
+        width = len(next(csv.reader(rows)))
+        header = ",".join(["country", "year", "figure", "extra"][:width])
+        (lake / f"figures_{year}.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
+        path.unlink()
+    assert scan() == []
