@@ -7,7 +7,7 @@ import tempfile
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import add
 from pathlib import Path
 
@@ -30,7 +30,7 @@ KeyPair = tuple[Key, Key]
 _COUNT = """
     CREATE OR REPLACE TEMP TABLE counts AS
     SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY key, h"""
-_MERGES = (add, add, add, add, max, max, add)
+_MERGES: tuple[Callable[[int, int], int], ...] = (add, add, add, add, max, max, add)
 """How each figure of _JOIN adds up over passes."""
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
 _JOIN = """
@@ -180,8 +180,8 @@ def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[
             ordered = ordered or [(a, b) if sizes[a][1] <= sizes[b][1] else (b, a) for a, b in pairs]
             small, large = np.array(ordered, np.int64).reshape(-1, 2).T
             db.register("pairs", pa.table({"pair": np.arange(len(pairs)), "small": small, "large": large}))
-            for pair, *found in db.sql(_JOIN).fetchall():
-                figures = zip(_MERGES, joined.get(pair, (0,) * 7), found, strict=True)
+            for pair, *counted in db.sql(_JOIN).fetchall():
+                figures = zip(_MERGES, joined.get(pair, (0,) * 7), counted, strict=True)
                 joined[pair] = tuple(merge(before, int(more)) for merge, before, more in figures)
     now = time.time()
     measurements = {}
