@@ -41,6 +41,7 @@ class Selection:
         self._telling = telling(lake)
         self._min_confidence = min_confidence
         self._parent_of: dict[frozenset[int], tuple[int, ...]] = {}
+        self._children_of: dict[frozenset[int], list[tuple[int, ...]]] = defaultdict(list)
         self._joined: set[frozenset[int]] = set()
 
     def _tables(self, contender: Contender) -> tuple[int, int]:
@@ -57,6 +58,8 @@ class Selection:
         self._joined.add(frozenset(self._tables(contender)))
         if contender.relation == "reference":
             self._parent_of[frozenset(contender.left)] = contender.right
+            if len(set(self._tables(contender))) == 2:
+                self._children_of[frozenset(contender.right)].append(contender.left)
 
     def choose_references(self, contenders: Sequence[Contender]) -> None:
         """Each child key gets one parent."""
@@ -171,6 +174,10 @@ class Selection:
         grandparent = self._parent_of.get(frozenset(contender.right))
         if grandparent and set(grandparent) == set(contender.left):
             return "The reference runs the other way."
+        if len(contender.left) > 1 and any(
+            set(child) & set(contender.right) for child in self._children_of[frozenset(contender.left)]
+        ):
+            return "A likelier reference runs the other way, through some of the same columns."
         return None
 
     def _prefer_originals(self, contenders: Sequence[Contender]) -> None:

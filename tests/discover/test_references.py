@@ -203,3 +203,17 @@ def test_a_column_that_sounds_like_a_measure_but_names_a_table(lake, draw):
     write(lake, "areas", {"area": range(1, 31), "name": labels(draw, 30)})
     write(lake, "items", {"item_id": range(1, 401), "area": draw.choices(range(1, 31), k=400)})
     assert named(scan(lake)) == {"items.area > areas.area"}
+
+
+def test_two_tables_numbered_alike_refer_one_way_only(lake, draw):
+    """Each depot has as many orders as customers, so the two numberings match as well as the true key does."""
+    keys = list(itertools.product(range(1, 4), range(1, 11), range(1, 41)))
+    site, depot, number = map(list, zip(*keys, strict=True))
+    write(
+        lake,
+        "customer",
+        {"c_site_id": site, "c_depot_id": depot, "c_id": number, "c_name": labels(draw, 1200)},
+    )
+    buyers = [n for _ in range(30) for n in draw.sample(range(1, 41), 40)]
+    write(lake, "orders", {"o_site_id": site, "o_depot_id": depot, "o_id": number, "o_c_id": buyers})
+    assert named(scan(lake)) == {"orders.o_c_id+o_depot_id+o_site_id > customer.c_id+c_depot_id+c_site_id"}
