@@ -3,6 +3,7 @@ import sqlite3
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,6 +17,9 @@ from datahub_joins.catalog.definitions import COLUMN_PROPERTY, JOINS_PROPERTY, T
 from datahub_joins.catalog.pages import page_urn, satellite_urns
 from datahub_joins.catalog.recipe import open_pipeline
 from datahub_joins.catalog.source import LakeJoinsSource
+from datahub_joins.discover.models import Models
+from datahub_joins.store.models import ModelShelf
+from datahub_joins.train.calibration import calibrated
 from tests.catalog import reference
 from tests.catalog.gms import TOKEN
 from tests.catalog.shop import (
@@ -325,3 +329,13 @@ def test_the_recipe_reference_is_current():
     assert (ROOT / "docs/recipe.md").read_text(encoding="utf-8") == reference.page(), (
         "run python -m tests.catalog.reference"
     )
+
+
+def test_a_retrained_ranker_reaches_the_recipe_through_the_shared_location(site):
+    site.ingest(models=str(site.folder / "models"))
+    before = {name: join.confidence for name, join in site.joins().items()}
+    hesitant = calibrated(Models.load().ranker, np.full(10, 0.99), np.arange(10) < 8)
+    ModelShelf(str(site.folder / "models")).install("ranker.txt", hesitant.content())
+    site.ingest(models=str(site.folder / "models"))
+    after = {name: join.confidence for name, join in site.joins().items()}
+    assert after and all(confidence < before[name] for name, confidence in after.items())
