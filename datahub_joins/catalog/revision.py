@@ -128,7 +128,7 @@ class Revision:
         ]
         found = find_joins(
             publisher.store,
-            sorted((member.profile for member in self._members.values()), key=lambda profile: profile.name),
+            [member.profile for member in self._members.values()],
             access=publisher.access,
             models=publisher.models,
             measure=publisher.measure,

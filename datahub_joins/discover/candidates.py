@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.lake import WIDEST_KEY
+from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.profile.values import mix
 
 

@@ -28,7 +28,7 @@ def measured_features(measurements: Sequence[Measurement | None]) -> Features:
     rows = [
         (
             # Most rows may hold one placeholder, such as customer 0 for a guest.
-            max(m.left.matched / max(m.left.rows, 1), m.shared_keys / max(m.left.keys, 1)),
+            max(m.left.match_rate, m.shared_keys / max(m.left.keys, 1)),
             m.shared_keys / max(m.left.keys, 1),
             m.shared_keys / max(m.right.keys, 1),
             m.left.keys / max(m.left.rows, 1),

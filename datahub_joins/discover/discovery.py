@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.figures import build_join, estimate
-from datahub_joins.discover.lake import NEARLY_UNIQUE, WIDEST_KEY, Lake
+from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.measure import KeyPair, Measurement
 from datahub_joins.discover.models import Models
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.select import Contender, Selection
 from datahub_joins.discover.shared import shortlist_shared
+from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Decision, Join, Key, Relation, join_id
 
@@ -101,7 +102,7 @@ def discover(
     misses: dict[tuple, NearMiss] = {}
     for c in contenders:
         if c.objection and (c.left, c.right) not in misses:
-            rate = _match_rate(c.measurement)
+            rate = c.measurement.left.match_rate
             misses[c.left, c.right] = NearMiss(
                 lake.key(c.left), lake.key(c.right), c.confidence, rate, c.objection
             )
@@ -109,7 +110,7 @@ def discover(
 
 
 def relation_of(measurement: Measurement) -> Relation:
-    """For a join that a person named."""
+    """A join is a reference if its right key is unique, or nearly."""
     return "reference" if measurement.right.keys >= NEARLY_UNIQUE * measurement.right.rows else "shared"
 
 
@@ -120,10 +121,6 @@ def join_of(lake: Lake, contender: Contender) -> Join:
         keys, contender.relation, contender.features, contender.measurement, tables[1].share_read < 1
     )
     return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons)
-
-
-def _match_rate(measurement: Measurement) -> float:
-    return measurement.left.matched / max(measurement.left.rows, 1)
 
 
 def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> Scored:

@@ -75,7 +75,7 @@ def build_join(
         relation=relation,
         matching=matching,
         confidence=round(float(confidence), 4),
-        match_rate=left.matched / max(left.rows, 1),
+        match_rate=left.match_rate,
         measured=measurement.measured_at is not None,
         cardinality=_CARDINALITIES[2 * (left.most > 1) + (right.most > 1)],
         row_growth=measurement.joined_rows / left.matched if left.matched else 0.0,

@@ -12,7 +12,6 @@ from datahub_joins.discover.naming import Names
 from datahub_joins.discover.vocabulary import CALENDAR
 from datahub_joins.records.profiles import TableProfile
 
-WIDEST_KEY = 4
 NEARLY_UNIQUE = 0.98
 """A few duplicated rows do not stop a column from being a parent's key."""
 _LEAST_UNIQUE = 0.25

@@ -47,6 +47,10 @@ class Side(Struct, frozen=True, array_like=True):
     most: int
     """The most rows that one matched key has."""
 
+    @property
+    def match_rate(self) -> float:
+        return self.matched / max(self.rows, 1)
+
 
 class Measurement(Struct, frozen=True, array_like=True):
     left: Side

@@ -269,6 +269,6 @@ def _choose_directions(contenders: Sequence[Contender], min_confidence: float) -
 def _usefulness(contender: Contender) -> float:
     """Highest where most rows of both sides match and none multiply."""
     m = contender.measurement
-    matched = m.left.matched / m.left.rows + m.right.matched / m.right.rows
+    matched = m.left.match_rate + m.right.match_rate
     growth = m.joined_rows / max(m.left.matched, m.right.matched)
     return contender.confidence * (1 + matched) / (1 + np.log(growth)) * (1 + (len(contender.left) > 1) / 2)

@@ -90,5 +90,5 @@ def by_chance(features: Features) -> np.ndarray:
 def overlaps_enough(measurement: Measurement) -> bool:
     shared = measurement.shared_keys
     smaller, larger = sorted((measurement.left.keys, measurement.right.keys))
-    rows = max(side.matched / max(side.rows, 1) for side in (measurement.left, measurement.right))
+    rows = max(measurement.left.match_rate, measurement.right.match_rate)
     return shared >= max(FEWEST_KEYS, _LEAST_OVERLAP * smaller, 0.02 * larger) and rows >= _LEAST_OVERLAP

@@ -15,7 +15,7 @@ from datahub_joins.records.profiles import ColumnProfile
 
 Keys = list[tuple[str, ...]]
 
-_WIDEST = 4
+WIDEST_KEY = 4
 # A wide table has thousands of accidental keys. Real ones use its first or its identifier-like columns.
 _MEMBERS = 16
 _COMPOSITES = 12
@@ -29,17 +29,19 @@ def unique_keys(
     """`held` is all the rows or some. If some, `verify` says which keys found in them hold in the whole table."""
     position = {column.name: i for i, column in enumerate(columns)}
     usable = [column for column in columns if could_be_key(column) and column.filled >= 0.9 * rows]
-    usable.sort(key=lambda c: (not names_identifier(c.name) and position[c.name] >= _WIDEST, c.filled < rows))
+    usable.sort(
+        key=lambda c: (not names_identifier(c.name) and position[c.name] >= WIDEST_KEY, c.filled < rows)
+    )
     singles = [(column.name,) for column in usable if column.distinct == column.filled]
     members = [column for column in usable if 1 < column.distinct < column.filled][:_MEMBERS]
-    if len(members) < 2 or np.prod(sorted(float(column.distinct) for column in members)[-_WIDEST:]) < rows:
+    if len(members) < 2 or np.prod(sorted(float(column.distinct) for column in members)[-WIDEST_KEY:]) < rows:
         return tuple(singles)
     search = _Search(members, rows, held)
     if held.num_rows == rows:
         composites = search.keys(_COMPOSITES)
     else:
         composites = []
-        for _ in range(_WIDEST - 1):
+        for _ in range(WIDEST_KEY - 1):
             unverified = [key for key in search.keys(_COMPOSITES_VERIFIED) if key not in composites]
             holding = verify(unverified) if unverified else []
             composites += holding
@@ -55,7 +57,7 @@ def unique_keys(
 def _combinations(members: int) -> np.ndarray:
     """Bit masks of 2 to 4 members. Ascending order puts early members first, and a set before its supersets."""
     sets = itertools.chain.from_iterable(
-        itertools.combinations(range(members), n) for n in range(2, _WIDEST + 1)
+        itertools.combinations(range(members), n) for n in range(2, WIDEST_KEY + 1)
     )
     return np.sort([sum(1 << member for member in chosen) for chosen in sets])
 

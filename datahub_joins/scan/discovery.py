@@ -16,6 +16,7 @@ from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
 from datahub_joins.polyjoin.protocol import Encoder
+from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key
@@ -97,8 +98,8 @@ def find_joins(
 
 def measure_join(store: Store, left: Key, right: Key, access: Access = Access()) -> Join:
     """The join of any two keys in the store, with an estimate if a table is out of reach."""
-    if len(left.columns) != len(right.columns) or not 1 <= len(left.columns) <= 4:
-        raise JoinsError(f"A join pairs 1 to 4 columns of each table, but got {left} and {right}.")
+    if len(left.columns) != len(right.columns) or not 1 <= len(left.columns) <= WIDEST_KEY:
+        raise JoinsError(f"A join pairs 1 to {WIDEST_KEY} columns of each table, but got {left} and {right}.")
     (left_table, left), (right_table, right) = checked_key(store, left), checked_key(store, right)
     profiles = list({left.table: left_table, right.table: right_table}.values())
     measurement = StoredMeasurer(store, profiles, access, prune=False)([(left, right)]).get((left, right))

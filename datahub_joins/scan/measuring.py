@@ -55,7 +55,7 @@ class StoredMeasurer:
             live = {folder_name(profile) for profile in self._profiles.values() if profile.parts > 1}
             for folder in (folder for folder in counts.glob("*") if folder.name not in live):
                 shutil.rmtree(folder, ignore_errors=True)
-        stored |= {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
-        self._store.put("measurements", stored, replace_all=self._prune)
+        added = {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
+        self._store.put("measurements", stored | added if self._prune else added, replace_all=self._prune)
         self.complete &= len(found) + len(fresh) == len(keys)
         return found | fresh

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.figures import turned
 from datahub_joins.discover.finder import Finder
-from datahub_joins.discover.lake import WIDEST_KEY, Lake
+from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.search import Searcher, freyja_search
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access, table_at
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.profile.engine import hashing
+from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.profile.tables import profile_table
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.records.profiles import TableProfile
