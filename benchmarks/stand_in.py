@@ -1,0 +1,35 @@
+"""The tests' stand-in for DataHub's server, on loopback, and recipes that publish to it."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from tests.catalog import gms
+
+gms.PAGE_SIZE = 1000  # As a real server gives, where the tests want many pages.
+
+
+class Server(gms.Gms):
+    """The commands that this process starts find it through the environment."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.requests = 0
+        os.environ.update(
+            DATAHUB_GMS_URL=self.url,
+            DATAHUB_GMS_TOKEN=gms.TOKEN,
+            DATAHUB_JOINS_SECRET="for this benchmark alone",
+        )
+
+    def answer(self, *request: object) -> object:
+        self.requests += 1
+        return super().answer(*request)
+
+    def recipe(self, path: Path, **config: object) -> Path:
+        source = {"type": "lake-joins", "config": {"create_missing_tables": True, **config}}
+        sink = {"type": "datahub-rest", "config": {"server": self.url, "token": gms.TOKEN}}
+        path.write_text(json.dumps({"pipeline_name": path.stem, "source": source, "sink": sink}, default=str))
+        return path
