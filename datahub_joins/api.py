@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
 from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key
@@ -19,7 +19,7 @@ from datahub_joins.store import Store
 
 if TYPE_CHECKING:
     from datahub_joins.catalog.review import Verdict
-    from datahub_joins.fuzzy.files import MatchedRow
+    from datahub_joins.fuzzy.files import Matches
     from datahub_joins.lake import Access
     from datahub_joins.polyjoin.protocol import Encoder
     from datahub_joins.report.chains import Chain
@@ -113,7 +113,7 @@ class JoinFinder:
 
     def joins(self, table: str | None = None) -> list[Join]:
         """The last scan's joins, or one table's, as reviews have left them."""
-        with self._open() as store:
+        with self._scanned() as store:
             return store.joins(table and table_name(table, store.fingerprints()))
 
     def search(
@@ -130,8 +130,12 @@ class JoinFinder:
         *,
         method: Method = "best",
         measure: bool = False,
+        failures: dict[int, JoinsError] | None = None,
     ) -> Iterator[list[Join]]:
-        """`search` for each table and key in turn, loading the indexes and the encoder once."""
+        """`search` for each table and key in turn, loading the indexes and the encoder once.
+
+        With `failures`, a query that fails gets no joins, and its error goes there by its position.
+        """
         from datahub_joins.scan.searching import StoreSearch
 
         with (
@@ -139,8 +143,18 @@ class JoinFinder:
             self._encoder(store.models_location(self.models), method == "best") as encoder,
         ):
             searcher = StoreSearch(store, models=self.models, encoder=encoder, access=self._access())
-            for table, on in queries:
-                yield searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)
+            for position, (table, on) in enumerate(queries):
+                try:
+                    found = searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)
+                except JoinsError as error:
+                    if failures is None:
+                        raise
+                    found, failures[position] = [], error
+                if measure and not all(join.measured for join in found):
+                    self.warn(
+                        "Some figures are estimates: a table has changed, moved or cannot be read whole."
+                    )
+                yield found
 
     def explain(self, left: str, right: str) -> Explanation:
         """Why two tables were, or were not, suggested to each other."""
@@ -157,17 +171,13 @@ class JoinFinder:
         right_on: Names,
         *,
         min_score: float | None = None,
-    ) -> list[MatchedRow]:
+    ) -> Matches:
         """For each row of the left file, its match in the right one, if it has a sure one. Needs no store."""
-        from datahub_joins.fuzzy.files import match_rows, read_rows
+        from datahub_joins.fuzzy.files import check_keys, match_rows, read_rows
         from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
 
         keys = _names(left_on), _names(right_on)
-        widths = sorted(map(len, keys))
-        if widths[0] not in (1, widths[1]) or not widths[0] or any(len(set(key)) < len(key) for key in keys):
-            raise JoinsError(
-                "Name as many columns on both sides, each once, or one that holds the whole key."
-            )
+        check_keys(*keys)
         sides = []
         for file, key in zip((left, right), keys, strict=True):
             sides.append(read_rows(os.fspath(file), key, self._access()))
@@ -175,22 +185,23 @@ class JoinFinder:
                 self.warn(f"{file}: {note}")
         with self._encoder(self.models) as encoder:
             matcher = RowMatcher(encoder, self.models, min_score or MIN_SCORE)
-            return list(match_rows(sides[0], sides[1], matcher))
+            return match_rows(sides[0], sides[1], matcher)
 
     def path(self, start: str, end: str) -> Chain:
         """The best chain of joins between two tables, with its query and its warnings."""
         from datahub_joins.report.chains import best_chain
 
-        return best_chain(self._findings(), start, end)
+        with self._findings() as findings:
+            return best_chain(findings, start, end)
 
     def report(self, output: Location = "joins.html") -> Path:
         """Write the HTML report, and return its absolute path."""
         from datahub_joins.report.page import report_page
 
-        findings = self._findings()
-        if not findings.joins:
-            self.warn("The store holds no join to report.")
-        page = report_page(findings)
+        with self._findings() as findings:
+            if not findings.joins:
+                self.warn("The store holds no join to report.")
+            page = report_page(findings)
         path = Path(output).expanduser().absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
@@ -202,10 +213,10 @@ class JoinFinder:
 
         if format not in WRITERS:
             raise JoinsError(f"There is no format {format}. Choose from {', '.join(WRITERS)}.")
-        findings = self._findings(_names(tables), min_confidence)
-        if not findings.joins:
-            self.warn("There is no join to export.")
-        return WRITERS[format](findings)
+        with self._findings(_names(tables), min_confidence) as findings:
+            if not findings.joins:
+                self.warn("There is no join to export.")
+            return WRITERS[format](findings)
 
     def accept(self, join: Join | str) -> None:
         """Rank a join first, and keep it. It may come from `search`, or be given by its id."""
@@ -223,8 +234,8 @@ class JoinFinder:
             join = measure_join(
                 store, Key(left, _names(left_on)), Key(right, _names(right_on)), self._access()
             )
-        self.accept(join)
-        return next(listed for listed in self.joins(join.left.table) if listed.id == join.id)
+            self.accept(join)
+            return next(listed for listed in store.joins(join.left.table) if listed.id == join.id)
 
     def _decide(self, join: Join | str, verdict: Verdict) -> None:
         from datahub_joins.catalog.review import Review
@@ -246,6 +257,12 @@ class JoinFinder:
     def _open(self, *, create: bool = False) -> Store:
         return Store(os.fspath(self.store), create=create)
 
+    def _scanned(self) -> Store:
+        store = self._open()
+        if not store.is_scanned():
+            self.warn(NOT_SCANNED)
+        return store
+
     def _resources(self) -> Resources:
         return Resources(self.max_table_bytes, self.max_run_bytes, self.scheduler)
 
@@ -254,41 +271,29 @@ class JoinFinder:
 
         return Access(self.storage_options)
 
-    def _findings(self, tables: Sequence[str] = (), min_confidence: float = 0) -> Findings:
+    @contextmanager
+    def _findings(self, tables: Sequence[str] = (), min_confidence: float = 0) -> Iterator[Findings]:
         from datahub_joins.report.findings import Findings
 
-        with self._open() as store:
-            return Findings.of(store, tables, min_confidence)
+        with self._scanned() as store:
+            yield Findings.of(store, tables, min_confidence)
 
-    def _encoder(self, models: str | None, wanted: bool = True) -> AbstractContextManager[Encoder | None]:
-        wanted &= self.semantic
-        return encoder_if_installed(
-            wanted, _names(self.endpoints), models, self.backbone, self.warn, self._access()
-        )
+    @contextmanager
+    def _encoder(self, models: str | None, wanted: bool = True) -> Iterator[Encoder | None]:
+        """The base package has no encoder, and works without one."""
+        with ExitStack() as stack:
+            encoder = None
+            if wanted and self.semantic:
+                from datahub_joins.sidecar.client import connect
 
-
-@contextmanager
-def encoder_if_installed(
-    wanted: bool,
-    endpoints: Sequence[str],
-    models: str | None,
-    backbone: str | None,
-    warn: Callable[[str], None],
-    access: Access | None = None,
-) -> Iterator[Encoder | None]:
-    """The base package has no encoder, and works without one."""
-    with ExitStack() as stack:
-        encoder = None
-        if wanted:
-            from datahub_joins.sidecar.client import connect
-
-            try:
-                encoder = stack.enter_context(
-                    connect(endpoints, models=models, backbone=backbone, access=access)
-                )
-            except MissingExtra as missing:
-                warn(f"{missing}. Going on without it.")
-        yield encoder
+                endpoints, access = _names(self.endpoints), self._access()
+                try:
+                    encoder = stack.enter_context(
+                        connect(endpoints, models=models, backbone=self.backbone, access=access)
+                    )
+                except MissingExtra as missing:
+                    self.warn(f"{missing}. Going on without it.")
+            yield encoder
 
 
 def _names(given: Names) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import os
 import click
 
 from datahub_joins.cli.group import PackageGroup
+from datahub_joins.cli.startup import tune_process
 
 
 @click.group(
@@ -25,3 +26,4 @@ def main() -> None:
     Results go to standard output, progress and warnings to standard error.
     """
     os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"  # DataHub's SDK reads this when it is imported.
+    tune_process()

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
-import rich.console
-import rich.progress
 
+from datahub_joins.cli.output import printable
 from datahub_joins.progress import Progress
 
 
-def warn(message: str) -> None:
-    click.echo(f"Warning: {message}", err=True)
+def warn(*lines: str) -> None:
+    click.echo("Warning: " + "\n  ".join(map(printable, lines)), err=True)
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar for each step, drawn only on a terminal."""
+    import rich.console
+    import rich.progress
+
     console = rich.console.Console(stderr=True)
     columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
     steps: dict[str, rich.progress.TaskID] = {}

@@ -1,24 +1,16 @@
-"""The steps that several commands share."""
+"""Profiling, as the commands that do it tell of it."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import click
 
-from datahub_joins.cli.console import warn
 from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
     from datahub_joins.api import JoinFinder
-    from datahub_joins.polyjoin.protocol import Encoder
     from datahub_joins.scan.profiling import ProfileRun
 
 _NOTES_SHOWN = 20
-
-
-def warn_of_names(message: str) -> None:
-    warn(printable(message))
 
 
 def profile_and_tell(finder: "JoinFinder", lake: str) -> "ProfileRun":
@@ -42,11 +34,3 @@ def summary_of(run: "ProfileRun") -> str:
     )
     waiting = f", {len(run.waiting):,} left for a later run" if run.waiting else ""
     return "Tables: " + ", ".join(f"{len(tables):,} {word}" for tables, word in counts) + waiting + "."
-
-
-def optional_encoder(
-    wanted: bool, endpoints: Sequence[str], models: str | None, backbone: str | None
-) -> AbstractContextManager["Encoder | None"]:
-    from datahub_joins.api import encoder_if_installed
-
-    return encoder_if_installed(wanted, endpoints, models, backbone, warn)

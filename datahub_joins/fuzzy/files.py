@@ -1,6 +1,6 @@
 """Match the rows of two files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from datahub_joins.errors import JoinsError, UnreadableTable
@@ -21,11 +21,30 @@ class MatchedRow(NamedTuple):
     right: Cells
 
 
+class Matches(list[MatchedRow]):
+    left_rows: int
+    """All the rows of the left file, matched or not."""
+
+
+class UnpairedKeys(JoinsError):
+    """The two keys' columns cannot be paired, whatever the files hold."""
+
+
 class KeyedRows(NamedTuple):
     written: list[Cells]
     keys: list[Cells | None]
     """Canonical, and None where a cell is missing."""
     notes: tuple[str, ...]
+
+
+def check_keys(left: Sequence[str], right: Sequence[str]) -> None:
+    if not left or not right or min(len(left), len(right)) not in (1, max(len(left), len(right))):
+        raise UnpairedKeys(
+            f"The left key has {len(left)} columns and the right one {len(right)}. Name as many on both sides, "
+            "or one column that holds the whole key."
+        )
+    if any(len(set(key)) < len(key) for key in (left, right)):
+        raise UnpairedKeys("A key names each column once.")
 
 
 def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
@@ -54,7 +73,7 @@ def _read(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
     return KeyedRows(written, keys, profile.notes)
 
 
-def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Iterator[MatchedRow]:
+def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Matches:
     """Each left row that has a match, with the first right row that holds the matching key.
 
     Where the two keys have different numbers of columns, each is read as one text.
@@ -64,7 +83,10 @@ def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Iterat
         ours, theirs = ([key and (" ".join(key),) for key in keys] for keys in (ours, theirs))
     matches = matcher.match(KeySet(filter(None, ours)), KeySet(filter(None, theirs)))
     first = {key: row for row, key in reversed(list(enumerate(theirs)))}
+    rows = Matches()
+    rows.left_rows = len(ours)
     for row, key in enumerate(ours):
         if key and (match := matches.get(key)):
             partner = first[match.right]
-            yield MatchedRow(row, partner, match.score, left.written[row], right.written[partner])
+            rows.append(MatchedRow(row, partner, match.score, left.written[row], right.written[partner]))
+    return rows

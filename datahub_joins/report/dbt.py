@@ -13,6 +13,7 @@ from datahub_joins.report.aliases import plain_names
 from datahub_joins.report.findings import Findings, shareable_relation
 
 _SOURCE = "lake"
+_DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 
 
 def dbt_sources(findings: Findings) -> str:
@@ -27,7 +28,8 @@ def dbt_sources(findings: Findings) -> str:
     heading = f"# Tests of references: {len(references):,}."
     if left_out := len(findings.joins) - len(references):
         heading += f" Shared keys and fuzzy joins, which have no test: {left_out:,}."
-    return f"{heading}\n{yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1 << 20)}"
+    text = yaml.dump(document, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1 << 20)
+    return f"{heading}\n{text}"
 
 
 def _table(table: TableProfile, name: str) -> dict:

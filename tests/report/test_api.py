@@ -75,5 +75,5 @@ def test_reading_a_missing_store_creates_none(tmp_path):
 
 @pytest.mark.parametrize("keys", [([], []), (["a", "a"], ["b", "c"]), (["a", "b"], ["a", "b", "c"])])
 def test_match_refuses_keys_that_cannot_be_paired(keys):
-    with pytest.raises(JoinsError, match="as many columns on both sides"):
+    with pytest.raises(JoinsError, match=r"as many on both sides|each column once"):
         JoinFinder().match("left.csv", "right.csv", *keys)

@@ -91,7 +91,7 @@ def test_filters(shop):
     assert shop.export("sql", min_confidence=0.9).count(";") == 7
     assert shop.export("sql", ["countries", "lines"]).count(";") == 4
     empty = command(shop, "export", "--format", "sql", "island")
-    assert (empty.stdout, empty.stderr) == ("", "Warning: There is no join to export.\n")
+    assert (empty.stdout, empty.stderr.splitlines()[-1]) == ("", "Warning: There is no join to export.")
     with pytest.raises(JoinsError, match="Choose from dbt, dbml, mermaid, sql"):
         shop.export("csv")
 

@@ -51,7 +51,8 @@ def visit(browser, tmp_path):
 
 def findings_of(finder):
     with Store(finder.store) as store:
-        return Findings.of(store)
+        found = Findings.of(store)
+        return Findings(dict(found.tables), found.joins)
 
 
 def lake_of(shop, size, pairs):

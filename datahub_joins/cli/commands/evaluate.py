@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.options import format_option, models_option, store_option
 from datahub_joins.cli.output import print_json, printable
-from datahub_joins.cli.scanning import profile_and_tell, warn_of_names
+from datahub_joins.cli.scanning import profile_and_tell
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -46,7 +46,7 @@ def evaluate(
     from datahub_joins.train.scoring import Truth, score
 
     with Store(store_dir, create=bool(lake)) as store, progress_bars() as progress:
-        finder = JoinFinder(store_dir, progress=progress, warn=warn_of_names)
+        finder = JoinFinder(store_dir, progress=progress, warn=warn)
         profiles = profile_and_tell(finder, lake).profiles() if lake else store.profiles()
         measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
         truth = Truth.measured(

@@ -22,11 +22,9 @@ def explain(left: str, right: str, output: str, store_dir: Path) -> None:
     Example:
       datahub-joins explain sales/orders ref/stores
     """
-    from datahub_joins.scan.explaining import explain_tables
-    from datahub_joins.store import Store
+    from datahub_joins.api import JoinFinder
 
-    with Store(store_dir, create=False) as store:
-        found = explain_tables(store, left, right)
+    found = JoinFinder(store_dir).explain(left, right)
     if output == "json":
         print_json(found)
         return

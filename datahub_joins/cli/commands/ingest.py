@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.output import printable
+from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.errors import JoinsError
 
 
@@ -22,7 +22,6 @@ def ingest(recipe: Path, dry_run: bool) -> None:
 
     from datahub_joins.catalog.recipe import open_pipeline
     from datahub_joins.catalog.source import LakeJoinsSource
-    from datahub_joins.cli.console import progress_bars, warn
 
     # The report holds the same messages, and is printed below.
     logging.getLogger("datahub.ingestion.api.source").addHandler(logging.NullHandler())
@@ -34,7 +33,7 @@ def ingest(recipe: Path, dry_run: bool) -> None:
         pipeline.run()
     report = source.get_report()
     for entry in report.warnings:
-        warn("\n  ".join([f"{entry.title}. {entry.message}", *map(printable, entry.context)]))
+        warn(f"{entry.title}. {entry.message}", *entry.context)
     if pipeline.has_failures():
         causes = [cause for entry in report.failures for cause in entry.context or [entry.message]]
         raise JoinsError("\n".join([*causes, *map(str, pipeline.sink.get_report().failures)]))

@@ -5,7 +5,6 @@ import click
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.options import format_option, store_option
 from datahub_joins.cli.output import print_joins
-from datahub_joins.errors import NOT_SCANNED
 
 
 @click.command()
@@ -24,13 +23,9 @@ def joins(table: str | None, output: str, store_dir: Path) -> None:
       datahub-joins joins sales/orders
       datahub-joins joins --format json
     """
-    from datahub_joins.scan.naming import table_name
-    from datahub_joins.store import Store
+    from datahub_joins.api import JoinFinder
 
-    with Store(store_dir, create=False) as store:
-        found = store.joins(table and table_name(table, store.fingerprints()))
-        if not store.is_scanned():
-            warn(NOT_SCANNED)
+    found = JoinFinder(store_dir, warn=warn).joins(table)
     print_joins(found, output)
     if not found:
         click.echo(

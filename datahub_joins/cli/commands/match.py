@@ -8,8 +8,6 @@ import click
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import models_option
-from datahub_joins.cli.output import printable
-from datahub_joins.cli.scanning import optional_encoder
 
 _FORMULA = re.compile(r"(?![-+]?[\d.,]+(e[-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]", re.IGNORECASE)
 
@@ -63,25 +61,16 @@ def match(
       datahub-joins match sales.csv cities.csv --left-on country --left-on city \\
           --right-on nation --right-on name > crosswalk.csv
     """
-    if len(left_on) != len(right_on) and min(len(left_on), len(right_on)) > 1:
-        raise click.UsageError(
-            f"--left-on names {len(left_on)} columns and --right-on {len(right_on)}. Name as many on both "
-            "sides, or one column that holds the whole key."
-        )
-    if any(len(set(names)) < len(names) for names in (left_on, right_on)):
-        raise click.UsageError("A key names each column once.")
+    from datahub_joins.api import JoinFinder
+    from datahub_joins.fuzzy.files import UnpairedKeys
 
-    from datahub_joins.fuzzy.files import match_rows, read_rows
-    from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
-    from datahub_joins.lake import Access
-
-    left, right = read_rows(left_file, left_on, Access()), read_rows(right_file, right_on, Access())
-    for name, side in ((left_file, left), (right_file, right)):
-        for note in side.notes:
-            warn(printable(f"{name}: {note}"))
-    with optional_encoder(not no_semantic, endpoints, models, backbone) as encoder:
-        rows = list(match_rows(left, right, RowMatcher(encoder, models, min_score or MIN_SCORE)))
-
+    finder = JoinFinder(
+        semantic=not no_semantic, endpoints=endpoints, backbone=backbone, models=models, warn=warn
+    )
+    try:
+        rows = finder.match(left_file, right_file, left_on, right_on, min_score=min_score)
+    except UnpairedKeys as error:
+        raise click.UsageError(str(error)) from None
     if output == "json":
         click.echo(json.dumps([row._asdict() for row in rows]))
     else:
@@ -90,4 +79,4 @@ def match(
         writer.writerow(["left_row", "right_row", "score", *names])
         writer.writerows([*row[:3], *map(_as_text, row.left + row.right)] for row in rows)
     loose = sum(row.score < 1 for row in rows)
-    click.echo(f"Matched {len(rows):,} of {len(left.keys):,} left rows, {loose:,} of them loosely.", err=True)
+    click.echo(f"Matched {len(rows):,} of {rows.left_rows:,} left rows, {loose:,} of them loosely.", err=True)

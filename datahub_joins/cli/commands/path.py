@@ -30,11 +30,11 @@ def path(start: str, end: str, output: str, store_dir: Path) -> None:
     """
     from datahub_joins.api import JoinFinder
 
-    chain = JoinFinder(store_dir).path(start, end)
+    chain = JoinFinder(store_dir, warn=warn).path(start, end)
     for number, step in enumerate(chain.steps, 1):
         click.echo(printable(f"{number}. {step.source} → {step.target}"), err=True)
     for warning in chain.warnings:
-        warn(printable(warning))
+        warn(warning)
     if output == "json":
         print_json(chain)
     else:

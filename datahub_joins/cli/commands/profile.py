@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.options import format_option, store_option
 from datahub_joins.cli.output import print_json
 from datahub_joins.cli.resources import print_plan, resource_options
-from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
+from datahub_joins.cli.scanning import profile_and_tell, summary_of
 
 
 @click.command()
@@ -42,7 +42,7 @@ def profile(
             max_run_bytes=max_run_bytes,
             scheduler=scheduler,
             progress=progress,
-            warn=warn_of_names,
+            warn=warn,
         )
         if dry_run:
             print_plan(finder.plan(lake), output)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.console import warn
 from datahub_joins.cli.options import store_option
 
 
@@ -26,4 +27,4 @@ def report(output: Path, store_dir: Path) -> None:
     """
     from datahub_joins.api import JoinFinder
 
-    click.echo(f"Report: {JoinFinder(store_dir).report(output)}")
+    click.echo(f"Report: {JoinFinder(store_dir, warn=warn).report(output)}")

@@ -2,13 +2,12 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.console import progress_bars
+from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import models_option, no_semantic_option, store_option
 from datahub_joins.cli.output import print_joins
 from datahub_joins.cli.resources import print_plan, resource_options
-from datahub_joins.cli.scanning import profile_and_tell, summary_of, warn_of_names
-from datahub_joins.cli.startup import import_lightgbm_alone
+from datahub_joins.cli.scanning import profile_and_tell, summary_of
 
 _SHOWN = 30
 
@@ -63,14 +62,12 @@ def scan(
             max_run_bytes=max_run_bytes,
             scheduler=scheduler,
             progress=progress,
-            warn=warn_of_names,
+            warn=warn,
         )
         if dry_run:
             print_plan(finder.plan(lake), "table")
             return
         run = profile_and_tell(finder, lake)
-        if run.profiled or run.removed:
-            import_lightgbm_alone()
         joins = finder.scan(run, min_confidence=min_confidence, crosswalks=crosswalks)
     print_joins(joins[:_SHOWN], "table")
     rest = " `datahub-joins joins` lists them all." if len(joins) > _SHOWN else ""

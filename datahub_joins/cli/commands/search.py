@@ -7,8 +7,6 @@ from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import format_option, models_option, no_semantic_option, store_option
 from datahub_joins.cli.output import print_joins, printable
-from datahub_joins.cli.scanning import optional_encoder
-from datahub_joins.cli.startup import import_lightgbm_alone
 from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
@@ -67,39 +65,24 @@ def search(
         raise click.UsageError("Give a TABLE with --on, or --queries alone.")
     asked = _read_queries(queries) if queries else [(str(table), list(columns))]
 
-    from datahub_joins.scan.searching import StoreSearch
-    from datahub_joins.store import Store
+    from datahub_joins.api import JoinFinder
 
-    import_lightgbm_alone()
-    failures = []
-    semantic = method == "best" and not no_semantic
-    with (
-        Store(store_dir, create=False) as store,
-        optional_encoder(semantic, endpoints, store.models_location(models), backbone) as encoder,
-    ):
-        searcher = StoreSearch(store, models=models, encoder=encoder)
-        for number, (name, key) in enumerate(asked, 1):
-            try:
-                found = searcher.search(name, key, k, method=method, measure=measure)
-            except JoinsError as error:
-                if not queries:
-                    raise
-                # An empty answer keeps the later lines in step with their queries.
-                print_joins([], output)
-                failures.append(f"query {number}: {error}")
-                continue
-            if measure and not all(join.measured for join in found):
-                warn(
-                    "some tables could not be read whole, or have changed or moved, so their figures are estimates"
-                )
-            print_joins(found, output)
-            if not found:
-                click.echo(
-                    printable(f"No other table has a key that shares values with {name} ({', '.join(key)})."),
-                    err=True,
-                )
+    finder = JoinFinder(
+        store_dir, semantic=not no_semantic, endpoints=endpoints, backbone=backbone, models=models, warn=warn
+    )
+    failures: dict[int, JoinsError] = {}
+    answers = finder.search_many(
+        asked, k, method=method, measure=measure, failures=failures if queries else None
+    )
+    for number, (found, (name, key)) in enumerate(zip(answers, asked, strict=True)):
+        print_joins(found, output)
+        if not found and number not in failures:
+            click.echo(
+                printable(f"No other table has a key that shares values with {name} ({', '.join(key)})."),
+                err=True,
+            )
     if failures:
-        raise JoinsError("\n".join(failures))
+        raise JoinsError("\n".join(f"query {number + 1}: {error}" for number, error in failures.items()))
 
 
 def _read_queries(file: TextIO) -> list[tuple[str, list[str]]]:
