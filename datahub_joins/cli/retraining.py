@@ -1,10 +1,18 @@
 """What `retrain freyja` and `retrain ranker` share."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.cli.console import progress_bars
+
 if TYPE_CHECKING:
+    from datahub_joins.discover.discovery import Measurer
+    from datahub_joins.discover.lake import Lake
+    from datahub_joins.discover.models import Models
+    from datahub_joins.store import Store
     from datahub_joins.store.models import ModelShelf
     from datahub_joins.train.retraining import Outcome
 
@@ -13,12 +21,32 @@ rollback_option = click.option(
 )
 
 
-def roll_back(shelf: "ModelShelf", name: str) -> None:
-    earlier = shelf.roll_back(f"{name}.txt")
+def roll_back(name: str, store_dir: Path, models: str | None) -> None:
+    from datahub_joins.store import Store
+    from datahub_joins.store.models import ModelShelf
+
+    with Store(store_dir, create=False) as store:
+        earlier = ModelShelf(store.models_location(models)).roll_back(f"{name}.txt")
     click.echo(f"The {'earlier retrained' if earlier else 'shipped'} {name} model is in use again.")
 
 
-def conclude(shelf: "ModelShelf", outcome: "Outcome") -> None:
+def try_model(
+    train: "Callable[[Store, Lake, Models, Measurer], Outcome]", store_dir: Path, models: str | None
+) -> None:
+    from datahub_joins.discover.lake import Lake
+    from datahub_joins.discover.models import Models
+    from datahub_joins.lake import Access
+    from datahub_joins.scan.measuring import StoredMeasurer
+    from datahub_joins.store import Store
+    from datahub_joins.store.models import ModelShelf
+
+    with Store(store_dir, create=False) as store, progress_bars() as progress:
+        shelf, profiles = ModelShelf(store.models_location(models)), store.profiles()
+        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
+        _conclude(shelf, train(store, Lake(profiles), Models.load(shelf), measurer))
+
+
+def _conclude(shelf: "ModelShelf", outcome: "Outcome") -> None:
     click.echo(
         f"On held-back tables, {outcome.measure}: old model {outcome.old:.3f}, new model {outcome.new:.3f}."
     )

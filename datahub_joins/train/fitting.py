@@ -17,6 +17,8 @@ _SETTINGS: dict[str, tuple[int, dict]] = {
     "ranker": (250, _CLASSIFIER | {"learning_rate": 0.04, "num_leaves": 15}),
     "shared": (150, _CLASSIFIER | {"learning_rate": 0.06, "num_leaves": 10}),
 }
+# On few examples, threads mostly wait for each other, and on a busy machine that is many times slower.
+_THREADED_EXAMPLES = 100_000
 _ADDED_TREES = 60
 _ADDED = {
     "learning_rate": 0.1,
@@ -76,6 +78,8 @@ def fit(name: str, examples: Examples, on_top_of: Model | None = None) -> Model:
     settings = (
         _COMMON | settings | {"monotone_constraints": [(n in _RISING) - (n in _FALLING) for n in names]}
     )
+    if len(examples) < _THREADED_EXAMPLES:
+        settings["num_threads"] = 1
     rows = lightgbm.Dataset(
         matrix(examples.features, names), examples.target, weight=examples.weight, feature_name=names
     )

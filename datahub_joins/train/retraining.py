@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from datahub_joins.discover.measure import KeyPair
 from datahub_joins.discover.models import Model, Models
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.errors import JoinsError
+from datahub_joins.records.joins import Decision
 from datahub_joins.train.examples import quality_examples
 from datahub_joins.train.fitting import Examples, fit
-from datahub_joins.train.labels import link_of
+from datahub_joins.train.labels import checked_labels, link_of
 from datahub_joins.train.scoring import Score, Truth, score
 
 _FOLDS = 3
@@ -57,18 +59,18 @@ def retrain_freyja(lake: Lake, models: Models, measurer: Measurer, strictness: S
 
 
 def retrain_ranker(
-    lake: Lake,
-    models: Models,
-    shipped: Models,
-    measurer: Measurer,
-    true: Sequence[KeyPair],
-    false: Sequence[KeyPair],
+    lake: Lake, models: Models, measurer: Measurer, labels: Path | None, decisions: Sequence[Decision]
 ) -> Outcome:
     """Add trees to the shipped ranker.
 
     Labels are often incomplete, so an unlabelled pair counts as false only where its table has a true one.
     """
-    truth = Truth.measured(measurer, true)
+    true = checked_labels(labels, lake.profiles) if labels else []
+    false: list[KeyPair] = []
+    for decision in decisions:
+        if lake.numbers(decision.left) and lake.numbers(decision.right):
+            (false if decision.verdict == "rejected" else true).append((decision.left, decision.right))
+    truth, shipped = Truth.measured(measurer, true), Models.load()
     table_number = {profile.name: i for i, profile in enumerate(lake.profiles)}
     labelled = np.unique([table_number[left.table] for left, _ in [*truth.labels, *false]]).astype(np.int64)
     if len(np.unique(lake.kinship.family[labelled])) < _FOLDS:

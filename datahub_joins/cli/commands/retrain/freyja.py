@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.cli.retraining import conclude, roll_back, rollback_option
+from datahub_joins.cli.retraining import roll_back, rollback_option, try_model
 
 if TYPE_CHECKING:
     from datahub_joins.discover.freyja import Strictness
@@ -31,20 +30,11 @@ def freyja(strictness: "Strictness", rollback: bool, models: str | None, store_d
     Example:
       datahub-joins profile ./lake && datahub-joins retrain freyja
     """
-    from datahub_joins.discover.lake import Lake
-    from datahub_joins.discover.models import Models
-    from datahub_joins.lake import Access
-    from datahub_joins.scan.measuring import StoredMeasurer
-    from datahub_joins.store import Store
-    from datahub_joins.store.models import ModelShelf
+    if rollback:
+        roll_back("freyja", store_dir, models)
+        return
     from datahub_joins.train.retraining import retrain_freyja
 
-    with Store(store_dir, create=False) as store, progress_bars() as progress:
-        shelf = ModelShelf(store.models_location(models))
-        if rollback:
-            roll_back(shelf, "freyja")
-            return
-        profiles = store.profiles()
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
-        outcome = retrain_freyja(Lake(profiles), Models.load(shelf), measurer, strictness)
-    conclude(shelf, outcome)
+    try_model(
+        lambda _, lake, old, measurer: retrain_freyja(lake, old, measurer, strictness), store_dir, models
+    )

@@ -2,9 +2,8 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.cli.retraining import conclude, roll_back, rollback_option
+from datahub_joins.cli.retraining import roll_back, rollback_option, try_model
 
 
 @click.command()
@@ -28,28 +27,13 @@ def ranker(labels: Path | None, rollback: bool, models: str | None, store_dir: P
     Example:
       datahub-joins retrain ranker --labels known_keys.csv
     """
-    from datahub_joins.discover.lake import Lake
-    from datahub_joins.discover.measure import KeyPair
-    from datahub_joins.discover.models import Models
-    from datahub_joins.lake import Access
-    from datahub_joins.scan.measuring import StoredMeasurer
-    from datahub_joins.store import Store
-    from datahub_joins.store.models import ModelShelf
-    from datahub_joins.train.labels import checked_labels
+    if rollback:
+        roll_back("ranker", store_dir, models)
+        return
     from datahub_joins.train.retraining import retrain_ranker
 
-    with Store(store_dir, create=False) as store, progress_bars() as progress:
-        shelf = ModelShelf(store.models_location(models))
-        if rollback:
-            roll_back(shelf, "ranker")
-            return
-        profiles = store.profiles()
-        lake = Lake(profiles)
-        true = checked_labels(labels, profiles) if labels else []
-        false: list[KeyPair] = []
-        for decision in store.decisions():
-            if lake.numbers(decision.left) and lake.numbers(decision.right):
-                (false if decision.verdict == "rejected" else true).append((decision.left, decision.right))
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
-        outcome = retrain_ranker(lake, Models.load(shelf), Models.load(), measurer, true, false)
-    conclude(shelf, outcome)
+    try_model(
+        lambda store, lake, old, measurer: retrain_ranker(lake, old, measurer, labels, store.decisions()),
+        store_dir,
+        models,
+    )
