@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.key_counts import Form, Job, count_keys, job_for, number_of
 from datahub_joins.lake import Access
-from datahub_joins.profile.engine import engine, passes
+from datahub_joins.profile.engine import engine
 from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
@@ -27,6 +27,7 @@ from datahub_joins.records.profiles import TableProfile
 
 KeyPair = tuple[Key, Key]
 
+_ROWS_A_PASS = 4_000_000
 _COUNT = """
     CREATE OR REPLACE TEMP TABLE counts AS
     SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY key, h"""
@@ -106,8 +107,8 @@ def measure(
             count_keys, access=access, scratch=None if resources.scheduler else Path(folder)
         )
         paths, done = [], 0
-        sizes = [job.profile.table.size for job in jobs]
-        for group, (files, unreadable) in map_tables(work, jobs, sizes, resources.scheduler):
+        loads = [(job.profile.table.size, job.profile.table.format) for job in jobs]
+        for group, (files, unreadable) in map_tables(work, jobs, loads, resources.scheduler):
             paths += [file if isinstance(file, Path) else _saved(file, Path(folder)) for file in files]
             counted -= unreadable
             done += len(group)
@@ -166,6 +167,12 @@ def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -
     return replace(exact, left=left, right=right, exact=True)
 
 
+def _passes(rows: int) -> list[str]:
+    """Ranges of the hashes that split rows into parts that can be grouped within the memory limit."""
+    count = rows // _ROWS_A_PASS + 1
+    return [f"h BETWEEN {i * 2**64 // count} AND {(i + 1) * 2**64 // count - 1}" for i in range(count)]
+
+
 def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
     sizes: dict[int, tuple[int, int]] = defaultdict(lambda: (0, 0))
     joined: dict[int, tuple[int, ...]] = {}
@@ -175,7 +182,7 @@ def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[
             "parts"
         )
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        for part in passes(db.sql("SELECT count(*) FROM parts").fetchall()[0][0], 64):
+        for part in _passes(db.sql("SELECT count(*) FROM parts").fetchall()[0][0]):
             db.execute(_COUNT.format(part=part))
             for key, rows, keys in db.sql(
                 "SELECT key, sum(n)::BIGINT, count(*) FROM counts GROUP BY key"

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from datahub_joins.lake import limits
-from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
+from datahub_joins.lake.parts import ENCODED_TEXT, TEXT, Part, Path, Rows, Scan, named_fields
 from datahub_joins.lake.stores import Access, open_file
 from datahub_joins.records.tables import DataFile
 
-_ROWS_READ = 65_536
-_CELLS_READ = 2_000_000
+_ROWS_READ = 262_144
+_CELLS_READ = 4_000_000
+_ENCODED_ROWS = 30_000
 _LOSSY = "columns of floats past 2^53, where whole numbers have lost digits"
 
 
@@ -109,7 +110,7 @@ class ArrowPart(Part):
 
 
 def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    if array.type == kind:
+    if array.type == kind or (kind == TEXT and array.type == ENCODED_TEXT):
         return array
     if isinstance(array.type, pa.BaseExtensionType):
         if array.type.extension_name == "arrow.uuid":
@@ -138,12 +139,12 @@ class ParquetPart(ArrowPart):
                 self.needs_cast = True
 
     @staticmethod
-    def _open(stream: object) -> "pa.parquet.ParquetFile":
+    def _open(stream: object, **options: object) -> "pa.parquet.ParquetFile":
         import pyarrow.parquet as pq
 
         # The buffer keeps a huge row group from being loaded whole.
         return pq.ParquetFile(
-            stream, buffer_size=limits.MB, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            stream, buffer_size=limits.MB, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
         )
 
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
@@ -153,8 +154,22 @@ class ParquetPart(ArrowPart):
             widest = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
             rows = min(_ROWS_READ, _CELLS_READ // max(len(paths), 1), 128 * limits.MB // max(widest, 1) + 1)
             columns = [".".join(path) for path in paths]
+            if encoded := _repetitive(parquet.metadata):
+                parquet = self._open(stream, metadata=parquet.metadata, read_dictionary=encoded)
             for number in range(len(groups)):
                 yield from parquet.iter_batches(rows, [number], columns, use_threads=False)
+
+
+def _repetitive(file: "pa.parquet.FileMetaData") -> list[int]:
+    """The text columns that are stored as small dictionaries, and are quickest to read and count as such."""
+    if not file.num_row_groups or (group := file.row_group(0)).num_rows < _ENCODED_ROWS:
+        return []
+    return [
+        i
+        for i in range(file.num_columns)
+        if file.schema.column(i).logical_type.type == "STRING"
+        and group.column(i).total_uncompressed_size < 3 * group.num_rows
+    ]
 
 
 class OrcPart(ArrowPart):

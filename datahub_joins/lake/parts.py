@@ -10,6 +10,7 @@ import pyarrow as pa
 from datahub_joins.lake import limits
 
 TEXT = pa.string()
+ENCODED_TEXT = pa.dictionary(pa.int32(), TEXT)
 Path = tuple[str, ...]
 
 
@@ -56,7 +57,7 @@ class Part(ABC):
 
     @abstractmethod
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
-        """The fields at these positions, each with the type that `fields` gives it."""
+        """The fields at these positions, each with the type that `fields` gives it, or ENCODED_TEXT for text."""
 
     def source_path(self, field: Field) -> Path:
         """The way to a field in the result of `scan`."""

@@ -20,9 +20,11 @@ from datahub_joins.lake.merging import merged_fields, widened
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
 from datahub_joins.lake.stores import Access, is_remote
+from datahub_joins.lake.text import decoded
 from datahub_joins.records.tables import Column, DataFile, Table
 
 _BATCH_ROWS = 500_000
+_LONG_PIECE = 60_000
 _BATCH_BYTES = 48 * limits.MB
 _REMOTE_OPENS = 8
 
@@ -116,8 +118,11 @@ class TableReader:
                 return SheetPart(file, access, options["sheet"])
             return OrcPart(file, access) if table.format == "orc" else ParquetPart(file, access)
 
-    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """These columns, in this order. No batch is empty."""
+    def batches(self, names: Sequence[str], *, encoded: bool = False) -> Iterator[pa.RecordBatch]:
+        """These columns, in this order. No batch is empty.
+
+        `encoded` is for one who counts values: long pieces come as they are read, and their text may be dictionaries.
+        """
         if unknown := [name for name in names if name not in self._types]:
             raise UnreadableTable(f"it has no column {unknown[0]}")
         if not names:
@@ -125,23 +130,28 @@ class TableReader:
         self._names, self._kept = list(dict.fromkeys(names)), None
         kept: list[pa.RecordBatch] = []
         count = 0
-        for count, batch in enumerate(self._batches(self._names), 1):
+        for count, batch in enumerate(self._batches(self._names, encoded), 1):
             kept = [batch] if count == 1 else []
             yield batch if len(names) == len(self._names) else batch.select(names)
         # A small table need not be parsed again for its copy.
         self._kept = kept if count < 2 else None
 
-    def _batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def _batches(self, names: Sequence[str], encoded: bool = False) -> Iterator[pa.RecordBatch]:
         waiting: list[pa.RecordBatch] = []
         rows = size = 0
         for length, arrays in self._rows(names):
             if waiting:  # Sizing is costly, and most tables are one piece.
                 size += waiting[-1].get_total_buffer_size()
-            if waiting and (rows + length > _BATCH_ROWS or size > _BATCH_BYTES):
+            if waiting and (
+                rows + length > _BATCH_ROWS or size > _BATCH_BYTES or (encoded and length >= _LONG_PIECE)
+            ):
                 yield _joined(waiting)
                 waiting, rows, size = [], 0, 0
-            if length:
-                waiting.append(pa.RecordBatch.from_arrays(arrays, names))
+            piece = pa.RecordBatch.from_arrays(arrays, names)
+            if encoded and length >= _LONG_PIECE and not waiting:
+                yield piece
+            elif length:
+                waiting.append(decoded(piece))
                 rows += length
         if waiting:
             yield _joined(waiting)
@@ -202,7 +212,7 @@ class TableReader:
         if self._copies is None:
             return failing_relation(direct)
         schema = pa.schema([(name, self._types[name]) for name in self._names])
-        batches = self._batches(self._names) if self._kept is None else self._kept
+        batches = self._batches(self._names) if self._kept is None else map(decoded, self._kept)
         path = write_copy(self._copies, self._table, schema, batches).as_posix()
         return f"read_parquet({file_literal(path)}{', hive_partitioning=false' if '=' in path else ''})"
 

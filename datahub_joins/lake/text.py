@@ -28,3 +28,11 @@ def _database() -> "duckdb.DuckDBPyConnection":
     database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
     database.execute("SET GLOBAL TimeZone = 'UTC'")
     return database
+
+
+def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """With plain text in place of each dictionary."""
+    if not any(map(pa.types.is_dictionary, batch.schema.types)):
+        return batch
+    columns = [c.dictionary_decode() if isinstance(c, pa.DictionaryArray) else c for c in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.column_names)

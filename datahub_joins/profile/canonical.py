@@ -1,17 +1,26 @@
 """Canonical values, defined once, as SQL: profiling, measuring and the SQL that users run all come from here."""
 
+from collections.abc import Mapping
 from typing import get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from datahub_joins.lake.sql import quote_text
 from datahub_joins.records.profiles import ColumnProfile, Spelling, Style
 
 STYLES: tuple[Style, ...] = get_args(Style)
 
+MISSING_STEP, FOLDED_STEP = 1, 2
+
 # Case matters: `Na` is sodium and `Nan` a province.
 NULL_WORDS = (
     *("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null"),
     *("NaN", "nan", "NaT", "None", "\\N", "-", "?", "."),
 )
+
+_LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
 
 # A bare `12e3` is more often a code than a number, so an exponent needs a point or a sign beside it.
 _EXPONENT = r"-?\d(\.\d+e\+?|e\+)\d\d?"
@@ -85,10 +94,34 @@ def canonical_sql(expression: str, column: ColumnProfile) -> str:
     return spelled_sql(text_sql(expression, column), column.spelling)
 
 
+def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
+    """What `canonical_query` reads of texts. Arrow trims and lowers plain ASCII five times as fast as DuckDB."""
+    trimmed = pc.ascii_trim(texts, " ")
+    return {
+        "raw": texts,
+        "ascii": pc.ascii_is_printable(texts),
+        "ascii_trimmed": trimmed,
+        "ascii_folded": pc.ascii_lower(trimmed),
+    }
+
+
+def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarray:
+    """The places of all the `raw_columns` but those whose canonical value is plainly `ascii_folded`."""
+    folded = columns["ascii_folded"]
+    if style not in ("plain", "codes"):
+        return np.arange(len(folded))
+    simple = pc.and_(columns["ascii"], pc.greater(pc.binary_length(folded), _LONGEST_NULL_WORD))
+    places = pc.indices_nonzero(pc.invert(pc.and_(simple, pc.greater_equal(folded, ":"))))
+    rest = folded.take(places)
+    digits = pc.equal(pc.ascii_ltrim(rest, "0123456789."), "")
+    shortest = pc.or_(pc.ascii_is_decimal(rest), pc.equal(pc.ascii_rtrim(rest, "0."), rest))
+    return places.filter(pc.invert(pc.and_(simple.take(places), pc.and_(digits, shortest)))).to_numpy()
+
+
 def canonical_query(source: str) -> str:
     """Every step at once, for columns whose spelling is not known yet.
 
-    `source` has `raw` and `style`, an index into STYLES. The query adds `value`, and `steps`: the bits that
+    `source` has `raw_columns` and `style`, an index into STYLES. The query adds `value`, and `steps`: the bits that
     `spelling_of` reads. The tests before each step only save time.
     """
     index = STYLES.index
@@ -98,12 +131,12 @@ def canonical_query(source: str) -> str:
     return f"""
         SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
             CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,
-            (composed <> raw)::INT * 16 + CASE WHEN missing THEN 1 ELSE (folded <> composed)::INT * 2
+            (composed <> raw)::INT * 16 + CASE WHEN missing THEN {MISSING_STEP} ELSE (folded <> composed)::INT * {FOLDED_STEP}
                 + coalesce(iso IS NULL AND number <> folded, false)::INT * 4
                 + coalesce(iso <> folded, false)::INT * 8 END AS steps
         FROM (
             SELECT *,
-                CASE WHEN strlen(trimmed) > 4 THEN false
+                CASE WHEN strlen(trimmed) > {_LONGEST_NULL_WORD} THEN false
                     WHEN style = {index("codes")} THEN {_is_null("trimmed", "codes")}
                     ELSE {_is_null("trimmed", "plain")} END AS missing,
                 CASE {dates} WHEN folded >= ':' THEN NULL
@@ -111,10 +144,13 @@ def canonical_query(source: str) -> str:
                 CASE {numbers} WHEN folded >= ':' THEN NULL
                     WHEN contains(folded, 'e') OR suffix(folded, '.') OR (suffix(folded, '0') AND contains(folded, '.'))
                     THEN {_number("folded", "plain")} END AS number
-            FROM (SELECT *, {_composed("raw")} AS composed, trim(composed) AS trimmed, lower(trimmed) AS folded
+            FROM (
+                SELECT *, CASE WHEN ascii THEN raw ELSE {_composed("raw")} END AS composed,
+                    CASE WHEN ascii THEN ascii_trimmed ELSE trim(composed) END AS trimmed,
+                    CASE WHEN ascii THEN ascii_folded ELSE lower(trimmed) END AS folded
                 FROM {source})
         )"""
 
 
 def spelling_of(style: Style, steps: int) -> Spelling:
-    return Spelling(style, *(bool(steps & bit) for bit in (1, 2, 4, 8, 16)))
+    return Spelling(style, *(bool(steps & bit) for bit in (MISSING_STEP, FOLDED_STEP, 4, 8, 16)))

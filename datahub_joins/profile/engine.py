@@ -13,7 +13,13 @@ from datahub_joins.errors import JoinsError
 _PROFILE_FORMAT = 1
 """Raise this when canonical values or STATISTICS change: every table is then profiled again."""
 _MEMORY_LIMIT = "768MB"
-_ROWS_A_PASS = 4_000_000
+
+
+class NoRoom(JoinsError):
+    def __init__(self, *_: object) -> None:  # A worker's error is rebuilt from its message.
+        super().__init__(
+            f"There is no room left to work in {tempfile.gettempdir()}. Free some, or set TMPDIR."
+        )
 
 
 @contextmanager
@@ -36,15 +42,7 @@ def engine() -> Iterator[duckdb.DuckDBPyConnection]:
                 "DuckDB ran out of memory or of room to spill. Lower --max-table-bytes."
             ) from error
         except duckdb.IOException as error:
-            raise JoinsError(
-                f"There is no room left to work in {tempfile.gettempdir()}. Free some, or set TMPDIR."
-            ) from error
-
-
-def passes(rows: int, bits: int) -> list[str]:
-    """Ranges of a hash `h` that split rows into parts that can be grouped within the memory limit."""
-    count = rows // _ROWS_A_PASS + 1
-    return [f"h BETWEEN {i * 2**bits // count} AND {(i + 1) * 2**bits // count - 1}" for i in range(count)]
+            raise NoRoom from error
 
 
 @functools.cache
@@ -52,11 +50,11 @@ def _projector() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 
 
-def project(rows: pa.Table, expressions: str) -> pa.Table:
-    """Evaluate SQL expressions on each row, keeping the order."""
+def project(rows: pa.Table, expressions: str, source: str = "projected") -> pa.Table:
+    """Evaluate SQL expressions on each row, keeping the order. `source` may be a query of `projected`."""
     with _projector().cursor() as db:
         db.register("projected", rows)
-        return db.sql(f"SELECT {expressions} FROM projected").to_arrow_table()
+        return db.sql(f"SELECT {expressions} FROM {source}").to_arrow_table()
 
 
 @functools.cache

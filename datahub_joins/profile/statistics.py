@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.profile.counts import Summary
+from datahub_joins.profile.summary import Summary
 from datahub_joins.records.profiles import Kind
 
 # A value has the first type that it fits.

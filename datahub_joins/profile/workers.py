@@ -1,10 +1,10 @@
-"""Spread work on tables over processes, when there is enough of it to repay starting them."""
+"""Spread work on tables over threads, or over processes when there is enough of it in Python to repay them."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -20,6 +20,9 @@ _GROUP_BYTES = 16 << 20
 _TABLE_OVERHEAD = 48 << 10
 """Opening a table costs about as much as reading this many bytes."""
 _POOL_BYTES = 24 << 20
+_TYPED = ("parquet", "orc", "delta", "iceberg")
+_TYPED_BYTES = 1 << 20
+"""Past this, the work on a typed table is in libraries that let other threads run."""
 _LARGE_BYTES = 64 << 20
 _MOST_WORKERS = 8
 _WORKER_WAIT_SECONDS = 300
@@ -28,17 +31,18 @@ _WORKER_WAIT_SECONDS = 300
 def map_tables(
     work: Callable[[list[Item]], Result],
     items: Sequence[Item],
-    sizes: Sequence[int],
+    loads: Sequence[tuple[int, str]],
     scheduler: str | None = None,
 ) -> Iterator[tuple[list[Item], Result]]:
     """Run `work` on groups of tables, and yield each group with its result as it ends.
 
-    Without a Dask scheduler, a large table runs here, alone and on every core, so that memory stays bounded.
+    `loads` has the bytes to read of each, and their format. Without a Dask scheduler, large tables run here, one
+    at a time and on every core, so that memory stays bounded.
     """
     groups: list[list[Item]] = []
     large: list[list[Item]] = []
     room = pooled = 0
-    for item, size in zip(items, sizes, strict=True):
+    for item, (size, format) in zip(items, loads, strict=True):
         if size >= _LARGE_BYTES:
             large.append([item])
             continue
@@ -47,7 +51,7 @@ def map_tables(
             room = _GROUP_BYTES
         groups[-1].append(item)
         room -= size + _TABLE_OVERHEAD
-        pooled += size + _TABLE_OVERHEAD
+        pooled += _TABLE_OVERHEAD + (min(size, _TYPED_BYTES) if format in _TYPED else size)
     workers = min(loky.cpu_count(), _MOST_WORKERS)
     if scheduler and items:
         with _cluster(scheduler) as cluster:
@@ -61,8 +65,11 @@ def map_tables(
         groups = []
         if large:
             pool.shutdown()  # Its idle workers hold memory.
-    for group in groups + large:
-        yield group, work(group)
+    if workers > 1 and groups and len(groups + large) > 1:
+        with ThreadPoolExecutor(workers - bool(large)) as threads:
+            yield from _gather(threads, work, groups, large)
+    else:
+        yield from ((group, work(group)) for group in groups + large)
 
 
 @contextmanager
@@ -83,10 +90,18 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
 
 
 def _gather(
-    executor: Executor, work: Callable[[list[Item]], Result], groups: list[list[Item]]
+    executor: Executor,
+    work: Callable[[list[Item]], Result],
+    groups: list[list[Item]],
+    own: Sequence[list[Item]] = (),
 ) -> Iterator[tuple[list[Item], Result]]:
+    """This thread works on `own` meanwhile."""
     futures = {executor.submit(work, group): group for group in groups}
     try:
+        for group in own:
+            yield group, work(group)
+            for future in [future for future in futures if future.done()]:
+                yield futures.pop(future), future.result()
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     except loky.BrokenProcessPool as error:

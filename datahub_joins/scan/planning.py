@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.growth import Growth, growth_of
+from datahub_joins.profile.reading import KeepColumn
 from datahub_joins.profile.resources import Resources
-from datahub_joins.profile.tables import KeepColumn, fingerprint_of
+from datahub_joins.profile.tables import fingerprint_of
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing, Table
 

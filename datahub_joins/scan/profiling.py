@@ -12,8 +12,9 @@ from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, drop_copies, grown_relation
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.growth import grown_columns
+from datahub_joins.profile.reading import KeepColumn
 from datahub_joins.profile.resources import Resources
-from datahub_joins.profile.tables import KeepColumn, fingerprint_of, profile_tables
+from datahub_joins.profile.tables import fingerprint_of, profile_tables
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.profiles import TableProfile
@@ -87,7 +88,9 @@ def profile_lake(
     )
     profiled: dict[str, TableProfile] = {}
     done = 0
-    for group, results in map_tables(work, due, [step.bytes for step in due], resources.scheduler):
+    for group, results in map_tables(
+        work, due, [(step.bytes, step.table.format) for step in due], resources.scheduler
+    ):
         fresh = [result for result in results if not isinstance(result, Skipped)]
         if any(profile.hashing != hashing() for profile, _ in fresh):
             raise JoinsError(

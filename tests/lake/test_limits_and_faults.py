@@ -67,6 +67,7 @@ def test_a_file_changed_or_removed_since_the_listing(tmp_path):
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_batches_are_bounded_and_a_change_during_the_read_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.setattr(reader, "_BATCH_BYTES", limits.MB)
+    monkeypatch.setattr("datahub_joins.lake.columnar._ROWS_READ", 50_000)
     cells = [f"row {n:0100}" for n in range(150_000 if name == "t.parquet" else 80_000)]
     path = write(tmp_path / name, {"text": cells} if name == "t.parquet" else "\n".join(["text", *cells]))
     batches = open_table(table_at(str(path))).batches(["text"])

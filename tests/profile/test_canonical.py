@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datahub_joins.profile.canonical import STYLES, canonical_query, spelled_sql, spelling_of
+from datahub_joins.profile.canonical import (
+    STYLES,
+    canonical_query,
+    may_be_rewritten,
+    raw_columns,
+    spelled_sql,
+    spelling_of,
+)
 from datahub_joins.profile.values import canonical_columns
 from tests.lakes import profile_of
 
@@ -74,11 +81,14 @@ CELLS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join) | st.dates().
 @given(st.lists(CELLS, min_size=1, max_size=6), st.sampled_from(STYLES))
 def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     db = duckdb.connect()
-    db.register("cells", pa.table({"raw": cells, "style": [STYLES.index(style)] * len(cells)}))
+    columns = raw_columns(pa.array(cells))
+    db.register("cells", pa.table(columns | {"style": [STYLES.index(style)] * len(cells)}))
     db.sql(canonical_query("cells")).create_view("whole")
     ((steps,),) = db.sql("SELECT bit_or(steps) FROM whole").fetchall()
     short = spelled_sql("raw", spelling_of(style, steps))
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
+    rewritten = db.sql("SELECT raw FROM whole WHERE value IS DISTINCT FROM ascii_folded").fetchall()
+    assert {raw for (raw,) in rewritten} <= {cells[at] for at in may_be_rewritten(columns, style)}
 
 
 def test_a_spreadsheets_day_numbers_are_named(tmp_path):

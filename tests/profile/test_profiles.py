@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.lake import table_at
-from datahub_joins.profile import counts, engine, tables
+from datahub_joins.profile import hash_counts, reading
 from datahub_joins.profile.names import words_of
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.profile.tables import profile_table
@@ -97,9 +97,10 @@ def test_a_table_too_large_to_hold_has_the_same_profile(tmp_path, monkeypatch):
         part = pa.table(dict(zip(("region", "store", "day"), zip(*rows, strict=True), strict=True)))
         pq.write_table(part, tmp_path / f"t/part-{region}.parquet")
     whole, _ = profile_table(table_at(str(tmp_path / "t")))
-    monkeypatch.setattr(tables, "_HELD_BYTES", 4000)
-    monkeypatch.setattr(counts, "_PENDING_BYTES", 100)
-    monkeypatch.setattr(engine, "_ROWS_A_PASS", 50)
+    monkeypatch.setattr(reading, "_HELD_BYTES", 4000)
+    monkeypatch.setattr(reading, "_TALLIED_BYTES", 100)
+    monkeypatch.setattr(hash_counts, "_ENTRIES_A_PASS", 10)
+    monkeypatch.setattr("datahub_joins.lake.reader._BATCH_ROWS", 600)
     streamed, _ = profile_table(table_at(str(tmp_path / "t")))
     assert streamed.keys == whole.keys == (("region", "store", "day"),)
     for a, b in zip(streamed.columns, whole.columns, strict=True):
