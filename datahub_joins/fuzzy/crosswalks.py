@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -58,23 +58,29 @@ class Crosswalks:
     def uri(self, name: str) -> str:
         return f"{self._location}/{name}"
 
-    def names(self) -> set[str]:
+    @contextlib.contextmanager
+    def _reaching(self, done: str) -> Iterator[None]:
+        """A cloud store's errors are not OSErrors, and their messages can hold signed URLs."""
         try:
+            yield
+        except Exception as error:
+            cause = error if self._local else type(error).__name__
+            raise JoinsError(f"Crosswalks cannot be {done} {self._location}: {cause}") from None
+
+    def names(self) -> set[str]:
+        paths = []
+        with self._reaching("listed in"), contextlib.suppress(FileNotFoundError):
             paths = self._files.ls(self._path, detail=False, refresh=True)
-        except FileNotFoundError:
-            return set()
         return set(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in paths)))
 
     def write(self, name: str, matches: Mapping[Cells, Match]) -> None:
         """A reader sees the old file or the new one. Only the owner can read a local one."""
         content = _parquet(matches)
-        try:
+        with self._reaching("written to"):
             if self._local:
                 self._replace(Path(self._path, name), content)
             else:
                 self._files.pipe_file(f"{self._path}/{name}", content)
-        except OSError as error:
-            raise JoinsError(f"A crosswalk cannot be written to {self._location}: {error}") from error
 
     @staticmethod
     def _replace(path: Path, content: bytes) -> None:
@@ -97,5 +103,5 @@ class Crosswalks:
 
     def remove(self, names: Collection[str]) -> None:
         for name in names:
-            with contextlib.suppress(FileNotFoundError):
+            with self._reaching("deleted from"), contextlib.suppress(FileNotFoundError):
                 self._files.rm_file(f"{self._path}/{name}")

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
+from datahub_joins.errors import JoinsError
 from datahub_joins.fuzzy.discovery import fuzzy_joins
 from datahub_joins.fuzzy.rows import KeySet, RowMatcher
 from datahub_joins.fuzzy.vectors import embed_tables
@@ -233,6 +234,10 @@ def test_crosswalks_on_s3(store, lake, tiny_encoder, s3):  # noqa: F811
     assert join.crosswalk.startswith("s3://walks/joins/crosswalk-") and join.crosswalk in join.sql
     assert len(pq.read_table(io.BytesIO(files.cat_file(path)))) == join.evidence.shared_keys
     (lake / "health.csv").unlink()
+    s3.denied.add("/walks")
+    with pytest.raises(JoinsError, match=r"cannot be listed in s3://walks/joins: \w+$"):
+        scan()
+    s3.denied.clear()
     assert scan() == []
     assert not files.exists(path)
 
