@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from datahub_joins.catalog.decisions import catalog_decisions, untag, update_sto
 from datahub_joins.catalog.ledger import Ledger
 from datahub_joins.catalog.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
-from datahub_joins.catalog.records import JoinRecord, TableRecord
+from datahub_joins.catalog.records import JoinRecord, TableRecord, digest
 from datahub_joins.catalog.revision import Member, Revision
 from datahub_joins.catalog.sealing import SECRET_VARIABLE, Content, Sealer
 from datahub_joins.catalog.server import Catalog
@@ -72,6 +73,11 @@ class Backfill:
             if join.publisher != BACKFILL or join.tables <= recorded
         }
 
+        tables = [
+            (urn, record.fingerprint, record.encoder, sorted(recipes[urn]), members[urn].profile.table)
+            for urn, (record, _) in sorted(newest.items())
+        ]
+
         def revise(encoder: Encoder | None, *, encoder_failed: bool = False) -> dict[str, JoinRecord]:
             revision = Revision(
                 self.publisher,
@@ -81,9 +87,14 @@ class Backfill:
                 encoder=encoder,
                 encoder_failed=encoder_failed,
             )
-            return revision.merge(
-                revision.discover() if members and (revision.has_doubts or not one_recipe) else {}
+            settled = one_recipe or store.get("catalog").get("settled") == self._state(
+                tables, encoder, published
             )
+            joins = revision.merge(
+                revision.discover() if members and (revision.has_doubts or not settled) else {}
+            )
+            store.put("catalog", {"settled": self._state(tables, encoder, joins)})
+            return joins
 
         joins = self._with_encoder(revise, {record.encoder for record, _ in newest.values()} - {""})
         if not self.allow_mass_retraction:
@@ -97,6 +108,17 @@ class Backfill:
         return reconcile(
             catalog, ledger, Wanted(scope, joins, decisions, first=untag(catalog, ledger, decisions))
         )
+
+    def _state(self, tables: object, encoder: Encoder | None, joins: Mapping[str, JoinRecord]) -> bytes:
+        """All that discovery depends on. Where a run starts from the state that the last one left, it is spared."""
+        publisher = self.publisher
+        outline = [
+            (id_, j.publisher, j.matching, j.measured, j.left, j.right) for id_, j in sorted(joins.items())
+        ]
+        settings = publisher.basis, publisher.measure, publisher.crosswalks, encoder and encoder.version
+        return digest(
+            version("datahub-joins"), settings, publisher.store.decisions(), tables, outline
+        ).encode()
 
     def _readable(self, records: list[TableRecord]) -> list[TableRecord]:
         if not records:

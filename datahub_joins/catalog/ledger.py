@@ -13,6 +13,7 @@ from datahub_joins.catalog.records import (
     digest,
     from_aspect,
     record_key,
+    record_kind,
     record_urn,
     to_aspect,
 )
@@ -35,13 +36,13 @@ class Ledger:
         journalled = [key for journal in self._load([JOURNAL_URN], Journal) for key in journal.records]
         self._recent = [urn for urn in map(record_urn, journalled) if urn not in self._searchable]
         self.urns = self._searchable.union(self._recent)
-        self.joins: dict[str, JoinRecord] = {r.id: r for r in self._load(self._listed("join-"), JoinRecord)}
+        self.joins: dict[str, JoinRecord] = {r.id: r for r in self._load(self._listed("join"), JoinRecord)}
         self.decisions: dict[str, DecisionRecord] = {
-            r.id: r for r in self._load(self._listed("decision-"), DecisionRecord)
+            r.id: r for r in self._load(self._listed("decision"), DecisionRecord)
         }
 
-    def _listed(self, start: str) -> list[str]:
-        return [urn for urn in self.urns if record_key(urn).startswith(start)]
+    def _listed(self, kind: str) -> list[str]:
+        return [urn for urn in self.urns if record_kind(urn) == kind]
 
     def _load(self, urns: Iterable[str], kind: type) -> list:
         wanted = sorted(urns)
@@ -56,12 +57,14 @@ class Ledger:
 
     def tables(self, publisher: str | None = None) -> list[TableRecord]:
         end = digest(publisher)[:12] if publisher else ""
-        return self._load((urn for urn in self._listed("table-") if urn.endswith(end)), TableRecord)
+        return self._load((urn for urn in self._listed("table") if urn.endswith(end)), TableRecord)
 
-    def records_of(self, tables: Iterable[str]) -> list[str]:
-        """The URNs of every publisher's record of these tables."""
-        digests = {digest(table) for table in tables}
-        return sorted(urn for urn in self._listed("table-") if record_key(urn).split("-")[1] in digests)
+    def records_of(self, tables: Iterable[str]) -> dict[str, list[str]]:
+        """For each of these tables, the URNs of every publisher's record of it."""
+        by_digest = defaultdict(list)
+        for urn in sorted(self._listed("table")):
+            by_digest[record_key(urn).split("-")[1]].append(urn)
+        return {table: by_digest[digest(table)] for table in sorted(tables)}
 
     def writes(self, records: Iterable[Record]) -> list[Write]:
         """The writes that store these records, leaving out those that are stored already."""

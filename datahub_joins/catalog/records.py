@@ -102,6 +102,8 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     evidence: Evidence
     sql: str
     published_at: float
+    crosswalk: str | None = None
+    """The file that a fuzzy join's SQL reads."""
 
     @property
     def urn(self) -> str:
@@ -157,6 +159,11 @@ def join_record_urn(id_: str) -> str:
 def record_key(urn: str) -> str:
     """A record's URN without what all of ours share, such as `join-5d41402abc4b2a76b971`."""
     return urn.removeprefix(_PREFIX)
+
+
+def record_kind(urn: str) -> str:
+    """`table`, `join`, `decision` or `journal`; empty for the URN of anything else."""
+    return record_key(urn).partition("-")[0] if urn.startswith(_PREFIX) else ""
 
 
 def record_urn(key: str) -> str:

@@ -1,5 +1,8 @@
 """Taking what we wrote out of a catalog."""
 
+import os
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from datahub.metadata.urns import DatasetUrn
@@ -20,10 +23,11 @@ from datahub_joins.catalog.ledger import Ledger
 from datahub_joins.catalog.missing_tables import delete_created
 from datahub_joins.catalog.pages import page_urn, satellite_urns
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
-from datahub_joins.catalog.records import JOURNAL_URN
+from datahub_joins.catalog.records import JOURNAL_URN, JoinRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Write, hard_delete
 from datahub_joins.errors import JoinsError
+from datahub_joins.store import Store
 
 
 def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
@@ -37,7 +41,7 @@ def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
             f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
         )
     tables = {record.table for record in records}
-    orphans = {table for table in tables if len(ledger.records_of([table])) == 1}
+    orphans = {table for table, urns in ledger.records_of(tables).items() if len(urns) == 1}
     decisions = catalog_decisions(
         catalog, ledger, {table for join in ledger.joins.values() for table in join.tables}
     )
@@ -54,21 +58,15 @@ class Removal:
     """The tables and columns that may hold our properties."""
     patches: list[Write]
     deletions: list[Write]
+    joins: list[JoinRecord]
 
     def apply(self, catalog: Catalog) -> None:
         catalog.apply(self.patches)
-        # A patch leaves an empty aspect where there was none, and a column's entity where there was none.
-        for urn in self._emptied(catalog, self.holders):
-            if self._emptied(catalog, [urn]):  # Read again, since another writer may have come meanwhile.
-                catalog.delete_aspect(urn, "structuredProperties")
+        catalog.delete_emptied_properties(self.holders)
+        # A patch also leaves a column's entity where there was none.
         columns = catalog.read(urn for urn in self.holders if urn.startswith("urn:li:schemaField:"))
         bare = [hard_delete(urn) for urn, aspects in columns.items() if aspects.keys() == {"schemaFieldKey"}]
         catalog.apply([*bare, *self.deletions])
-
-    @staticmethod
-    def _emptied(catalog: Catalog, urns: list[str]) -> list[str]:
-        there = catalog.read(urns, ["structuredProperties"])
-        return [urn for urn, aspects in there.items() if not aspects["structuredProperties"]["properties"]]
 
 
 def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
@@ -81,16 +79,18 @@ def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
         columns = [fields[join.left.table].urn(column) for join in joins for column in join.left.columns]
         columns += [urn for table in fields.values() for urn in table.urns()]
         there |= catalog.read(columns, ["structuredProperties"])
-    patches = [write for urn in sorted(there) for write in properties.patch(urn, {}, there[urn])]
+    created = delete_created(catalog, tables)
+    holders = sorted(there.keys() - {write.urn for write in created})
+    patches = [write for urn in holders for write in properties.patch(urn, {}, there[urn])]
 
     pages = {
         *catalog.search_datasets(platform=PLATFORM),
         *map(page_urn, joins),
         *map(page_urn, ledger.decisions.values()),
     }
-    entities = [
-        urn for page in sorted(pages) for urn in (*satellite_urns(DatasetUrn.from_string(page).name), page)
-    ]
+    # A page leads to its query and job, so it goes after them.
+    entities = sorted(urn for page in pages for urn in satellite_urns(DatasetUrn.from_string(page).name))
+    entities += sorted(pages)
     tags = [
         urn
         for urn, aspects in catalog.read(TAGS.values(), ["tagProperties"]).items()
@@ -99,5 +99,15 @@ def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
     records = sorted((ledger.urns | catalog.search_records(removed_too=True)) - {JOURNAL_URN})
     entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN, *(PROPERTIES if purge else ())]
     existing = catalog.existing(entities)
-    deletions = [*delete_created(catalog, tables), *(hard_delete(urn) for urn in entities if urn in existing)]
-    return Removal(sorted(there), patches, deletions)
+    deletions = [*created, *(hard_delete(urn) for urn in entities if urn in existing)]
+    return Removal(holders, patches, deletions, list(joins))
+
+
+def published_crosswalks(joins: Iterable[JoinRecord]) -> dict[str, set[str]]:
+    """By folder, the names of these joins' crosswalks. One in a store serves that store's own joins, and stays."""
+    names = defaultdict(set)
+    for join in joins:
+        folder, _, name = (join.crosswalk or "").rpartition("/")
+        if folder and not Store.exists(os.path.dirname(folder)):
+            names[folder].add(name)
+    return names

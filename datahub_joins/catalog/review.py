@@ -44,6 +44,12 @@ class Review:
             return {}
         return urns_by_name((profile.table for profile in self._store.profiles()), self._records)
 
+    @cached_property
+    def _stored(self) -> dict[str, Keys]:
+        """By id, the keys of the store's joins and decisions."""
+        known: list[Join | Decision] = [*self._store.decisions(), *self._store.joins()] if self._store else []
+        return {each.id: (each.left, each.right) for each in known}
+
     def _from_store(self, keys: Keys) -> Subject:
         return Subject(keys, _translated(keys, self._urns))
 
@@ -51,11 +57,8 @@ class Review:
         return Subject(_translated(keys, {urn: name for name, urn in self._urns.items()}), keys)
 
     def by_id(self, id_: str) -> Subject:
-        if self._store:
-            listed: list[Join | Decision] = [*self._store.joins(), *self._store.decisions()]
-            for known in listed:
-                if known.id == id_:
-                    return self._from_store((known.left, known.right))
+        if keys := self._stored.get(id_):
+            return self._from_store(keys)
         if join := self._ledger.joins.get(id_):
             return self._from_catalog((join.left.key, join.right.key))
         if decision := self._ledger.decisions.get(id_):

@@ -175,6 +175,7 @@ class Revision:
                 join, left.profile, right.profile, (left.sql_name, right.sql_name), self._publisher.dialect
             ),
             published_at=float(int(time.time())),
+            crosswalk=join.crosswalk,
         )
 
     def merge(self, found: Mapping[str, JoinRecord]) -> dict[str, JoinRecord]:

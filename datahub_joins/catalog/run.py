@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -142,7 +143,10 @@ class Run:
                 *self._awaiting(changes),
                 *(r for urn, r in records.items() if urn in self.profiling.profiles),
             ],
-            forgotten=[*ledger.records_of(gone), *(self.records[urn].urn for urn in sorted(moved))],
+            forgotten=[
+                *chain(*ledger.records_of(gone).values()),
+                *(self.records[urn].urn for urn in sorted(moved)),
+            ],
             gone=self._dropped,
             first=[*self._created, *untag(catalog, ledger, decisions), *remove_pages(catalog, stray)],
         )

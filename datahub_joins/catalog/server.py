@@ -1,8 +1,10 @@
 """Reading from and writing to a DataHub server, through the SDK's REST client."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby
+from typing import TypeVar
 from urllib.parse import quote
 
 import requests
@@ -13,7 +15,7 @@ from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.filters import RemovedStatusFilter
 from datahub.metadata.schema_classes import KEY_ASPECTS
 
-from datahub_joins.catalog.records import RESOURCE_TYPE
+from datahub_joins.catalog.records import RESOURCE_TYPE, record_kind
 from datahub_joins.catalog.writes import Aspects, Proposal, Write, entity_type, is_removed
 from datahub_joins.errors import JoinsError
 
@@ -21,7 +23,11 @@ COMMAND_RUN = "datahub-joins"
 """The run id on what the commands write."""
 _READ_BATCH = 100
 _PAGE_SIZE = 1000
+_REQUESTS_AT_ONCE = 8
 _TABLE_ASPECTS = ("status", "datasetProperties", "schemaMetadata", "structuredProperties")
+
+Item = TypeVar("Item")
+Reply = TypeVar("Reply")
 
 
 class NoServer(JoinsError):
@@ -38,6 +44,21 @@ def _talking() -> Iterator[None]:
         ) from None
     except (ConfigurationError, GraphError, requests.RequestException) as error:
         raise JoinsError(f"A request to DataHub failed: {error}") from None
+
+
+def _at_once(request: Callable[[Item], Reply], items: Iterable[Item]) -> Iterator[Reply]:
+    """The replies in order. After a failure, the requests that have not started are dropped."""
+    with _talking(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        yield from pool.map(request, items)
+
+
+def _stage(write: Write) -> tuple[str, ...]:
+    """Neighbouring writes of one stage go together."""
+    kind = entity_type(write.urn)
+    if write.change == "DELETE":
+        return "delete", kind, record_kind(write.urn)
+    # The server validates a whole batch before it stores any of it, so definitions go in their own.
+    return ("define" if kind == "structuredProperty" else "write",)
 
 
 def find_server() -> DataHubGraph:
@@ -78,22 +99,22 @@ class Catalog:
         if not self.online:
             return {}
         asked: Aspects = {name: {} for name in aspects}
-        found = {}
-        for kind, group in groupby(sorted(set(urns)), entity_type):
+        batches = []
+        for _, group in groupby(sorted(set(urns)), entity_type):
             requested = [{"urn": urn, **asked} for urn in group]
-            for start in range(0, len(requested), _READ_BATCH):
-                # The SDK's get_entities would turn each aspect into Avro classes, and drop those it cannot.
-                with _talking():
-                    entities = self.graph._send_restli_request(
-                        "POST",
-                        f"{self._entities_url(kind)}/batchGet",
-                        json=requested[start : start + _READ_BATCH],
-                    )
-                for entity in entities:
-                    urn = entity.pop("urn")
-                    if entity:
-                        found[urn] = {name: aspect["value"] for name, aspect in entity.items()}
+            batches += [requested[at : at + _READ_BATCH] for at in range(0, len(requested), _READ_BATCH)]
+        found = {}
+        for entities in _at_once(self._batch_get, batches):
+            for entity in entities:
+                urn = entity.pop("urn")
+                if entity:
+                    found[urn] = {name: aspect["value"] for name, aspect in entity.items()}
         return found
+
+    def _batch_get(self, batch: list[Aspects]) -> Iterable[Aspects]:
+        # The SDK's get_entities would turn each aspect into Avro classes, and drop those it cannot.
+        url = f"{self._entities_url(entity_type(batch[0]['urn']))}/batchGet"
+        return self.graph._send_restli_request("POST", url, json=batch)
 
     def existing(self, urns: Iterable[str]) -> set[str]:
         """Soft-deleted ones too."""
@@ -103,8 +124,8 @@ class Catalog:
     def tables(self, urns: Iterable[str]) -> dict[str, Aspects]:
         """What we need of each table, read once a run; empty for one that is not there."""
         wanted = set(urns)
-        fresh = wanted - self._tables.keys()
-        self._tables |= dict.fromkeys(fresh, {}) | self.read(fresh, _TABLE_ASPECTS)  # noqa: RUF024
+        if fresh := [urn for urn in wanted if urn not in self._tables]:
+            self._tables |= {urn: {} for urn in fresh} | self.read(fresh, _TABLE_ASPECTS)
         return {urn: self._tables[urn] for urn in wanted}
 
     def assume(self, urn: str, aspects: Aspects) -> None:
@@ -156,21 +177,25 @@ class Catalog:
             return self.graph.execute_graphql(query, variables)
 
     def apply(self, writes: Sequence[Write], run_id: str = COMMAND_RUN) -> None:
-        """Send the writes in order, each stored before the next group starts."""
-        # The server validates a whole batch before it stores any of it, so definitions go in their own.
-        for (deleting, _), group in groupby(
-            writes, lambda write: (write.change == "DELETE", entity_type(write.urn) == "structuredProperty")
-        ):
+        """Send the writes in order, each stage stored before the next starts."""
+        for stage, group in groupby(writes, _stage):
+            if stage[0] == "delete":  # The SDK has no batch of hard deletes.
+                list(_at_once(self.graph.hard_delete_entity, (write.urn for write in group)))
+                continue
             with _talking():
-                if deleting:
-                    for write in group:
-                        self.graph.hard_delete_entity(write.urn)
-                else:
-                    proposals = [Proposal(write, run_id) for write in group]
-                    # Never over OpenAPI, where the SDK would turn a create-only write into an upsert.
-                    self.graph._emit_restli_mcps(proposals, EmitMode.SYNC_PRIMARY)
+                # Never over OpenAPI, where the SDK would turn a create-only write into an upsert.
+                self.graph._emit_restli_mcps([Proposal(w, run_id) for w in group], EmitMode.SYNC_PRIMARY)
 
-    def delete_aspect(self, urn: str, aspect: str) -> None:
-        with _talking():
-            url = f"{self._entities_url(entity_type(urn))}/{quote(urn, safe='')}/{aspect}"
-            self.graph._session.delete(url).raise_for_status()
+    def delete_emptied_properties(self, urns: Iterable[str]) -> None:
+        """A patch that removes the last property leaves an empty aspect, where there may have been none."""
+
+        def emptied(urns: Iterable[str]) -> list[str]:
+            there = self.read(urns, ["structuredProperties"])
+            return [urn for urn in there if not there[urn]["structuredProperties"]["properties"]]
+
+        def delete(urn: str) -> None:
+            if emptied([urn]):  # Read again, since another writer may have come meanwhile.
+                url = f"{self._entities_url(entity_type(urn))}/{quote(urn, safe='')}/structuredProperties"
+                self.graph._session.delete(url).raise_for_status()
+
+        list(_at_once(delete, emptied(urns)))

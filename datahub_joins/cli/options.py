@@ -1,8 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from datahub_joins.lake import Access
 
 store_option = click.option(
     "--store",
@@ -30,3 +34,20 @@ no_semantic_option = click.option(
     is_flag=True,
     help="Leave the encoder out, and with it keys that are spelled quite differently.",
 )
+access_option = click.option(
+    "--access",
+    "recipe",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="RECIPE",
+    help="Reach the files with this recipe's credentials.  [default: those of the environment]",
+)
+
+
+def access_of(recipe: Path | None) -> "Access":
+    from datahub_joins.lake import Access
+
+    if not recipe:
+        return Access()
+    from datahub_joins.catalog.recipe import lake_config
+
+    return lake_config(recipe).access()

@@ -22,7 +22,7 @@ class Truth:
 
     def __init__(self, measured: Mapping[KeyPair, Measurement], ignored: Iterable[KeyPair] = ()) -> None:
         self.labels = [pair for pair, m in measured.items() if m.right.keys == m.right.rows]
-        self.set_aside = [pair for pair in measured if pair not in self.labels]
+        self.set_aside = [pair for pair, m in measured.items() if m.right.keys != m.right.rows]
         self._ignored = {link_of(*both) for a, b in [*ignored, *self.set_aside] for both in ((a, b), (b, a))}
         self._links: dict[Link, KeyPair] = {}
         for left, right in self.labels:

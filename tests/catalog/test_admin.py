@@ -6,9 +6,11 @@ import shutil
 import pytest
 import yaml
 
+from datahub_joins.catalog import revision
 from datahub_joins.catalog.definitions import PROPERTIES, TAGS
 from datahub_joins.catalog.descriptions import column_descriptions
 from datahub_joins.catalog.pages import page_urn
+from datahub_joins.scan.discovery import find_joins
 from datahub_joins.store import Store
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, write_children, write_shop
 
@@ -43,6 +45,24 @@ def test_backfill_joins_across_recipes_and_nobody_undoes_it(two_lakes):
     assert set(site.joins()) == SHOP_JOINS | {"log0>customers"}
     assert (len(site.entries("customers")), len(site.live("urn:li:dataJob:"))) == (2, 1)
     assert_settled(site, "--lineage", "direct")
+
+
+def test_a_repeated_backfill_ranks_again_only_after_a_change(two_lakes, monkeypatch):
+    site, runs = two_lakes, []
+    monkeypatch.setattr(revision, "find_joins", lambda *a, **k: runs.append(1) or find_joins(*a, **k))
+
+    def ranks(*arguments):
+        runs.clear()
+        site.command("backfill", "--store", "kept", *arguments)
+        return bool(runs)
+
+    assert [ranks("--dry-run"), ranks(), ranks()] == [True, True, False]
+    site.gms.delete(site.joins()["log0>customers"].urn)
+    assert [ranks(), ranks(), "log0>customers" in site.joins()] == [True, False, True]
+    write_children(site.folder / "logs", 2)
+    site.ingest(site.folder / "logs", name="logs", create_missing_tables=True)
+    assert [ranks(), ranks(), "log1>customers" in site.joins()] == [True, False, True]
+    assert [ranks("--min-confidence", "1"), ranks(), "log1>customers" in site.joins()] == [True, True, True]
 
 
 def test_backfill_labels_estimates_and_never_replaces_a_measurement_with_one(two_lakes):

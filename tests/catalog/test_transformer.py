@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from datahub.ingestion.run.pipeline import PipelineInitError
 
+from datahub_joins.catalog.records import to_aspect
 from datahub_joins.catalog.sealing import Sealer
 from datahub_joins.fuzzy.vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
@@ -117,6 +118,32 @@ def test_a_new_crosswalk_location_reaches_the_sql_but_not_in_a_dry_run(towns, si
     towns.command("ingest", "recipe.yml")
     join = towns.joins()[FUZZY]
     assert str(shared) in join.sql and len(duckdb.sql(join.sql).fetchall()) == join.evidence.joined_rows
+
+
+@pytest.mark.parametrize("arguments", [[], ["--publisher", "shop"]])
+def test_retract_deletes_published_crosswalks_and_no_other_file(towns, sidecars, arguments):
+    shared = towns.folder / "shared"
+    towns.ingest(transformers=embeddings(sidecars[0]), crosswalks=str(shared))
+    (ours,) = shared.iterdir()
+    others = {shared / "notes.parquet", shared / f"crosswalk-{'0' * 12}-{'1' * 12}-{'2' * 20}.parquet"}
+    for other in others:
+        other.touch()
+    forged = msgspec.structs.replace(towns.joins()["orders>stores"], crosswalk=str(shared / "notes.parquet"))
+    towns.gms.put(forged.urn, "platformResourceInfo", to_aspect(forged))
+    assert f"Crosswalks to delete in {shared}" in towns.command("retract", "--dry-run", *arguments)
+    towns.gms.privileges.remove("DELETE_ENTITY")
+    towns.command("retract", *arguments, status=1)
+    assert ours.exists()
+    towns.gms.privileges.add("DELETE_ENTITY")
+    assert "were not deleted" in towns.command("retract", *arguments)
+    assert set(shared.iterdir()) == others
+
+
+def test_retract_leaves_a_stores_own_crosswalks(towns, sidecars):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    join = towns.joins()[FUZZY]
+    towns.command("retract")
+    assert len(duckdb.sql(join.sql).fetchall()) == join.evidence.joined_rows
 
 
 def test_a_fuzzy_join_stays_when_its_table_can_only_be_sampled(towns, sidecars):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import models_option, store_option
+from datahub_joins.cli.options import access_of, access_option, models_option, store_option
 from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
@@ -42,13 +43,7 @@ if TYPE_CHECKING:
 @click.option("--label-columns", is_flag=True, help="Add 'Joins to' to the Columns tab.")
 @click.option("--sql-dialect", default="duckdb", help="The sqlglot dialect of the SQL in the catalog.")
 @click.option("--measure/--no-measure", default=True, help="Measure on the data where it can be reached.")
-@click.option(
-    "--access",
-    "recipe",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    metavar="RECIPE",
-    help="Reach the data with this recipe's credentials.  [default: those of the environment]",
-)
+@access_option
 @click.option(
     "--semantic/--no-semantic", default=True, help="Look for fuzzy joins where records hold vectors."
 )
@@ -89,19 +84,14 @@ def backfill(
       datahub-joins backfill --dry-run
       datahub-joins backfill --include 'dataPlatform:(s3|gcs)' --min-confidence 0.8
     """
-    from datahub.ingestion.sink.file import write_metadata_file
-
     from datahub_joins.catalog.backfill import Backfill
     from datahub_joins.catalog.publisher import BACKFILL, Publisher
-    from datahub_joins.catalog.recipe import lake_config
     from datahub_joins.catalog.records import Display
     from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer, check_secret
     from datahub_joins.catalog.server import COMMAND_RUN, Catalog, find_server
     from datahub_joins.catalog.sql import check_dialect
     from datahub_joins.catalog.wording import describe
     from datahub_joins.catalog.writes import Proposal
-    from datahub_joins.cli.console import progress_bars, warn
-    from datahub_joins.lake import Access
     from datahub_joins.sidecar.client import connect
     from datahub_joins.store import Store
 
@@ -115,7 +105,7 @@ def backfill(
         raise click.BadParameter(str(error), param_hint="--sql-dialect") from None
     sealer = Sealer(check_secret(os.environ.get(SECRET_VARIABLE)))
     catalog = Catalog(find_server())
-    access = lake_config(recipe).access() if recipe else Access()
+    access = access_of(recipe)
     # Tables have other names here, so their joins are kept apart from those of `scan`.
     with Store(store_dir) as outer, Store(outer.folder / "backfill") as store, progress_bars() as progress:
         models = outer.models_location(models)
@@ -145,6 +135,8 @@ def backfill(
         for urn, aspects in plan.repairs().items():
             click.echo(f"! {printable(urn)}: {', '.join(aspects)}")
     elif output:
+        from datahub.ingestion.sink.file import write_metadata_file
+
         write_metadata_file(output, (Proposal(write, COMMAND_RUN) for write in plan.writes))
     else:
         catalog.apply(plan.writes)

@@ -1,7 +1,18 @@
 import sys
 from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from datahub_joins.cli.console import warn
+from datahub_joins.cli.options import access_of, access_option
+from datahub_joins.cli.output import printable
+from datahub_joins.errors import JoinsError
+
+if TYPE_CHECKING:
+    from datahub_joins.lake import Access
 
 
 @click.command()
@@ -9,39 +20,64 @@ import click
 @click.option("--purge", is_flag=True, help="Delete the definitions of our properties too.")
 @click.option("--dry-run", is_flag=True, help="Count what would be removed, and remove nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask, even on a terminal.")
-def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool) -> None:
+@access_option
+def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe: Path | None) -> None:
     """Remove all that we wrote from the catalog, and nothing else.
 
     Records, review decisions, join pages and queries are hard-deleted, and our properties come off the
-    tables. With --publisher the decisions stay. The server is the one that the `datahub` command uses.
+    tables. The joins' crosswalks are deleted too, unless they are in a store. With --publisher the decisions
+    stay. The server is the one that the `datahub` command uses.
 
     \b
     Examples:
       datahub-joins retract --dry-run
       datahub-joins retract --publisher old-recipe
     """
-    from datahub_joins.catalog.retraction import retract_all, retract_publisher
+    from datahub_joins.catalog.retraction import published_crosswalks, retract_all, retract_publisher
     from datahub_joins.catalog.server import Catalog, find_server
     from datahub_joins.catalog.writes import entity_type
 
     if publisher and purge:
         raise click.UsageError("--purge removes what all publishers share, so it cannot go with --publisher.")
     catalog = Catalog(find_server())
-
-    def goes_on(summary: str) -> bool:
-        click.echo(summary)
-        if not dry_run and not yes and sys.stdin.isatty():
-            click.confirm(f"Remove these from {catalog.graph.config.server}?", abort=True, err=True)
-        return not dry_run
-
     if publisher:
         plan = retract_publisher(catalog, publisher)
-        if goes_on(f"Joins of {publisher} to retract: {len(plan.retracted):,}. Its table records go too."):
-            catalog.apply(plan.writes)
+        click.echo(f"Joins of {publisher} to retract: {len(plan.retracted):,}. Its table records go too.")
+        joins = plan.retracted
     else:
         removal = retract_all(catalog, purge=purge)
         kinds = Counter(entity_type(write.urn) for write in removal.deletions)
         entities = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) or "none"
-        if goes_on(f"Tables and columns to clear: {len(removal.patches):,}. Entities to delete: {entities}."):
-            removal.apply(catalog)
-    click.echo("Dry run: nothing was removed." if dry_run else "Done.")
+        click.echo(f"Tables and columns to clear: {len(removal.patches):,}. Entities to delete: {entities}.")
+        joins = removal.joins
+    crosswalks = published_crosswalks(joins)
+    for folder, names in crosswalks.items():
+        click.echo(f"Crosswalks to delete in {printable(folder)}: {len(names):,}.")
+    access = access_of(recipe) if crosswalks else None
+    if dry_run:
+        click.echo("Dry run: nothing was removed.")
+        return
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Remove these from {catalog.graph.config.server}?", abort=True, err=True)
+    if publisher:
+        catalog.apply(plan.writes)
+    else:
+        removal.apply(catalog)
+    if access:  # Last, so that no join that stays published loses its crosswalk.
+        _delete_crosswalks(crosswalks, access)
+    click.echo("Done.")
+
+
+def _delete_crosswalks(crosswalks: Mapping[str, set[str]], access: "Access") -> None:
+    from datahub_joins.fuzzy.crosswalks import Crosswalks
+
+    for folder, names in crosswalks.items():
+        cause = "They are not there, or the folder is on another machine."
+        try:
+            files = Crosswalks(folder, access)
+            found = names & files.names()  # Only files that are named as crosswalks, whatever a record says.
+            files.remove(found)
+        except JoinsError as error:
+            found, cause = set(), str(error)
+        if left := sorted(names - found):
+            warn(f"These crosswalks in {folder} hold values, and were not deleted. {cause}", *left)
