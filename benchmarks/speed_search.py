@@ -12,7 +12,7 @@ import click
 from open_data import copy_files
 from product import COMMAND, run_json, timed
 
-QUERIES = 200
+FEW, MANY = 200, 1000
 
 
 @click.command(help=__doc__)
@@ -27,7 +27,7 @@ def main(files: Path, peer: str | None) -> None:
         keys = [
             (t, c["name"]) for t, c in columns if c["kind"] in ("text", "integer") and c["distinct"] >= 10
         ]
-        keys = random.Random(0).sample(keys, QUERIES)
+        keys = random.Random(0).sample(keys, MANY)
         print(f"{len(columns):,} columns")
 
         def search(some: list[tuple[str, str]], *options: str) -> float:
@@ -41,9 +41,10 @@ def main(files: Path, peer: str | None) -> None:
         print(f"first search, which builds the indexes: {search(keys[:20], '--no-semantic'):.1f} s")
         for options in (("--method", "exact"), ("--no-semantic",), ()):
             alone = [search([key], *options) for key in keys[:9]]
-            each = (search(keys, *options) - median(alone)) / (QUERIES - 1)
+            # The difference of two runs leaves out all loading, the encoder's too.
+            each = (search(keys, *options) - search(keys[:FEW], *options)) / (MANY - FEW)
             print(
-                f"search {' '.join(options)}: {1000 * each:.0f} ms a query once loaded; "
+                f"search {' '.join(options)}: {1000 * each:.1f} ms a query once loaded; "
                 f"a whole process {median(alone):.2f} s (median), {max(alone):.2f} s at most"
             )
         if peer:

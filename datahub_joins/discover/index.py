@@ -1,17 +1,17 @@
 """The lake's columns as arrays, with the overlap of any two estimated from their sketches."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.joins import Key
-from datahub_joins.records.profiles import Kind, TableProfile
+from datahub_joins.records.profiles import ColumnProfile, Kind, TableProfile
 
 KINDS: tuple[Kind, ...] = ("empty", "integer", "decimal", "date", "text")
-INTEGER, DECIMAL, DATE, TEXT = 1, 2, 3, 4
+INTEGER, DATE, TEXT = map(KINDS.index, ("integer", "date", "text"))
 
 _SHIFT = np.uint64(32)
 _PAIRS_AT_ONCE = 50_000
@@ -79,9 +79,12 @@ class Postings:
 class LakeIndex:
     """Columns are numbered in the order of `profiles`, and each array has an item for each column."""
 
-    def __init__(self, profiles: Sequence[TableProfile]) -> None:
+    def __init__(self, profiles: Sequence[TableProfile], only: np.ndarray | None = None) -> None:
+        """`only` has the columns that will be asked about, if those are few. The others pass as nameless non-keys."""
         self.profiles = profiles
+        self.headers = [tuple([column.column.name for column in profile.columns]) for profile in profiles]
         self.columns = [column for profile in profiles for column in profile.columns]
+        self.asked = np.arange(len(self.columns)) if only is None else only
         self.widths = np.array([len(profile.columns) for profile in profiles], np.int64)
         self.first_column = np.cumsum(self.widths) - self.widths
         self.table = np.repeat(np.arange(len(profiles)), self.widths)
@@ -106,7 +109,12 @@ class LakeIndex:
 
     @functools.cached_property
     def key_like(self) -> np.ndarray:
-        return np.array([could_be_key(column) for column in self.columns], bool)
+        return self.marked(could_be_key)
+
+    def marked(self, test: Callable[[ColumnProfile], bool]) -> np.ndarray:
+        marks = np.zeros(len(self.columns), bool)
+        marks[self.asked] = [test(self.columns[column]) for column in self.asked.tolist()]
+        return marks
 
     @functools.cached_property
     def span(self) -> np.ndarray:
@@ -116,7 +124,7 @@ class LakeIndex:
         return np.array(spans, np.float64).reshape(-1, 3).T
 
     def number(self, table: int, column: str) -> int:
-        return int(self.first_column[table]) + [c.name for c in self.profiles[table].columns].index(column)
+        return int(self.first_column[table]) + self.headers[table].index(column)
 
     def numbers(self, key: Key) -> list[int] | None:
         """The key's columns, or None if the lake lacks one of them."""

@@ -1,5 +1,6 @@
 """How tables relate apart from their keys: where they lie, how they are named, and which are copies."""
 
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -35,10 +36,16 @@ def _numbered(items: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int64)
 
 
-def _style(names: list[str]) -> tuple[bool, ...]:
+@functools.lru_cache(maxsize=1 << 14)
+def _style(names: tuple[str, ...]) -> tuple[bool, ...]:
     """The naming convention of most of a table's columns."""
     tests = (str.isupper, str.islower, lambda name: name[:1].isupper())
     return (*(2 * sum(map(test, names)) > len(names) for test in tests), any(" " in name for name in names))
+
+
+@functools.lru_cache(maxsize=1 << 18)
+def _plain_name(name: str) -> str:
+    return "".join(words_of(name))
 
 
 class Kinship:
@@ -54,9 +61,11 @@ class Kinship:
         self._ancestor_size = np.array([np.bincount(level)[level] for level in self._ancestors])
         self.folder = _numbered(tuple(path[:-1]) for path in paths)
         self._prefix = _numbered(re.split(r"[_.\- ]", path[-1].lower())[0] for path in paths)
-        self._style = _numbered(_style([column.name for column in p.columns]) for p in index.profiles)
+        self._style = _numbered(map(_style, index.headers))
         headers = [
-            frozenset("".join(words_of(c.name)) for c in p.columns if not names_row_number(c.column.path[-1]))
+            frozenset(
+                [_plain_name(c.column.name) for c in p.columns if not names_row_number(c.column.path[-1])]
+            )
             for p in index.profiles
         ]
         self._header_size = np.array([len(header) for header in headers])
@@ -64,10 +73,14 @@ class Kinship:
         starts = np.concatenate([[0], np.cumsum(self._header_size)]).astype(np.int64)
         shape = (len(headers), len(name_numbers) + 1)
         self._names = csr_array((np.ones(len(name_numbers), np.float32), name_numbers, starts), shape=shape)
-        self.family = _families(index, headers, paths)
-        """Copies, snapshots and yearly files of one table have one number."""
+        self._families = functools.partial(_families, index, headers, paths)
         self.plainness = -np.array([len(words_of(path[-1])) + len(path) / 2 for path in paths])
         """Highest for the member of a family that looks like the original."""
+
+    @functools.cached_property
+    def family(self) -> np.ndarray:
+        """Copies, snapshots and yearly files of one table have one number."""
+        return self._families()
 
     def closeness(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """From 0 to 1: higher the fewer tables there are under the nearest folder that holds both."""

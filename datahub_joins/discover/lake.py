@@ -18,8 +18,8 @@ _LEAST_UNIQUE = 0.25
 
 
 class Lake(LakeIndex):
-    def __init__(self, profiles: Sequence[TableProfile]) -> None:
-        super().__init__(profiles)
+    def __init__(self, profiles: Sequence[TableProfile], only: np.ndarray | None = None) -> None:
+        super().__init__(profiles, only)
         self.names = Names(self)
         self.kinship = Kinship(self)
 
@@ -30,11 +30,12 @@ class Lake(LakeIndex):
     @functools.cached_property
     def keys(self) -> list[list[tuple[int, ...]]]:
         """Each table's unique keys, as column numbers."""
-        keys = []
-        for first, profile in zip(self.first_column.tolist(), self.profiles, strict=True):
-            numbers = {column.name: first + i for i, column in enumerate(profile.columns)}
-            keys.append([tuple(numbers[name] for name in key) for key in profile.keys])
-        return keys
+        return [
+            [tuple(first + header.index(name) for name in key) for key in profile.keys]
+            for first, header, profile in zip(
+                self.first_column.tolist(), self.headers, self.profiles, strict=True
+            )
+        ]
 
     @functools.cached_property
     def parents(self) -> np.ndarray:
@@ -62,12 +63,11 @@ class Lake(LakeIndex):
     def is_time(self) -> np.ndarray:
         """Dates, years, and text such as `March` or `2010 Q1`."""
         low, high, _ = self.span
-        named = [
-            bool(c.local and c.kind == "text" and CALENDAR.keys() >= set(c.local.frequent))
-            for c in self.columns
-        ]
+        named = self.marked(
+            lambda c: bool(c.local and c.kind == "text" and CALENDAR.keys() >= set(c.local.frequent))
+        )
         years = (low >= 1700) & (high <= 2100) & ~self.names.identifier
-        return (self.kind == DATE) | years | self.names.time | np.array(named, bool)
+        return (self.kind == DATE) | years | self.names.time | named
 
     @functools.cached_property
     def key_rank(self) -> np.ndarray:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Features = dict[str, np.ndarray]
 
 _FORMAT = "datahub-joins model 1"
+_ROWS_FOR_THREADS = 1000
 
 
 def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
@@ -27,7 +28,7 @@ def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
 def _unusable(name: str) -> JoinsError:
     return JoinsError(
         f"The model {name}.txt is damaged, or from a newer release. "
-        f"Upgrade, or run `datahub-joins retrain {name} --rollback`."
+        "Upgrade, undo its retraining with --rollback, or remove the file."
     )
 
 
@@ -46,6 +47,14 @@ class Model:
             raise _unusable(name)
         return model
 
+    @classmethod
+    def load(cls, name: str, shelf: ModelShelf | None = None) -> "Model":
+        """The retrained one if the shelf has it, and otherwise the shipped one."""
+        retrained = shelf.current(f"{name}.txt") if shelf else None
+        return cls.parse(
+            name, retrained or files("datahub_joins").joinpath(f"models/{name}.txt").read_bytes()
+        )
+
     @property
     def digest(self) -> str:
         return hashlib.blake2b(self.trees.encode(), digest_size=8).hexdigest()
@@ -59,12 +68,17 @@ class Model:
 
         return lightgbm.Booster(model_str=self.trees)
 
+    @functools.cached_property
+    def _features(self) -> list[str]:
+        return self.booster.feature_name()
+
     def predict(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
-        names = self.booster.feature_name()
+        names = self._features
         if not features.keys() >= set(names):
             raise _unusable(self.name)
         rows = matrix(features, names)
-        return np.asarray(self.booster.predict(rows)) if len(rows) else np.zeros(0)
+        threads = 1 if len(rows) < _ROWS_FOR_THREADS else 0
+        return np.asarray(self.booster.predict(rows, num_threads=threads)) if len(rows) else np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -80,13 +94,7 @@ class Models:
 
     @classmethod
     def load(cls, shelf: ModelShelf | None = None) -> "Models":
-        def one(name: str) -> Model:
-            retrained = shelf.current(f"{name}.txt") if shelf else None
-            return Model.parse(
-                name, retrained or files("datahub_joins").joinpath(f"models/{name}.txt").read_bytes()
-            )
-
-        return cls(*(one(field.name) for field in fields(cls)))
+        return cls(*(Model.load(field.name, shelf) for field in fields(cls)))
 
     @property
     def version(self) -> str:

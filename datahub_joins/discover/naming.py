@@ -1,10 +1,12 @@
 """What the names of two columns, and of their tables, say about a join between them."""
 
 import functools
+import itertools
 import math
 import re
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,41 +36,50 @@ class Names:
 
     def __init__(self, index: LakeIndex) -> None:
         tables = [_table_words(profile.name) for profile in index.profiles]
-        self._names: list[_Name] = []
-        for profile in index.profiles:
-            prefix = _shared_prefix([words_of(column.name) for column in profile.columns])
-            self._names += [_parse(column.name, prefix) for column in profile.columns]
-        names, self._tables = self._names, [tables[table] for table in index.table.tolist()]
+        prefixes, columns = list(map(_shared_prefix, index.headers)), index.asked
+        # Most names come many times over, so each is worked on once.
+        numbers: dict[tuple[str, str | None], int] = {("", None): 0}
+        self._name = np.zeros(len(index.columns), np.int64)
+        self._name[columns] = [
+            numbers.setdefault((index.columns[column].name, prefixes[table]), len(numbers))
+            for column, table in zip(columns.tolist(), index.table[columns].tolist(), strict=True)
+        ]
+        self._names = names = list(itertools.starmap(_parse, numbers))
+        self._tables, self._table_of = tables, index.table
+
+        def by_name(values: Iterable, kind: type = np.int64) -> np.ndarray:
+            return np.array(list(values), kind)[self._name]
+
+        def by_table(values: Iterable, kind: type = np.int64) -> np.ndarray:
+            return np.array(list(values), kind)[index.table]
+
         # Words that are in many tables' names say little about one of them.
         tables_with = Counter(word for table in tables for word in set(table))
         self._phrases = phrases = Phrases(
             {word: 1 / (1 + math.log(n) / 2) for word, n in tables_with.items()}
         )
-        self._table = phrases.numbers(tables)[index.table]
-        self._table_head = phrases.numbers(table[-1:] for table in tables)[index.table]
-        self._words, self.stem, self._core, self._head, self._suffix = (
-            phrases.numbers(name.words for name in names),
-            phrases.numbers(name.stem for name in names),
-            phrases.numbers(name.core for name in names),
-            phrases.numbers(name.core[-1:] for name in names),
-            phrases.numbers(name.words[-1:] for name in names),
-        )
-        self._joined = np.array(["".join(name.stem) for name in names], object)
-        self._role_tables = np.array(
-            [bits_of(table[-1:], vocabulary.ROLE_TABLES) for table in tables], np.int64
-        )[index.table]
-        meanings = [_meanings(name, table[-1:]) for name, table in zip(names, self._tables, strict=True)]
-        self._roles, self._entities, attribute, hierarchy, label = (
-            np.array(meanings, np.int64).reshape(-1, 5).T
-        )
-        self.meaningless = np.array([not name.words for name in names], bool)
-        self.identifier = np.array([name.identifier for name in names], bool)
-        self.bare_identifier = np.array([not name.core for name in names], bool) & ~self.meaningless
-        self.table_words = np.array(list(map(len, tables)), np.int64)[index.table]
-        self.time = np.array([bits_of(name.core[-1:], vocabulary.TIMES) for name in names], bool)
-        self.in_calendar = np.array([bits_of(table[-1:], vocabulary.TIMES) for table in tables], bool)[
-            index.table
-        ]
+        self._table = by_table(map(phrases.number, tables))
+        self._table_head = by_table(phrases.number(table[-1:]) for table in tables)
+        self._words = by_name(phrases.number(name.words) for name in names)
+        self.stem = by_name(phrases.number(name.stem) for name in names)
+        self._core = by_name(phrases.number(name.core) for name in names)
+        self._head = by_name(phrases.number(name.core[-1:]) for name in names)
+        self._suffix = by_name(phrases.number(name.words[-1:]) for name in names)
+        self._joined = by_name(("".join(name.stem) for name in names), object)
+        self._role_tables = by_table(bits_of(table[-1:], vocabulary.ROLE_TABLES) for table in tables)
+        self._roles, self._entities, attribute, hierarchy, label, bare_label = np.array(
+            list(map(_meanings, names)), np.int64
+        )[self._name].T
+        # A bare `name` or `code` is about its table.
+        of_table = by_table(bits_of(table[-1:], vocabulary.ENTITIES) for table in tables) * bare_label
+        self._entities = np.where(of_table, of_table, self._entities)
+        attribute |= by_table(bits_of(table[-1:], vocabulary.ATTRIBUTES) for table in tables) * bare_label
+        self.meaningless = by_name((not name.words for name in names), bool)
+        self.identifier = by_name((name.identifier for name in names), bool)
+        self.bare_identifier = by_name((not name.core for name in names), bool) & ~self.meaningless
+        self.table_words = by_table(map(len, tables))
+        self.time = by_name((bits_of(name.core[-1:], vocabulary.TIMES) for name in names), bool)
+        self.in_calendar = by_table((bits_of(table[-1:], vocabulary.TIMES) for table in tables), bool)
         self.names_a_table = np.isin(self._core, self._table) & ~self.meaningless
         self._traits = {
             "meaningless": self.meaningless,
@@ -87,16 +98,14 @@ class Names:
 
     def terms(self, columns: np.ndarray, *, with_table: bool) -> tuple[np.ndarray, np.ndarray]:
         """Index terms, each with its column: the whole name, its words, their first letters, and their roles."""
-        terms: list[int] = []
-        lengths = []
-        for column in columns.tolist():
-            table = self._tables[column] if with_table or self.bare_identifier[column] else ()
-            own = _terms(
-                self._names[column], table, int((self._role_tables if with_table else self._roles)[column])
-            )
-            terms += own
-            lengths.append(len(own))
-        return np.array(terms, np.uint32), np.repeat(columns, lengths)
+        tabled = with_table | self.bare_identifier[columns]
+        roles = (self._role_tables if with_table else self._roles)[columns]
+        facts = (self._name[columns], np.where(tabled, self._table_of[columns], -1), roles)
+        terms = [
+            _terms(self._names[name], self._tables[table] if table >= 0 else (), role)
+            for name, table, role in zip(*(fact.tolist() for fact in facts), strict=True)
+        ]
+        return np.fromiter(itertools.chain(*terms), np.uint32), np.repeat(columns, list(map(len, terms)))
 
     def likeness(self, child: np.ndarray, parent: np.ndarray) -> dict[str, np.ndarray]:
         """`name_fit`, one figure from 0 to 1, and what it is made of."""
@@ -110,7 +119,9 @@ class Names:
         ending = np.zeros(len(child), bool)
         ending[prefixed] = [
             self._names[c].words[-len(self._names[p].words) :] == self._names[p].words
-            for c, p in zip(child[prefixed].tolist(), parent[prefixed].tolist(), strict=True)
+            for c, p in zip(
+                self._name[child[prefixed]].tolist(), self._name[parent[prefixed]].tolist(), strict=True
+            )
         ]
         by_table, by_column = (
             np.sqrt(whole * (whole + part) / 2)
@@ -162,12 +173,8 @@ def _parse(name: str, prefix: str | None) -> _Name:
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def _meanings(name: _Name, table: Words) -> tuple[int, ...]:
+def _meanings(name: _Name) -> tuple[int, ...]:
     about = tuple(word for word in name.stem if word not in vocabulary.LABELS or len(name.stem) > 1)
-    if name.words and vocabulary.LABELS.keys() >= set(
-        name.core
-    ):  # A bare `name` or `code` is about its table.
-        about += table
     kinds = [bits_of([word], vocabulary.ENTITIES) for word in about]
     return (
         bits_of(name.core, vocabulary.ROLES),
@@ -175,6 +182,7 @@ def _meanings(name: _Name, table: Words) -> tuple[int, ...]:
         bits_of(about, vocabulary.ATTRIBUTES),
         bits_of(name.core, vocabulary.HIERARCHY),
         bits_of(name.core, vocabulary.LABELS),
+        bool(name.words) and vocabulary.LABELS.keys() >= set(name.core),
     )
 
 
@@ -186,8 +194,9 @@ def _terms(name: _Name, table: Words, roles: int) -> tuple[int, ...]:
     return tuple(zlib.crc32(text.encode()) for text in sorted(texts))
 
 
-def _shared_prefix(names: list[Words]) -> str | None:
-    firsts = Counter(words[0] for words in names if len(words) > 1)
+@functools.lru_cache(maxsize=1 << 14)
+def _shared_prefix(names: tuple[str, ...]) -> str | None:
+    firsts = Counter(words[0] for words in map(words_of, names) if len(words) > 1)
     prefix, count = firsts.most_common(1)[0] if firsts else ("", 0)
     return prefix if len(prefix) <= 4 and count >= max(3, 0.8 * len(names)) else None
 

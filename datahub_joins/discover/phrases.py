@@ -1,7 +1,8 @@
 """How far one list of words is covered by another, allowing for abbreviations, for many pairs at once."""
 
 import functools
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,12 +22,9 @@ class Phrases:
         self._weights = weights
         self._numbers: dict[Words, int] = {}
 
-    def numbers(self, phrases: Iterable[Words]) -> np.ndarray:
+    def number(self, words: Words) -> int:
         """Call this for all phrases before the first `cover`."""
-        numbers = self._numbers
-        return np.array(
-            [numbers.setdefault(words[-_WORDS_SIFTED:], len(numbers)) for words in phrases], np.int64
-        )
+        return self._numbers.setdefault(words[-_WORDS_SIFTED:], len(self._numbers))
 
     @functools.cached_property
     def _words(self) -> list[Words]:
@@ -35,9 +33,11 @@ class Phrases:
     @functools.cached_property
     def _letters(self) -> np.ndarray:
         """By phrase and word, two bit sets: its letters, and its first letter with the mark of a long word."""
-        nothing = [(0, 0)] * _WORDS_SIFTED
-        rows = [[*map(_letter_sets, words), *nothing[len(words) :]] for words in self._words]
-        return np.array(rows, np.uint32).reshape(-1, _WORDS_SIFTED, 2)
+        lengths = np.array(list(map(len, self._words)), np.int64)
+        sets = itertools.chain.from_iterable(map(_letter_sets, itertools.chain(*self._words)))
+        letters = np.zeros((len(lengths), _WORDS_SIFTED, 2), np.uint32)
+        letters[np.arange(_WORDS_SIFTED) < lengths[:, None]] = np.fromiter(sets, np.uint32).reshape(-1, 2)
+        return letters
 
     @functools.cached_property
     def _all_letters(self) -> np.ndarray:

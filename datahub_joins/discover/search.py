@@ -44,15 +44,15 @@ class Searcher:
 
     def search(self, query: TableProfile, columns: Sequence[str], k: int) -> list[Join]:
         """The best `k`, with estimated figures."""
-        places = self._shortlist(query, columns, k + max(k // 2, _SPARE))
+        key = [[column.name for column in query.columns].index(name) for name in columns]
+        places = self._shortlist(query, key, k + max(k // 2, _SPARE))
         if not places:
             return []
         numbers = {table: i for i, table in enumerate(sorted({table for table, _ in places}), 1)}
-        lake = Lake([query, *(self._profile(self._tables[table]) for table in numbers)])
-        key = [lake.number(0, name) for name in columns]
-        candidates = Candidates.of(
-            (key, lake.first_column[numbers[t]] + np.array(found)) for t, found in places
-        )
+        profiles = [query, *(self._profile(self._tables[table]) for table in numbers)]
+        first = np.cumsum([0, *(len(profile.columns) for profile in profiles)])
+        candidates = Candidates.of((key, first[numbers[t]] + np.array(found)) for t, found in places)
+        lake = Lake(profiles, only=np.union1d(key, candidates.members()[1]))
         candidates = candidates[
             lake.key_like[candidates.right[:, 0]] | ~lake.key_like[key].all() | (len(key) > 1)
         ]
@@ -89,13 +89,13 @@ class Searcher:
             * (0.8 + 0.2 * jaccard)
         )
 
-    def _shortlist(self, query: TableProfile, columns: Sequence[str], most: int) -> list[Place]:
-        finder, index = self._finder, LakeIndex([query])
+    def _shortlist(self, query: TableProfile, key: Sequence[int], most: int) -> list[Place]:
+        finder, index = self._finder, LakeIndex([query], np.array(key))
         own = bisect.bisect_left(self._tables, query.name)
         near = int(finder.first_column[min(own, len(self._tables) - 1)]) if self._tables else 0
         own = own if self._tables[own : own + 1] == [query.name] else -1
         scored = []
-        for column in (index.number(0, name) for name in columns):
+        for column in key:
             found, common = finder.overlapping(index, column, near)
             sizes = index.distinct[column], finder.distinct[found]
             score = common / np.sqrt(sizes[0] * sizes[1]) + common / sizes[0] / 4
@@ -105,11 +105,10 @@ class Searcher:
                 score += 1 / (1 + np.abs(found - near) / 200)
             apart = finder.table[found] != own
             scored.append((found[apart], score[apart]))
-        if len(columns) > 1:
+        if len(key) > 1:
             return self._aligned(scored, most)
         ((found, score),) = scored
-        asked = np.array([index.number(0, columns[0])])
-        named, words = finder.namesakes(Names(index).terms(asked, with_table=False)[0], near)
+        named, words = finder.namesakes(Names(index).terms(index.asked, with_table=False)[0], near)
         likely = (np.isin(named, found) | (finder.sampled[named] < 1)) & (finder.table[named] != own)
         named, words = named[likely], words[likely] + 1 / (2 + np.abs(named[likely] - near))
         chosen = np.union1d(

@@ -16,8 +16,9 @@ from datahub_joins.fuzzy.cell_index import CellIndex
 from datahub_joins.fuzzy.crosswalks import Crosswalks
 from datahub_joins.fuzzy.joins import matched_join
 from datahub_joins.fuzzy.rows import Cells, KeySet, Match, RowMatcher
-from datahub_joins.fuzzy.samples import Sample, Shown, read_keys, shown_tables
+from datahub_joins.fuzzy.samples import Sample, Shown, canonical_samples, read_keys, shown_tables
 from datahub_joins.fuzzy.vectors import (
+    FEWEST_NAMES,
     CachedEncoder,
     KeyIndex,
     holds_names,
@@ -25,7 +26,7 @@ from datahub_joins.fuzzy.vectors import (
     may_hold_names,
     stored_vectors,
 )
-from datahub_joins.fuzzy.worth import Glimpse, worthwhile_fit
+from datahub_joins.fuzzy.worth import Fit, Glimpse, may_gain, worthwhile_fit
 from datahub_joins.lake import Access
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.records.joins import Join, Key
@@ -151,47 +152,75 @@ class FuzzySearcher:
             names = [column.name for column in self._tables[key.table].columns]
             row = shares.setdefault(key.table, np.zeros((len(values), len(names))))
             row[places[:, None], [names.index(name) for name in key.columns]] += 0.01
-        if len(self._shown) > _CACHED_TABLES:
-            self._shown.clear()
-        new = ((self._tables[name], self._store.sample(name)) for name in shares.keys() - self._shown.keys())
-        self._shown |= shown_tables([(profile, sample) for profile, sample in new if sample is not None])
         own = query.shown.profile.table
         return {
             name: row
             for name, row in shares.items()
-            if name in self._shown
-            and ((table := self._tables[name].table).uri, table.options) != (own.uri, own.options)
+            if ((table := self._tables[name].table).uri, table.options) != (own.uri, own.options)
+        }
+
+    def _likely_lists(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, Sample]:
+        """The `k` columns of names that are most like the query's, less those with nothing to gain."""
+        ours = Glimpse.of(query.shown.profile.column(query.columns[0]), query.shown.cells[query.columns[0]])
+        shares = self._shortlist(query, 2 * k, exact[:k])
+        columns = {table: self._tables[table].columns[int(row.argmax())] for table, row in shares.items()}
+        samples = canonical_samples(
+            (self._tables[table], sample.select([column.name]))
+            for table, column in columns.items()
+            if column.sketch != ours.column.sketch and may_hold_names(column)
+            if (sample := self._store.sample(table)) is not None
+        )
+        overlaps = {
+            table: max(ours.overlap(Glimpse.of(column, cells[column.name])), shares[table].max())
+            for table, cells in samples.items()
+            if holds_names(column := columns[table], cells[columns[table].name])
+        }
+        fewest = min(FEWEST_NAMES, ours.column.distinct)
+        return {
+            Key(table, (columns[table].name,)): samples[table]
+            for table in heapq.nlargest(k, overlaps, key=overlaps.__getitem__)
+            if overlaps[table] >= 0.1
+            and columns[table].distinct >= fewest
+            and may_gain(ours.column, columns[table])
         }
 
     def _one_column(self, query: _Query, k: int, exact: Sequence[Join]) -> list[Join]:
         """The exact search's order stands. A fuzzy join steps in where it matches clearly more."""
-        ours = Glimpse.of(query.shown.profile.column(query.columns[0]), query.shown.cells[query.columns[0]])
-        overlaps = {}
-        for table, (shares,) in self._shortlist(query, 2 * k, exact[:k]).items():
-            column = self._tables[table].columns[int(shares.argmax())]
-            cells = self._shown[table].cells[column.name]
-            if column.sketch != ours.column.sketch and holds_names(column, cells):
-                overlaps[Key(table, (column.name,))] = max(
-                    ours.overlap(Glimpse.of(column, cells)), shares.max()
-                )
         twins = {join.right: join for join in exact}
         fuzzy = {}
-        for key in heapq.nlargest(k, overlaps, key=overlaps.__getitem__):
-            keys = self._keys(key) if overlaps[key] >= 0.1 else None
-            if keys and (fit := worthwhile_fit(query.keys, keys, 0, self._matcher)):
-                twin = twins.get(key)
-                share = len(fit.matches) / len(query.keys.counts)
-                confidence = max(fit.confidence * share, twin.confidence if twin else 0)
-                fuzzy[key] = self._join(query, _Found(key, keys, fit.matches, twin), confidence)
+        # Many tables hold one list, of states or of countries, and it is matched once.
+        fits: dict[bytes | Key, Fit | None] = {}
+        for key, sample in self._likely_lists(query, k, exact).items():
+            column = self._tables[key.table].column(key.columns[0])
+            values = column.sketch if column.sketched_whole else key
+            if fits.get(values, True) and (
+                keys := self._keys_of(self._tables[key.table], key.columns, sample)
+            ):
+                if values not in fits:
+                    fits[values] = worthwhile_fit(query.keys, keys, 0, self._matcher)
+                if fit := fits[values]:
+                    twin = twins.get(key)
+                    share = len(fit.matches) / len(query.keys.counts)
+                    confidence = max(fit.confidence * share, twin.confidence if twin else 0)
+                    fuzzy[key] = self._join(query, _Found(key, keys, fit.matches, twin), confidence)
         kept = [join for join in exact if join.right not in fuzzy]
         best = sorted(fuzzy.values(), key=_rank)
         return list(heapq.merge(kept, best, key=_rank))
 
     def _aligned(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, float]:
         """The keys that are worth matching, each with its part credit."""
+        shortlist = self._shortlist(query, 3 * k + 20, exact)
+        if len(self._shown) > _CACHED_TABLES:
+            self._shown.clear()
+        new = (
+            (self._tables[name], self._store.sample(name)) for name in shortlist.keys() - self._shown.keys()
+        )
+        self._shown |= shown_tables([(profile, sample) for profile, sample in new if sample is not None])
         credits = {}
-        for name, shares in self._shortlist(query, 3 * k + 20, exact).items():
-            if found := align(query.shown, len(query.columns), self._shown[name], shares):
+        for name, shares in shortlist.items():
+            if name in self._shown and (
+                found := align(query.shown, len(query.columns), self._shown[name], shares)
+            ):
                 credits[Key(name, found.columns)] = found.credit
         ranked = sorted(credits, key=lambda key: -credits[key])
         # A long table's sample shows few of its matches, so low credit does not rule it out.

@@ -21,7 +21,7 @@ from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.store import Store
 
 _FORMAT = 1
-_FEWEST_NAMES = 5
+FEWEST_NAMES = 5
 _LONGEST_NAMES = 60
 _SINGLE_KEYS, _COMPOSITE_KEYS = 4, 2
 _TABLES_A_BATCH = 256
@@ -86,7 +86,7 @@ def holds_names(column: ColumnProfile, cells: Iterable[str | None]) -> bool:
 
 def _keys_to_embed(profile: TableProfile, sample: Sample) -> list[tuple[str, ...]]:
     in_keys = {name for key in profile.keys[:3] for name in key}
-    columns = [c for c in profile.columns if c.name in sample and c.distinct >= _FEWEST_NAMES]
+    columns = [c for c in profile.columns if c.name in sample and c.distinct >= FEWEST_NAMES]
     columns.sort(key=lambda column: (column.name not in in_keys, -column.distinct))
     names = [c.name for c in columns if holds_names(c, sample[c.name])][:_SINGLE_KEYS]
     composite = [key for key in profile.keys if len(key) > 1 and not set(key).isdisjoint(names)]
@@ -157,9 +157,11 @@ class KeyIndex:
             import faiss
         except ImportError as error:
             raise MissingExtra("Fuzzy discovery", "encoder") from error
-        # A graph is worth building only when there are many queries.
-        kind = "HNSW32" if len(queries) > _EXACT_SEARCH else "Flat"
-        index = faiss.index_factory(self.vectors.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
-        index.add(self.vectors)
-        _, found = index.search(queries, min(k, len(self.keys)))
+        k = min(k, len(self.keys))
+        if len(queries) <= _EXACT_SEARCH:
+            _, found = faiss.knn(queries, self.vectors, k, faiss.METRIC_INNER_PRODUCT)
+        else:  # A graph is worth building only when there are many queries.
+            graph = faiss.index_factory(self.vectors.shape[1], "HNSW32", faiss.METRIC_INNER_PRODUCT)
+            graph.add(self.vectors)
+            _, found = graph.search(queries, k)
         return [[self.keys[at] for at in row if at >= 0] for row in found.tolist()]

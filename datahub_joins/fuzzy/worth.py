@@ -37,6 +37,17 @@ def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
     return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)
 
 
+def may_gain(ours: ColumnProfile, theirs: ColumnProfile) -> bool:
+    """False where the profiles already show that `worthwhile_fit` of two whole columns would find nothing."""
+    equal = sketch_overlap(ours, theirs) * min(ours.distinct, theirs.distinct)
+    known = ours.sketched_whole and theirs.sketched_whole
+    return _sizes_allow(ours.distinct, theirs.distinct, round(equal) if known else 0)
+
+
+def _sizes_allow(ours: int, theirs: int, common: int) -> bool:
+    return ours - common >= _FEWEST_RESPELLED and not (ours < _FEW_NAMES and theirs > _DICTIONARY)
+
+
 @dataclass(frozen=True)
 class Glimpse:
     """A column of names as its sample shows it: enough to turn most pairs down without reading them."""
@@ -137,9 +148,11 @@ def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) ->
     ours, theirs = left.columns[at].values, right.columns[at].values
     common = sum(value in theirs for value in ours)
     equal = sum(rows for key, rows in left.counts.items() if key in right.counts) / left.counts.total()
-    if len(ours) - common < _FEWEST_RESPELLED or equal * (1 + LEAST_GAIN) > 1 or right.columns[at].crowded:
-        return None
-    if len(ours) < _FEW_NAMES and len(theirs) > _DICTIONARY:
+    if (
+        not _sizes_allow(len(ours), len(theirs), common)
+        or equal * (1 + LEAST_GAIN) > 1
+        or right.columns[at].crowded
+    ):
         return None
     by_letters = replace(matcher, encoder=None)
     if len(ours) > 2 * _PROBED:

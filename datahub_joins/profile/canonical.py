@@ -131,7 +131,8 @@ def canonical_query(source: str) -> str:
     return f"""
         SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
             CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,
-            (composed <> raw)::INT * 16 + CASE WHEN missing THEN {MISSING_STEP} ELSE (folded <> composed)::INT * {FOLDED_STEP}
+            (composed <> raw)::INT * 16 + CASE WHEN missing THEN {MISSING_STEP}
+                ELSE (folded <> composed)::INT * {FOLDED_STEP}
                 + coalesce(iso IS NULL AND number <> folded, false)::INT * 4
                 + coalesce(iso <> folded, false)::INT * 8 END AS steps
         FROM (

@@ -48,17 +48,20 @@ def _names_count(name: str) -> bool:
     return first in ("number", "num", "no", "n") and (second == "of" or (bool(second) and name[-1] in "sS"))
 
 
+@functools.lru_cache(maxsize=1 << 18)
 def names_identifier(name: str) -> bool:
     words = words_of(name)
     return not IDENTIFIER_WORDS.isdisjoint(words) and not _names_count(name)
 
 
+@functools.lru_cache(maxsize=1 << 18)
 def names_measure(name: str) -> bool:
     return _names_count(name) or not (
         names_identifier(name) or _MEASURE_WORDS.isdisjoint(words_of(name)[-1:])
     )
 
 
+@functools.lru_cache(maxsize=1 << 18)
 def names_row_number(name: str) -> bool:
     """What R, pandas and spreadsheets call the row index that they save."""
     return bool(_ROW_NUMBER.fullmatch(name.lower()))

@@ -1,1 +1,1 @@
-"""The frozen, typed records that cross package boundaries."""
+"""The frozen, typed records that cross package boundaries. They form no cycles, so the collector skips them."""

@@ -12,7 +12,7 @@ Cardinality = Literal["one-to-one", "many-to-one", "one-to-many", "many-to-many"
 Origin = Literal["inferred", "declared", "accepted"]
 
 
-class Key(Struct, frozen=True, order=True):
+class Key(Struct, frozen=True, gc=False, order=True):
     table: str
     columns: tuple[str, ...]
 
@@ -32,7 +32,7 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.01), 0.99):.0%}" if 0 < share < 1 else f"{share:.0%}"
 
 
-class Evidence(Struct, frozen=True):
+class Evidence(Struct, frozen=True, gc=False):
     """The counts behind a join's figures. They are estimates where the join is not `measured`."""
 
     left_rows: int
@@ -48,7 +48,7 @@ class Evidence(Struct, frozen=True):
     """Why it was suggested, in plain sentences that name columns but no value."""
 
 
-class Join(Struct, frozen=True):
+class Join(Struct, frozen=True, gc=False):
     id: str
     left: Key
     right: Key
@@ -68,7 +68,7 @@ class Join(Struct, frozen=True):
     """The same join of a copy or a yearly file of one of the tables is listed too, and comes first."""
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct, frozen=True, gc=False):
     """A verdict on a join. One that is accepted or declared is listed even if discovery misses it."""
 
     left: Key

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from datahub_joins.records.tables import Column, Table
+from datahub_joins.records.tables import Column, Repair, Table
 
 Kind = Literal["empty", "integer", "decimal", "date", "text"]
 Style = Literal[
@@ -12,7 +12,7 @@ Style = Literal[
 ]
 
 
-class Spelling(Struct, frozen=True):
+class Spelling(Struct, frozen=True, gc=False):
     """How a column writes its values, which decides the SQL that makes them canonical."""
 
     style: Style = "plain"
@@ -32,7 +32,7 @@ class Spelling(Struct, frozen=True):
         return self.folded or self.numbers or self.dates or self.accents
 
 
-class LocalFacts(Struct, frozen=True):
+class LocalFacts(Struct, frozen=True, gc=False):
     """Facts that give values away. They stay in the local store."""
 
     first_word: str
@@ -46,7 +46,7 @@ class LocalFacts(Struct, frozen=True):
     mean: float | None = None
 
 
-class ColumnProfile(Struct, frozen=True):
+class ColumnProfile(Struct, frozen=True, gc=False):
     column: Column
     kind: Kind
     spelling: Spelling
@@ -64,11 +64,15 @@ class ColumnProfile(Struct, frozen=True):
         return self.column.name
 
     @property
+    def sketched_whole(self) -> bool:
+        return len(self.sketch) == 4 * self.distinct
+
+    @property
     def uniqueness(self) -> float:
         return self.distinct / self.filled if self.filled else 0.0
 
 
-class TableProfile(Struct, frozen=True):
+class TableProfile(Struct, frozen=True, gc=False):
     table: Table
     fingerprint: str
     """Of the files and the choice of columns; equal fingerprints need no new read."""
@@ -91,6 +95,7 @@ class TableProfile(Struct, frozen=True):
     """The number of its files."""
     bytes_read_whole: int = 0
     """Its size when it was last profiled from scratch."""
+    repair: Repair | None = None
 
     @property
     def name(self) -> str:

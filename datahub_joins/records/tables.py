@@ -6,14 +6,14 @@ import msgspec
 from msgspec import Struct
 
 
-class DataFile(Struct, frozen=True):
+class DataFile(Struct, frozen=True, gc=False):
     uri: str
     size: int
     version: str
     """Changes whenever the content does: an ETag, or a modification time."""
 
 
-class Table(Struct, frozen=True):
+class Table(Struct, frozen=True, gc=False):
     """Where a table is. It holds no credentials, so it can be stored."""
 
     name: str
@@ -35,7 +35,7 @@ class Table(Struct, frozen=True):
         return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
-class Column(Struct, frozen=True):
+class Column(Struct, frozen=True, gc=False):
     name: str
     """Unique in its table even when case is ignored, and the name that the table's SQL gives it."""
     path: tuple[str, ...]
@@ -45,13 +45,24 @@ class Column(Struct, frozen=True):
     partition: bool = False
 
 
-class Skipped(Struct, frozen=True):
+class Repair(Struct, frozen=True):
+    """Why a table's SQL reads a clean copy, and what another reader of its own files must know."""
+
+    cause: str
+    """Completes "because ...", and quotes nothing from the table."""
+    encoding: str | None
+    """That of delimited text which is not UTF-8."""
+    spaced: bool
+    """A space follows each separator."""
+
+
+class Skipped(Struct, frozen=True, gc=False):
     """A table that exists but was not read, and why."""
 
     table: str
     cause: str
 
 
-class Listing(Struct, frozen=True):
+class Listing(Struct, frozen=True, gc=False):
     tables: tuple[Table, ...]
     skipped: tuple[Skipped, ...] = ()

@@ -32,7 +32,7 @@ def table_name(given: str, names: Collection[str]) -> str:
 
 
 def stored_profile(store: Store, given: str) -> TableProfile:
-    profile = store.profile(table_name(given, store.fingerprints()))
+    profile = store.profile(given) or store.profile(table_name(given, store.fingerprints()))
     if profile is None:
         raise JoinsError(f"Another run has just removed {given} from the store.")
     return profile

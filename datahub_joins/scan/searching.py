@@ -69,14 +69,15 @@ class StoreSearch:
             raise JoinsError(
                 f"A search takes 1 to {WIDEST_KEY} columns, and FREYJA's takes 1, but got {len(columns)}."
             )
-        query, sample = self._query(table)
+        query, outside_sample = self._query(table)
         key = column_names(query, columns)
         wanted = k + len(self._rejected)
         if method == "freyja":
             found = self._freyja(query, key[0], wanted)
         else:
             found = self._with_suggestions(query, key, self._searcher.search(query, key, wanted))
-        if method == "best" and sample is not None and (len(key) > 1 or query.column(key[0]).kind == "text"):
+        loose = method == "best" and (len(key) > 1 or query.column(key[0]).kind == "text")
+        if loose and (sample := outside_sample or self._store.sample(query.name)) is not None:
             measured = {join.id: join for join in found if join.measured}
             found = [
                 replace(measured[join.id], confidence=join.confidence)
@@ -88,9 +89,9 @@ class StoreSearch:
         return measure_joins(self._store, found, query, self._access) if measure else found
 
     def _query(self, table: str) -> tuple[TableProfile, pa.Table | None]:
+        """The profile, and the sample of a file that is not in the store."""
         if table in self._fingerprints or not ("://" in table or os.path.exists(table)):
-            profile = stored_profile(self._store, table)
-            return profile, self._store.sample(profile.name)
+            return stored_profile(self._store, table), None
         if any(stored != hashing() for _, stored in self._fingerprints.values()):
             raise JoinsError(
                 "The store was profiled with another release of DuckDB. Run `datahub-joins profile` again."
@@ -111,7 +112,7 @@ class StoreSearch:
             own = (
                 join
                 if join.left.table == query.name
-                else turned(join, (self._stored(join.left.table), query))
+                else turned(join, (stored_profile(self._store, join.left.table), query))
             )
             partner = dict(zip(own.left.columns, own.right.columns, strict=True))
             right = Key(own.right.table, tuple(partner[name] for name in key))
@@ -153,7 +154,6 @@ class StoreSearch:
                 draft.touch(mode=0o600)
                 Finder.of(self._profiles).save(draft)
                 draft.replace(path)
-        return Searcher(self._tables, self._stored, Finder.load(path), self._models)
-
-    def _stored(self, name: str) -> TableProfile:
-        return self._store.profile(name) or stored_profile(self._store, name)
+        return Searcher(
+            self._tables, functools.partial(stored_profile, self._store), Finder.load(path), self._models
+        )
