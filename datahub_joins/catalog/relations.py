@@ -13,10 +13,6 @@ _READERS = {"csv": "read_csv", "tsv": "read_csv", "jsonl": "read_json", "excel":
 # The rest of a path literal that names no folder or file: steps such as `/day=*` and `/*.parquet`.
 _ONLY_WILDCARDS = re.compile(r"(/(\w+=|\[!\._\])?\*\*?[\w.]*)*'")
 _WIDER = "/* also reads any file there that is not part of the table */"
-# From the reader's notes.
-_DECODED = re.compile(r"files decoded as ([\w-]+)")
-_CAUSE = re.compile(r"clean copy(, because [^*\n]+)")
-_SPACED = "a space follows each separator"
 
 
 def public_relation(profile: TableProfile) -> str:
@@ -45,14 +41,16 @@ def public_relation(profile: TableProfile) -> str:
 
 def _unrepaired(profile: TableProfile, files: str, folder: bool) -> str:
     """The nearest that DuckDB's own reader comes to a table that we read through a converted copy."""
-    table, notes = profile.table, "\n".join(profile.notes)
+    table, repair = profile.table, profile.repair
     options = [f"sheet={quote_text(value)}" for name, value in table.options if name == "sheet"]
     if table.format in ("csv", "tsv", "excel"):
         options.append("all_varchar=true")
     if table.format in ("csv", "tsv"):
         options += ["null_padding=true", "strict_mode=false"]
-        if decoded := _DECODED.search(notes):  # DuckDB's other encodings need an extension.
-            options.append("encoding='utf-16'" if decoded[1].startswith("utf-16") else "encoding='latin-1'")
+        if repair and repair.encoding:  # DuckDB's other encodings need an extension.
+            options.append(
+                "encoding='utf-16'" if repair.encoding.startswith("utf-16") else "encoding='latin-1'"
+            )
         if not folder and not profile.excluded:  # DuckDB may take another row for the header.
             options.append(f"names=[{', '.join(quote_text(column.name) for column in profile.columns)}]")
     if folder:
@@ -60,10 +58,12 @@ def _unrepaired(profile: TableProfile, files: str, folder: bool) -> str:
         options += ["union_by_name=true"] if table.format != "avro" else []
         options.append(f"hive_partitioning={str(partitioned).lower()}")
         options += ["hive_types_autocast=false"] if partitioned else []
-    cause = _CAUSE.search(notes)
-    remark = f"/* may fail or differ{cause[1] if cause else ''}; `datahub-joins explain` has exact SQL */"
+    cause = f", because {repair.cause}" if repair else ""
+    remark = f"/* may fail or differ{cause}; `datahub-joins explain` has exact SQL */"
     call = f"{_READERS.get(table.format, f'read_{table.format}')}({', '.join([files, *options])} {remark})"
-    return f"(SELECT ltrim(COLUMNS(*)) FROM {call})" if _SPACED in notes else with_leaves(call, profile)
+    return (
+        f"(SELECT ltrim(COLUMNS(*)) FROM {call})" if repair and repair.spaced else with_leaves(call, profile)
+    )
 
 
 def with_leaves(relation: str, profile: TableProfile, columns: Sequence[str] | None = None) -> str:

@@ -14,9 +14,7 @@ from datahub_joins.lake.dialect import Block, closed, find_dialect, parse, whole
 from datahub_joins.lake.layout import FOOTER_SAMPLE_ROWS, footer_length
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields
 from datahub_joins.lake.sql import quote_text
-from datahub_joins.lake.stores import Access
 from datahub_joins.lake.streams import TextFile
-from datahub_joins.records.tables import DataFile
 
 EMPTY_ROWS = "empty rows skipped"
 FOOTER_ROWS = "rows of totals or footnotes skipped below the data"
@@ -30,12 +28,10 @@ _FOOTER_BYTES = 8192
 class DelimitedPart(Part):
     settled = False
 
-    def __init__(self, file: DataFile, access: Access, separator: str, keep: bool) -> None:
-        """With `keep`, a small file's text stays in memory, so that it is fetched only once."""
+    def __init__(self, text: TextFile, separator: str) -> None:
         super().__init__()
-        self._text = TextFile(file, access)
-        head = list(islice(self._text.blocks(), 2))
-        self._kept = head if keep and len(head) < 2 else None
+        self._text = text
+        head = list(islice(text.blocks(), 2))
         self._header_line: bytes | None = None
         self.fields = []
         if (dialect := find_dialect(b"".join(head), separator)) is None:
@@ -49,6 +45,7 @@ class DelimitedPart(Part):
             self.obstacle = "of the form of its first rows"
         if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
             self._header_line = lines[dialect.layout.titles]
+        self.spaced = dialect.spaced
         if dialect.spaced:
             self.obstacle = "a space follows each separator"
         self.obstacle = self._text.obstacle or self.obstacle
@@ -77,11 +74,12 @@ class DelimitedPart(Part):
         yield self._rows(self._without_footer(block), positions)
         self.obstacle = self._text.obstacle or self.obstacle
         self.notes.update(self._text.notes)
+        self.encoding = self._text.other_encoding
         self.settled = True
 
     def _body(self) -> Iterator[bytes]:
         skip = len(self._dialect.top)
-        for block in self._kept or self._text.blocks():
+        for block in self._text.blocks():
             yield block[skip:]
             skip = max(skip - len(block), 0)
 

@@ -11,9 +11,7 @@ import pyarrow as pa
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
-from datahub_joins.lake.stores import Access
 from datahub_joins.lake.streams import TextFile
-from datahub_joins.records.tables import DataFile
 
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
 _ADVICE = "look for a comment, a code fence or a comma before a closing brace"
@@ -35,10 +33,10 @@ def wrapped_rows(document: dict[str, Any]) -> list[Any] | None:
 
 
 class JsonPart(Part):
-    def __init__(self, file: DataFile, access: Access, lines: bool) -> None:
+    def __init__(self, text: TextFile, lines: bool) -> None:
         """Reads the whole file, since a key may first appear in its last row."""
         super().__init__()
-        self._text, self._lines, self._form = TextFile(file, access), lines, "newline_delimited"
+        self._text, self._lines, self._form = text, lines, "newline_delimited"
         self._decoder = json.JSONDecoder(
             parse_float=self._number, parse_constant=self._constant, object_pairs_hook=self._object
         )

@@ -48,6 +48,10 @@ class Part(ABC):
     """How many rows the file says it has, in a format that says."""
     has_empty_rows = False
     """Whether `scan` gives rows of nulls that `read` drops."""
+    encoding: str | None = None
+    """That of delimited text which is not UTF-8."""
+    spaced = False
+    """Whether a space follows each separator."""
 
     def __init__(self) -> None:
         self.notes: Counter[str] = Counter()

@@ -20,8 +20,9 @@ from datahub_joins.lake.merging import merged_fields, widened
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
 from datahub_joins.lake.stores import Access, is_remote
+from datahub_joins.lake.streams import TextFile
 from datahub_joins.lake.text import decoded
-from datahub_joins.records.tables import Column, DataFile, Table
+from datahub_joins.records.tables import Column, DataFile, Repair, Table
 
 _BATCH_ROWS = 500_000
 _LONG_PIECE = 60_000
@@ -46,6 +47,7 @@ class TableReader:
         if not table.files:
             raise UnreadableTable("its files are not known")
         self._table, self._access, self._copies = table, access, copies
+        self._size = table.size
         whole = table.format in ("delta", "iceberg") and table.options
         files = [DataFile(table.uri, 0, "")] if whole else table.files
         if len(files) > 1 and is_remote(table.uri):
@@ -102,12 +104,11 @@ class TableReader:
                 return IcebergPart(table.uri, access, options["metadata"])
             if not file.size:
                 return None
-            if table.format in ("csv", "tsv"):
-                return DelimitedPart(
-                    file, access, "\t" if table.format == "tsv" else ",", len(table.files) == 1
-                )
-            if table.format in ("json", "jsonl"):
-                return JsonPart(file, access, lines=table.format == "jsonl" or len(table.files) > 1)
+            if table.format in ("csv", "tsv", "json", "jsonl"):
+                text = TextFile(file, access, file.size / self._size)
+                if table.format in ("csv", "tsv"):
+                    return DelimitedPart(text, "\t" if table.format == "tsv" else ",")
+                return JsonPart(text, lines=table.format == "jsonl" or len(table.files) > 1)
             if table.format == "avro":
                 from datahub_joins.lake.avro import AvroPart
 
@@ -217,16 +218,25 @@ class TableReader:
         return f"read_parquet({file_literal(path)}{', hive_partitioning=false' if '=' in path else ''})"
 
     @property
+    def repair(self) -> Repair | None:
+        """None where DuckDB reads the table's own files."""
+        if not isinstance(direct := self._direct_relation(), NeedsCopy):
+            return None
+        parts = [part for _, part in self._parts]
+        encoding = next((part.encoding for part in parts if part.encoding), None)
+        return Repair(str(direct), encoding, any(part.spaced for part in parts))
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What was skipped or repaired, with counts."""
-        direct = self._direct_relation()
+        repair = self.repair
         counts = Counter({"empty files skipped": self._empty_files})
         for _, part in self._parts:
             counts.update(part.notes)
         counts["list or map columns left out"] = len(set().union(*(part.left_out for _, part in self._parts)))
         notes = [f"{label}: {count:,}" for label, count in counts.items() if count]
-        if isinstance(direct, NeedsCopy):
-            notes.append(f"its SQL reads a clean copy, because {direct}")
+        if repair:
+            notes.append(f"its SQL reads a clean copy, because {repair.cause}")
         return tuple(notes)
 
 

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import contextlib
 import gzip
 import logging
 import lzma
@@ -13,10 +14,12 @@ import pyarrow as pa
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
-from datahub_joins.lake.stores import Access, open_file
+from datahub_joins.lake.stores import Access, is_remote, open_file
 from datahub_joins.records.tables import DataFile
 
 BLOCK_BYTES = limits.MB
+_KEPT_LOCAL_BYTES = 3 * limits.MB
+_KEPT_REMOTE_BYTES = 64 * limits.MB
 
 # Its warning names no file, and the notes count what it warns of.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
@@ -46,8 +49,11 @@ _UNLIKELY = [
 class TextFile:
     """A text file, compressed or not. Its encoding is known once its blocks have been read."""
 
-    def __init__(self, file: DataFile, access: Access) -> None:
+    def __init__(self, file: DataFile, access: Access, share: float = 0) -> None:
+        """`share` is the file's share of the text that its table may keep between passes."""
         self._file, self._access = file, access
+        self._room = share * (_KEPT_REMOTE_BYTES if is_remote(file.uri) else _KEPT_LOCAL_BYTES)
+        self._started: tuple[list[bytes], Iterator[bytes]] | None = None
         self.encoding = "ascii"
         self.compression: str | None = None
         self._replaced = 0
@@ -55,16 +61,21 @@ class TextFile:
         """Whether it starts with UTF-8's byte-order mark."""
 
     @property
+    def other_encoding(self) -> str | None:
+        """None for UTF-8."""
+        return None if self.encoding in ("ascii", "utf-8") else self.encoding
+
+    @property
     def notes(self) -> dict[str, int]:
         return {
-            f"files decoded as {self.encoding}": int(self.encoding not in ("ascii", "utf-8")),
+            f"files decoded as {self.encoding}": int(bool(self.other_encoding)),
             f"characters that are not valid {self.encoding}, replaced": self._replaced,
         }
 
     @property
     def obstacle(self) -> str | None:
         """Why DuckDB cannot read the same text."""
-        if self.encoding not in ("ascii", "utf-8"):
+        if self.other_encoding:
             return f"it is saved as {self.encoding}"
         if self._replaced:
             return "it holds invalid characters"
@@ -74,7 +85,23 @@ class TextFile:
         return None
 
     def blocks(self) -> Iterator[bytes]:
-        """UTF-8 without a byte-order mark. No character is split between two blocks."""
+        """UTF-8 without a byte-order mark. No character is split between two blocks.
+
+        A pass leaves its blocks to the next if they fit, so that looking at the head costs no second fetch.
+        """
+        kept, rest = self._started or ([], self._decoded())
+        self._started, size = None, sum(map(len, kept))
+        with contextlib.suppress(GeneratorExit):
+            yield from kept
+            for block in rest:
+                size += len(block)
+                if size <= self._room:
+                    kept.append(block)
+                yield block
+        if size <= self._room:
+            self._started = kept, rest
+
+    def _decoded(self) -> Iterator[bytes]:
         decoder, self._replaced = None, 0
         for block in self.raw_blocks(BLOCK_BYTES):
             if decoder is not None:

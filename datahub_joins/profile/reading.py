@@ -14,7 +14,7 @@ from datahub_joins.lake import Access, TableReader, assumed_relation, is_splitta
 from datahub_joins.lake.text import decoded
 from datahub_joins.profile.tally import Tallied, Tally
 from datahub_joins.records.profiles import Style
-from datahub_joins.records.tables import Column, Table
+from datahub_joins.records.tables import Column, Repair, Table
 
 KeepColumn = Callable[[str, str], bool]
 """Given a table's name and a column's, says whether the column may be read."""
@@ -36,6 +36,7 @@ class Read:
     notes: list[str]
     excluded: tuple[str, ...]
     share: float
+    repair: Repair | None = None
 
 
 def read_table(
@@ -73,7 +74,8 @@ def read_table(
         relation = reader.relation
         notes += reader.notes
     share = min(largest, files.size) / table.size if sampled else 1.0
-    return Read(table, kept, tallied, held.rows, held.table(), relation, notes, excluded, share)
+    repair = None if sampled else reader.repair
+    return Read(table, kept, tallied, held.rows, held.table(), relation, notes, excluded, share, repair)
 
 
 def _first(

@@ -92,6 +92,7 @@ def _table_profile(read: Read, columns: tuple[ColumnProfile, ...], access: Acces
         share_read=read.share,
         parts=len(read.table.files),
         bytes_read_whole=read.table.size,
+        repair=read.repair,
     )
 
 

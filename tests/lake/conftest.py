@@ -19,6 +19,7 @@ class Server:
     throttles: int = 0
     denied: set = field(default_factory=set)
     requests: Counter = field(default_factory=Counter)
+    sent: Counter = field(default_factory=Counter)
     signers: set = field(default_factory=set)
 
     def __post_init__(self):
@@ -34,7 +35,9 @@ class Server:
         if request["PATH_INFO"] in self.denied:
             respond("403 Forbidden", [])
             return [b"<Error><Code>AccessDenied</Code></Error>"]
-        return self._moto(request, respond)
+        body = b"".join(self._moto(request, respond))
+        self.sent[request["PATH_INFO"]] += len(body)
+        return [body]
 
     @property
     def options(self):

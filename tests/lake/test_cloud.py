@@ -7,7 +7,7 @@ import boto3
 import pytest
 
 from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
-from datahub_joins.lake import Access, filesystem, find_tables, table_at
+from datahub_joins.lake import Access, filesystem, find_tables, open_table, table_at
 from datahub_joins.lake.buckets import bucket_of, duckdb_uri, locate
 from tests.lake.reading import read, write
 
@@ -46,6 +46,29 @@ def test_a_small_file_takes_one_request_and_large_ones_few(s3, tmp_path):
     assert [row[1] for row in columnar] == cells
     assert s3.requests["/ranges/a.csv"] == 1
     assert s3.requests["/ranges/b.csv"] < 10
+
+
+@pytest.mark.parametrize("rows", [10, 1500, 6000])
+def test_one_reading_fetches_each_byte_of_text_once(s3, rows):
+    cells = [f"cell{n:01000}" for n in range(rows)]
+    text = "\n".join(["id,text", *(f"{n},{cell}" for n, cell in enumerate(cells))]).encode()
+    lines = "\n".join(f'{{"id": {n}, "text": "{cell}"}}' for n, cell in enumerate(cells)).encode()
+    objects = {"a.csv": text, "b.jsonl": lines, "c/part-0.csv": text, "c/part-1.csv": text}
+    for table in find_tables(s3.bucket(f"once{rows}", objects), s3.access).tables:
+        batches = open_table(table, s3.access).batches(["text"])
+        assert [cell for batch in batches for cell in batch[0].to_pylist()] == cells * len(table.files)
+    assert [s3.sent[f"/once{rows}/{key}"] for key in objects] == list(map(len, objects.values()))
+
+
+def test_a_pass_that_fails_leaves_no_half_of_the_text_to_the_next(s3):
+    content = b"id,text\n" + b"1,a long enough cell\n" * 300_000
+    (table,) = find_tables(s3.bucket("halved", {"t.csv": content}), s3.access).tables
+    reader = open_table(table, s3.access)
+    s3.denied.add("/halved/t.csv")
+    with pytest.raises(UnreadableTable, match="access is denied"):
+        list(reader.batches(["id"]))
+    s3.denied.remove("/halved/t.csv")
+    assert sum(map(len, reader.batches(["id"]))) == 300_000
 
 
 def test_throttling_is_retried_and_then_named(s3):
