@@ -5,28 +5,17 @@ python benchmarks/fuzzy_speed.py DATA --peer "python peer.py"
 The peer is given the left file, the right (reference) file, and a path to write `left_row,right_row` to.
 """
 
-import resource
 import shlex
-import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import click
 import numpy as np
 from fuzzy_rows import match_arguments, pairs_in, scores
-from product import COMMAND
+from product import COMMAND, timed
 
 from datahub_joins.fuzzy.examples import LabelledFiles
-
-
-def timed(command: list[str]) -> tuple[str, float, float]:
-    """Its output, and its wall and CPU seconds, children included."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return output, time.monotonic() - started, sum(after[:2]) - sum(before[:2])
 
 
 @click.command(help=__doc__)
@@ -46,17 +35,13 @@ def main(data: Path, peer: str, every: int) -> None:
                 "match": ours,
                 "--no-semantic": [*ours, "--no-semantic"],
             }.items():
-                times[name].append(timed(command)[1:])
-                click.echo(
-                    f"{task.name} {name}: {times[name][-1][0]:.1f} s, {times[name][-1][1]:.1f} s of CPU",
-                    err=True,
-                )
+                times[name].append(timed(*command).seconds)
+                click.echo(f"{task.name} {name}: {times[name][-1]:.1f} s", err=True)
             accuracy.append(scores(pairs_in(answer.read_text()), task.matches))
     print(f"{len(accuracy)} tasks")
     print("peer: precision {:.3f}, recall {:.3f}".format(*np.nanmean(accuracy, axis=0)))
     for name, each in times.items():
-        (wall, cpu), faster = np.sum(each, axis=0), np.sum(times["peer"], axis=0) / np.sum(each, axis=0)
-        print(f"{name}: {wall:.1f} s ({faster[0]:.1f}x), {cpu:.1f} s of CPU ({faster[1]:.1f}x)")
+        print(f"{name}: {sum(each):.1f} s ({sum(times['peer']) / sum(each):.1f}x)")
 
 
 if __name__ == "__main__":

@@ -41,10 +41,6 @@ class Candidates:
     alike: np.ndarray
     """The pairs that are `look_alike`."""
 
-    @property
-    def matrix(self) -> np.ndarray:
-        return np.column_stack(list(self.features.values())).astype(np.float32)
-
 
 def _best_rival(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each item, the highest score among the other items of its group, or 0."""

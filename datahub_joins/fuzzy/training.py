@@ -7,7 +7,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
-from datahub_joins.discover.models import Model
+from datahub_joins.discover.models import Model, matrix
 from datahub_joins.fuzzy.columns import ColumnPair, Vocabulary
 from datahub_joins.fuzzy.examples import Task
 from datahub_joins.fuzzy.judge import model_name
@@ -64,7 +64,8 @@ def gather(tasks: Iterable[Task], encoder: Encoder | None) -> list[Examples]:
             pairs = zip(found.left, found.right, strict=True)
             labels = np.array([(asked[a], read_cell(targets[b]).identity) in truth for a, b in pairs])
             weight = task.weight * min(1, 200 / len(asked))
-            gathered.append(Examples(task.source, list(found.features), found.matrix, labels, weight))
+            rows = matrix(found.features, list(found.features))
+            gathered.append(Examples(task.source, list(found.features), rows, labels, weight))
     return gathered
 
 
@@ -79,6 +80,6 @@ def train(examples: Iterable[Examples], models: Path, leave_out: Collection[str]
     )
     rising = [int(name in _RISING or "_lead" in name) for name in names]
     trees = lightgbm.train(_SETTINGS | {"monotone_constraints": rising}, data, _ROUNDS)
-    path = models / model_name(semantic="meaning" in names)
+    path = models / f"{model_name(semantic='meaning' in names)}.txt"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(Model(path.stem, trees.model_to_string()).content())
