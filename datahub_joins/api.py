@@ -14,7 +14,7 @@ from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
 from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Join, Key
-from datahub_joins.scan.naming import checked_key, table_name
+from datahub_joins.scan.naming import table_name
 from datahub_joins.store import Store
 
 if TYPE_CHECKING:
@@ -240,19 +240,11 @@ class JoinFinder:
     def _decide(self, join: Join | str, verdict: Verdict) -> None:
         from datahub_joins.catalog.review import Review
         from datahub_joins.catalog.server import Catalog
-        from datahub_joins.scan.discovery import measure_join
 
         with self._open() as store:
-            review = Review(store, Catalog(None))
-            if isinstance(join, str):
-                subject = review.by_id(join)
-            else:
-                subject = review.by_keys(checked_key(store, join.left)[1], checked_key(store, join.right)[1])
+            review = Review(store, Catalog(None), self._access())
+            subject = review.by_id(join) if isinstance(join, str) else review.by_keys(join.left, join.right)
             review.decide([subject], verdict)
-            if verdict == "accepted" and subject.local:
-                id_ = join if isinstance(join, str) else join.id
-                if all(listed.id != id_ for listed in store.joins(subject.local[0].table)):
-                    store.put_join(measure_join(store, *subject.local, self._access()))
 
     def _open(self, *, create: bool = False) -> Store:
         return Store(os.fspath(self.store), create=create)

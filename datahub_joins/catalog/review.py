@@ -12,7 +12,8 @@ from datahub_joins.catalog.reconcile import Wanted, reconcile
 from datahub_joins.catalog.records import DecisionRecord, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Join, Key
+from datahub_joins.lake.stores import Access
+from datahub_joins.records.joins import Decision, Join, Key, join_id
 from datahub_joins.scan.naming import checked_key
 from datahub_joins.store import Store
 
@@ -29,8 +30,8 @@ class Subject:
 
 
 class Review:
-    def __init__(self, store: Store | None, catalog: Catalog) -> None:
-        self._store, self._catalog = store, catalog
+    def __init__(self, store: Store | None, catalog: Catalog, access: Access = Access()) -> None:
+        self._store, self._catalog, self._access = store, catalog, access
         self._ledger = Ledger(catalog)
 
     @cached_property
@@ -115,6 +116,17 @@ class Review:
             decisions = overrule(decisions, [DecisionRecord(*keys, verdict, now) for keys in published])
             wanted = Wanted(tables, ledger.joins, decisions, first=untag(catalog, ledger, decisions))
             catalog.apply(reconcile(catalog, ledger, wanted).writes)
+        if self._store and verdict == "accepted":
+            self._list(self._store, [subject.local for subject in subjects if subject.local])
+
+    def _list(self, store: Store, accepted: Sequence[Keys]) -> None:
+        """Measure those that no scan suggested, or that one dropped while they were rejected."""
+        listed, tables = {join.id for join in store.joins()}, store.fingerprints()
+        for left, right in accepted:
+            if join_id(left, right) not in listed and left.table in tables and right.table in tables:
+                from datahub_joins.scan.discovery import measure_join
+
+                store.put_join(measure_join(store, left, right, self._access))
 
 
 def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:

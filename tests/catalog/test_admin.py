@@ -271,6 +271,8 @@ def test_review_works_with_a_store_alone(tmp_path, monkeypatch):
     invoke("scan", "lake", "--no-semantic")
     after = list(listed(".datahub-joins"))
     assert (set(after[:2]), after[2:]) == ({last, "customers>products"}, [list(ids)[1]])
+    invoke("review", "accept", next(iter(ids.values())))
+    assert set(listed(".datahub-joins")) == {*ids, "customers>products"}
     assert "No join has the id" in invoke("review", "accept", "nonsense", status=1)
     wrong = invoke("review", "add", "orders", "stores", "--left-on", "x", "--right-on", "region", status=1)
     assert "orders has no column x" in wrong

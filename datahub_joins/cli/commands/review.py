@@ -104,16 +104,14 @@ def add(
 
     The next run of its recipe, or of `backfill`, measures the join and publishes it.
     """
-    from datahub_joins.records.joins import Key, percent
-    from datahub_joins.scan.discovery import measure_join
+    from datahub_joins.records.joins import Key, join_id, percent
 
     if not len(left_on) == len(right_on) == len(set(left_on)) == len(set(right_on)) <= 4:
         raise click.UsageError("--left-on and --right-on must pair 1 to 4 different columns of each table.")
     with _open(store_dir, local) as (session, store):
         subject = session.by_keys(Key(left, left_on), Key(right, right_on))
-        if store and subject.local:
-            join = measure_join(store, *subject.local)
-            store.put_join(join)
-            click.echo(f"{join.id}: {percent(join.match_rate)} of rows match, {join.cardinality}.")
         session.decide([subject], "accepted")
+        if store and (keys := subject.local):
+            (join,) = (join for join in store.joins(keys[0].table) if join.id == join_id(*keys))
+            click.echo(f"{join.id}: {percent(join.match_rate)} of rows match, {join.cardinality}.")
     _report(subject, "accepted")
