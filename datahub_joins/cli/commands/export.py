@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 )
 @store_option
 def export(tables: tuple[str, ...], output: "Format", min_confidence: float, store_dir: Path) -> None:
-    """Print the joins for another tool: all of them, or those of some TABLEs.
+    """Print the joins in another tool's format.
+
+    It prints all of them, or those of some TABLEs.
 
     \b
     Examples:

@@ -12,7 +12,7 @@ from datahub_joins.cli.output import print_joins
 @format_option
 @store_option
 def joins(table: str | None, output: str, store_dir: Path) -> None:
-    """List the suggested joins, best first: all of them, or one TABLE's.
+    """List the suggested joins, or one TABLE's, best first.
 
     In a reference, the first table is the child and the second holds the unique key. In a shared key, both
     name the same things, such as countries. Match is the share of the first table's rows that find a partner.

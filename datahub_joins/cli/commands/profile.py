@@ -23,7 +23,7 @@ def profile(
     store_dir: Path,
     output: str,
 ) -> None:
-    """Profile a lake's new and changed tables, and forget removed ones.
+    """Profile new and changed tables, and forget removed ones.
 
     LAKE is a folder or a URI. Each data file is a table, and so is a folder of part files or partitions.
     A table that cannot be read is a warning, and the run goes on. `scan` does this too, and finds the joins.
