@@ -2,7 +2,8 @@
 
 The small lake is the `chinook` schema with 10 open-data files. The large one is all of DATA/keys with --files of
 them. Each half has a recipe of its own, so that `backfill` has joins to find. The catalog is the tests' stand-in on
-loopback, whose own work counts toward the time but not the CPU time. The encoder is left out.
+loopback, which waits 10 ms before each reply. Its own work counts toward the time but not the CPU time. The encoder
+is left out.
 """
 
 import os
@@ -62,7 +63,7 @@ def training_commands(command: Timer, task: LabelledFiles) -> None:
 
 
 def catalog_commands(command: Timer, task: LabelledFiles) -> None:
-    server = Server()
+    server = Server(latency=0.01)
 
     def counted(*arguments: object) -> None:
         server.requests = 0

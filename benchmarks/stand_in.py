@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -15,9 +16,17 @@ gms.PAGE_SIZE = 1000  # As a real server gives, where the tests want many pages.
 class Server(gms.Gms):
     """The commands that this process starts find it through the environment."""
 
-    def __init__(self) -> None:
+    def __init__(self, latency: float = 0) -> None:
+        """Each request waits `latency` seconds, as over a network."""
         super().__init__()
         self.requests = 0
+
+        class Distant(self._http.RequestHandlerClass):
+            def parse_request(self) -> bool:
+                time.sleep(latency)
+                return super().parse_request()
+
+        self._http.RequestHandlerClass = Distant
         os.environ.update(
             DATAHUB_GMS_URL=self.url,
             DATAHUB_GMS_TOKEN=gms.TOKEN,
