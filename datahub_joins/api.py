@@ -228,7 +228,7 @@ class JoinFinder:
 
     def add(self, left: str, right: str, left_on: Names, right_on: Names) -> Join:
         """Measure and accept a join that was not suggested. `left` is the child."""
-        from datahub_joins.scan.discovery import measure_join
+        from datahub_joins.scan.given_joins import measure_join
 
         with self._open() as store:
             join = measure_join(

@@ -124,7 +124,7 @@ class Review:
         listed, tables = {join.id for join in store.joins()}, store.fingerprints()
         for left, right in accepted:
             if join_id(left, right) not in listed and left.table in tables and right.table in tables:
-                from datahub_joins.scan.discovery import measure_join
+                from datahub_joins.scan.given_joins import measure_join
 
                 store.put_join(measure_join(store, left, right, self._access))
 

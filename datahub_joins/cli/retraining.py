@@ -9,8 +9,8 @@ import click
 from datahub_joins.cli.console import progress_bars
 
 if TYPE_CHECKING:
-    from datahub_joins.discover.discovery import Measurer
     from datahub_joins.discover.lake import Lake
+    from datahub_joins.discover.measure import Measurer
     from datahub_joins.discover.models import Models
     from datahub_joins.store import Store
     from datahub_joins.store.models import ModelShelf
@@ -42,7 +42,7 @@ def try_model(
 
     with Store(store_dir, create=False) as store, progress_bars() as progress:
         shelf, profiles = ModelShelf(store.models_location(models)), store.profiles()
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
+        measurer = StoredMeasurer(store, profiles, Access(), progress=progress)
         _conclude(shelf, train(store, Lake(profiles), Models.load(shelf), measurer))
 
 

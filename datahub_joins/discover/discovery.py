@@ -1,29 +1,26 @@
 """From profiles to suggested joins: propose, rank, measure, select."""
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.figures import build_join, estimate
+from datahub_joins.discover.estimates import estimate
+from datahub_joins.discover.figures import build_join
 from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake
-from datahub_joins.discover.measure import KeyPair, Measurement
-from datahub_joins.discover.models import Models
+from datahub_joins.discover.measure import Measurement, Measurer
+from datahub_joins.discover.models import Model, Models
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.select import Contender, Selection
 from datahub_joins.discover.shared import shortlist_shared
 from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import Decision, Join, Key, Relation, join_id
+from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Join, Key, NearMiss, Relation, join_id
 
-Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
-"""Measures what it can. The rest gets estimates."""
-
-MIN_CONFIDENCE = 0.5
 _TOLD = (
     *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
     *("left_folder_closed", "right_folder_closed", "folders_linked", "left_entity", "left_time"),
@@ -31,18 +28,22 @@ _TOLD = (
 )
 
 
-class NearMiss(Struct, frozen=True, array_like=True):
-    left: Key
-    right: Key
-    confidence: float
-    match_rate: float
-    objection: str
-
-
 @dataclass(frozen=True)
 class Discovery:
     joins: list[Join]
     near_misses: list[NearMiss]
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """The measured candidates, with all that the ranker needs to know of the references among them."""
+
+    references: Scored
+    """Those that the data leaves standing, with the shortlist's chance."""
+    figures: list[Measurement]
+    refuted: list[Contender]
+    sharing: list[Contender]
+    certain: list[Contender]
 
 
 def discover(
@@ -53,6 +54,18 @@ def discover(
     min_confidence: float = MIN_CONFIDENCE,
     progress: Progress = silent,
 ) -> Discovery:
+    weighed = weigh(lake, models, measurer, decisions, min_confidence, progress)
+    return choose(lake, weighed, models.ranker, min_confidence)
+
+
+def weigh(
+    lake: Lake,
+    models: Models,
+    measurer: Measurer,
+    decisions: Sequence[Decision] = (),
+    min_confidence: float = MIN_CONFIDENCE,
+    progress: Progress = silent,
+) -> Weighed:
     progress("Ranking", 0, 2)
     candidates, features = propose_references(lake, models.freyja)
     proposed = Scored(candidates, features, models.shortlist.predict(features))
@@ -75,29 +88,38 @@ def discover(
     ends = len(shortlisted), len(shortlisted) + len(shared)
 
     standing, features = with_context(lake, shortlisted, found[: ends[0]])
-    ranked = Scored(shortlisted.candidates[standing], features, models.ranker.predict(features))
-    references = _contenders(ranked, "reference", [figures[i] for i in standing])
     fallen = np.setdiff1d(np.arange(ends[0]), standing)
     refuted = _contenders(shortlisted[fallen], "reference", [figures[i] for i in fallen])
     for contender in refuted:
         contender.confidence = 0
         unique = relation_of(contender.measurement) == "reference"
         contender.objection = "Too few of its keys match." if unique else "The second key is not unique."
-    sharing = _contenders(shared, "shared", figures[ends[0] : ends[1]])
-    certain = [
-        Contender(left, right, relation_of(measurement), 1.0, measurement, {})
-        for (left, right), measurement in zip(kept.pairs(), figures[ends[1] :], strict=True)
-    ]
+    return Weighed(
+        Scored(shortlisted.candidates[standing], features, shortlisted.chance[standing]),
+        [figures[i] for i in standing],
+        refuted,
+        _contenders(shared, "shared", figures[ends[0] : ends[1]]),
+        [
+            Contender(left, right, relation_of(measurement), 1.0, measurement, {})
+            for (left, right), measurement in zip(kept.pairs(), figures[ends[1] :], strict=True)
+        ],
+    )
 
+
+def choose(lake: Lake, weighed: Weighed, ranker: Model, min_confidence: float = MIN_CONFIDENCE) -> Discovery:
+    standing = weighed.references
+    ranked = Scored(standing.candidates, standing.features, ranker.predict(standing.features))
+    references = _contenders(ranked, "reference", weighed.figures)
+    sharing = list(map(copy.copy, weighed.sharing))
     selection = Selection(lake, min_confidence)
-    for contender in certain:
+    for contender in weighed.certain:
         selection.settle(contender)
     selection.choose_references(references)
     selection.choose_shared(sharing)
     for contender in references:
         if contender.measurement.measured_at or lake.repeated_ids[contender.right[0]]:
             contender.relation = relation_of(contender.measurement)
-    contenders = certain + references + sharing + refuted
+    contenders = weighed.certain + references + sharing + weighed.refuted
     chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
     misses: dict[tuple, NearMiss] = {}
     for c in contenders:

@@ -88,11 +88,18 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     """Column features averaged over each key's members, and those of the key as a whole."""
     left, right, starts = candidates.members()
     pairs, again = np.unique(entries_of(left, right), return_inverse=True)
-    members = {name: values[again] for name, values in column_features(lake, freyja, *halves(pairs)).items()}
-    arity = candidates.arity
-    features = {name: np.add.reduceat(values, starts) / arity for name, values in members.items()}
-    features |= {f"least_{name}": np.minimum.reduceat(members[name], starts) for name in _WEAKEST_MEMBER}
-    features |= {f"most_{name}": np.maximum.reduceat(members[name], starts) for name in _STRONGEST_MEMBER}
+    of_pairs, arity = column_features(lake, freyja, *halves(pairs)), candidates.arity
+    firsts, composite = again[starts], np.flatnonzero(arity > 1)
+    members, widths = again[np.repeat(arity > 1, arity)], arity[composite]
+
+    def over_members(combine: np.ufunc, name: str) -> np.ndarray:
+        values = of_pairs[name][firsts]
+        values[composite] = combine.reduceat(of_pairs[name][members], np.cumsum(widths) - widths)
+        return values
+
+    features = {name: over_members(np.add, name) / arity for name in of_pairs}
+    features |= {f"least_{name}": over_members(np.minimum, name) for name in _WEAKEST_MEMBER}
+    features |= {f"most_{name}": over_members(np.maximum, name) for name in _STRONGEST_MEMBER}
     child, parent = candidates.key_numbers()
     nearest = np.full(child.max(initial=0) + 1, np.inf)
     np.minimum.at(nearest, child, features["neighbourhood"])

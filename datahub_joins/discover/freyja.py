@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
-from scipy.special import ndtr
 
 from datahub_joins.discover.index import LakeIndex
 from datahub_joins.profile.statistics import OCTILES, STATISTICS
@@ -53,6 +52,8 @@ def continuous_quality(
 
 
 def _truncated_cdf(x: ArrayLike, mean: float, deviation: float) -> np.ndarray:
+    from scipy.special import ndtr  # Slow to import, and only training needs it.
+
     low, high = ndtr(-mean / deviation), ndtr((1 - mean) / deviation)
     return (ndtr((np.asarray(x) - mean) / deviation) - low) / (high - low)
 

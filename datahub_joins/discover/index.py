@@ -26,7 +26,9 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def entries_of(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     """Two 32-bit numbers as one, which sorts by the first and then the second."""
-    return high.astype(np.uint64) << _SHIFT | low.astype(np.uint64)
+    entries = high.astype(np.uint64)
+    entries <<= _SHIFT
+    return np.bitwise_or(entries, low, out=entries, dtype=np.uint64, casting="unsafe")
 
 
 def halves(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,9 +37,12 @@ def halves(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def rank_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
-    order = np.lexsort((-scores, groups))
+    places = np.arange(len(groups))
+    # Sorting numbers that carry their places along is stable, and several times as fast as `lexsort`.
+    by_score = halves(np.sort(entries_of(np.unique(-scores, return_inverse=True)[1], places)))[1]
+    in_order, order = halves(np.sort(entries_of(groups[by_score], places)))
     ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    ranks[by_score[order]] = places - np.maximum.accumulate(places * (np.diff(in_order, prepend=-1) > 0))
     return ranks
 
 
@@ -121,7 +126,10 @@ class LakeIndex:
         """Rows of low, high and mean; NaN but for integer columns that were profiled on this machine."""
         facts = (column.local for column in self.columns)
         spans = [(fact.low, fact.high, fact.mean) if fact else (None, None, None) for fact in facts]
-        return np.array(spans, np.float64).reshape(-1, 3).T
+        # Hundreds of digits make a code, and overflow a float.
+        return np.nan_to_num(
+            np.array(spans, np.float64).reshape(-1, 3).T, nan=np.nan, posinf=np.nan, neginf=np.nan
+        )
 
     def number(self, table: int, column: str) -> int:
         return int(self.first_column[table]) + self.headers[table].index(column)
@@ -148,8 +156,13 @@ class LakeIndex:
 
     @functools.cached_property
     def _members(self) -> np.ndarray:
-        owners = np.repeat(np.arange(len(self.columns), dtype=np.uint32), self.sketch_size)
-        return np.append(entries_of(owners, self._hashes), np.uint64(2**64 - 1))
+        """Each sketch's hashes under their column's number, and then the highest entry that there can be."""
+        members = np.repeat(
+            np.arange(len(self.columns) + 1, dtype=np.uint64) << _SHIFT, [*self.sketch_size, 1]
+        )
+        members[:-1] |= self._hashes
+        members[-1] = 2**64 - 1
+        return members
 
     def common_values(self, a: np.ndarray, b: np.ndarray, probes: int = 64) -> np.ndarray:
         """How many distinct values each pair shares; NaN where a short sketch of a large column cannot tell."""

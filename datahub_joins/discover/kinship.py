@@ -56,13 +56,16 @@ class Kinship:
         paths = [profile.name.split("/") for profile in index.profiles]
         self._depth = np.array([len(path) - 1 for path in paths], np.int64)
         self._ancestors = np.array(
-            [_numbered(tuple(path[:-1][:n]) for path in paths) for n in range(_DEPTH + 1)]
+            [
+                _numbered(tuple(path[:-1][:n]) for path in paths)
+                for n in range(min(_DEPTH, self._depth.max(initial=0)) + 1)
+            ]
         )
         self._ancestor_size = np.array([np.bincount(level)[level] for level in self._ancestors])
         self.folder = _numbered(tuple(path[:-1]) for path in paths)
         self._prefix = _numbered(re.split(r"[_.\- ]", path[-1].lower())[0] for path in paths)
         self._style = _numbered(map(_style, index.headers))
-        headers = [
+        self._headers = headers = [
             frozenset(
                 [_plain_name(c.column.name) for c in p.columns if not names_row_number(c.column.path[-1])]
             )
@@ -91,7 +94,7 @@ class Kinship:
         )
 
     def _shared_levels(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return (self._ancestors[:, a] == self._ancestors[:, b]).sum(axis=0) - 1
+        return sum((level[a] == level[b] for level in self._ancestors[1:]), np.zeros(len(a), np.int64))
 
     def neighbourhood(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """How many tables lie under the nearest folder that holds both."""
@@ -111,7 +114,8 @@ class Kinship:
             return False
         first, second = ({c.sketch[:64] for c in table.columns if c.distinct > 3} for table in tables)
         by_values = len(first & second) / max(len(first), len(second), 3)
-        return max(by_values, self.common_names(np.array([a]), np.array([b]))[0]) >= _SAME_COLUMNS
+        by_names = len(self._headers[a] & self._headers[b]) / max(len(self._headers[a] | self._headers[b]), 1)
+        return max(by_values, by_names) >= _SAME_COLUMNS
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
         shared = np.minimum(self._shared_levels(a, b), np.minimum(self._depth[a], self._depth[b]))

@@ -68,6 +68,10 @@ class Measurement(Struct, frozen=True, array_like=True):
         return replace(self, left=self.right, right=self.left)
 
 
+Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
+"""Measures what it can. The rest gets estimates."""
+
+
 def cache_key(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> str:
     sides = [(profiles[key.table].fingerprint, key.columns) for key in pair]
     return hashlib.blake2b(repr(sides).encode(), digest_size=12).hexdigest()

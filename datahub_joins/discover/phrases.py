@@ -21,6 +21,7 @@ class Phrases:
     def __init__(self, weights: Mapping[str, float]) -> None:
         self._weights = weights
         self._numbers: dict[Words, int] = {}
+        self._covers: dict[int, float] = {}
 
     def number(self, words: Words) -> int:
         """Call this for all phrases before the first `cover`."""
@@ -53,11 +54,11 @@ class Phrases:
         a, b = halves(pairs)
         # Every kind of match needs a word whose letters are all in the other phrase, and few pairs have one.
         possible = np.flatnonzero(self._may_hold(a, b) | self._may_hold(b, a))
-        words, shares = self._words, np.zeros(len(pairs), np.float32)
-        shares[possible] = [
-            self._cover(words[i], words[j])
-            for i, j in zip(a[possible].tolist(), b[possible].tolist(), strict=True)
-        ]
+        words, covers, shares = self._words, self._covers, np.zeros(len(pairs), np.float32)
+        asked = pairs[possible].tolist()
+        for pair in set(asked).difference(covers):
+            covers[pair] = self._cover(words[pair >> 32], words[pair & 0xFFFFFFFF])
+        shares[possible] = list(map(covers.__getitem__, asked))
         return shares[again]
 
     def _cover(self, words: Words, by: Words) -> float:

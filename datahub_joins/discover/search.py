@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.discovery import join_of
+from datahub_joins.discover.estimates import estimate
 from datahub_joins.discover.features import freyja_quality, key_features
-from datahub_joins.discover.figures import estimate
 from datahub_joins.discover.finder import Finder
 from datahub_joins.discover.index import INTEGER, TEXT, LakeIndex
 from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake

@@ -11,6 +11,8 @@ Matching = Literal["exact", "canonical", "fuzzy"]
 Cardinality = Literal["one-to-one", "many-to-one", "one-to-many", "many-to-many"]
 Origin = Literal["inferred", "declared", "accepted"]
 
+MIN_CONFIDENCE = 0.5
+
 
 class Key(Struct, frozen=True, gc=False, order=True):
     table: str
@@ -66,6 +68,16 @@ class Join(Struct, frozen=True, gc=False):
     """A fuzzy join's Parquet file of matched keys, with columns `left_0`, … and `right_0`, …."""
     repeated: bool = False
     """The same join of a copy or a yearly file of one of the tables is listed too, and comes first."""
+
+
+class NearMiss(Struct, frozen=True, gc=False, array_like=True):
+    """A join that a scan weighed and turned down."""
+
+    left: Key
+    right: Key
+    confidence: float
+    match_rate: float
+    objection: str
 
 
 class Decision(Struct, frozen=True, gc=False):

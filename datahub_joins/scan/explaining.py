@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from datahub_joins.discover.discovery import NearMiss
 from datahub_joins.errors import NOT_SCANNED, JoinsError
-from datahub_joins.records.joins import Decision, Join
-from datahub_joins.scan.discovery import near_misses
+from datahub_joins.records.joins import Decision, Join, NearMiss
 from datahub_joins.scan.naming import stored_profile
 from datahub_joins.store import Store
 
@@ -34,9 +32,7 @@ def explain_tables(store: Store, left: str, right: str) -> Explanation:
     decisions = (d for d in store.decisions() if {d.left.table, d.right.table} == set(profiles))
     rejected = [decision for decision in decisions if decision.verdict == "rejected"]
     told = [{join.left, join.right} for join in suggested]
-    misses = [miss for miss in near_misses(store, left, right) if {miss.left, miss.right} not in told][
-        :_SHOWN
-    ]
+    misses = [miss for miss in store.near_misses(profiles) if {miss.left, miss.right} not in told][:_SHOWN]
     told += [{pair.left, pair.right} for pair in misses] + [{pair.left, pair.right} for pair in rejected]
     remarks = []
     if not suggested:

@@ -17,7 +17,7 @@ from datahub_joins.store import Store
 class StoredMeasurer:
     """Reads the data only for pairs that the store does not know and whose tables `may_read` allows.
 
-    With `prune`, these are all the pairs that matter, and what the store holds of others is dropped.
+    With `whole_lake`, `profiles` are all that there are, and the counts of tables of many files are kept.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class StoredMeasurer:
         progress: Progress = silent,
         *,
         resources: Resources | None = None,
-        prune: bool = True,
+        whole_lake: bool = False,
     ) -> None:
         self._store = store
         self._profiles = {profile.name: profile for profile in profiles}
@@ -37,9 +37,10 @@ class StoredMeasurer:
         self._may_read = may_read
         self._progress = progress
         self._resources = resources
-        self._prune = prune
+        self._counts = store.folder / "counts" if whole_lake else None
+        self._latest: dict[str, bytes] = {}
         self.complete = True
-        """False once a pair had to be left unmeasured."""
+        """False if one of the last pairs had to be left unmeasured."""
 
     def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
         keys = {pair: cache_key(pair, self._profiles) for pair in pairs}
@@ -49,13 +50,17 @@ class StoredMeasurer:
         missing = [
             pair for pair in keys if pair not in found and self._may_read(pair[0].table, pair[1].table)
         ]
-        counts = self._store.folder / "counts" if self._prune else None
-        fresh = measure(missing, self._profiles, self._access, self._resources, counts, self._progress)
-        if counts:
-            live = {folder_name(profile) for profile in self._profiles.values() if profile.parts > 1}
-            for folder in (folder for folder in counts.glob("*") if folder.name not in live):
-                shutil.rmtree(folder, ignore_errors=True)
+        fresh = measure(missing, self._profiles, self._access, self._resources, self._counts, self._progress)
         added = {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
-        self._store.put("measurements", stored | added if self._prune else added, replace_all=self._prune)
-        self.complete &= len(found) + len(fresh) == len(keys)
+        self._store.put("measurements", added)
+        self._latest = stored | added
+        self.complete = len(found) + len(fresh) == len(keys)
         return found | fresh
+
+    def forget_others(self) -> None:
+        """Drop what the store holds of any pairs but the last that were asked for, and of tables that are gone."""
+        self._store.put("measurements", self._latest, replace_all=True)
+        live = {folder_name(profile) for profile in self._profiles.values() if profile.parts > 1}
+        for folder in self._counts.glob("*") if self._counts else ():
+            if folder.name not in live:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -24,7 +24,8 @@ from datahub_joins.profile.keys import WIDEST_KEY
 from datahub_joins.profile.tables import profile_table
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.scan.discovery import load_models, measure_joins
+from datahub_joins.scan.discovery import load_models
+from datahub_joins.scan.given_joins import measure_joins
 from datahub_joins.scan.naming import column_names, stored_profile
 from datahub_joins.store import Store
 

@@ -2,7 +2,8 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Join
+from datahub_joins.records.joins import Decision, Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
 
 if TYPE_CHECKING:
@@ -38,7 +39,15 @@ _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 _ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
 Shelf = Literal[
-    "settings", "measurements", "near-misses", "vectors", "cell-vectors", "fuzzy", "catalog", "descriptions"
+    "settings",
+    "measurements",
+    "ranking",
+    "near-misses",
+    "vectors",
+    "cell-vectors",
+    "fuzzy",
+    "catalog",
+    "descriptions",
 ]
 
 
@@ -173,6 +182,20 @@ class Store:
     def put_join(self, join: Join) -> None:
         with self._transaction() as db:
             db.execute(_PUT_JOIN, _join_row(join))
+
+    def near_misses(self, tables: Collection[str] = ()) -> list[NearMiss]:
+        """All, or those between these tables, likeliest first."""
+        stored = self.get("near-misses", [min(tables)] if tables else None).values()
+        misses = [miss for blob in stored for miss in msgspec.msgpack.decode(blob, type=list[NearMiss])]
+        wanted = (m for m in misses if not tables or {m.left.table, m.right.table} == set(tables))
+        return sorted(wanted, key=lambda miss: -miss.confidence)
+
+    def replace_near_misses(self, misses: Iterable[NearMiss]) -> None:
+        by_table = defaultdict(list)
+        for miss in misses:
+            by_table[min(miss.left.table, miss.right.table)].append(miss)
+        encoded = {table: msgspec.msgpack.encode(own) for table, own in by_table.items()}
+        self.put("near-misses", encoded, replace_all=True)
 
     def decisions(self) -> list[Decision]:
         rows = self._rows("SELECT record FROM decisions ORDER BY id")

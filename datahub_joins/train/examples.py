@@ -3,7 +3,6 @@
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.discovery import Measurer
 from datahub_joins.discover.freyja import (
     DISTANCES,
     Strictness,
@@ -13,6 +12,7 @@ from datahub_joins.discover.freyja import (
 )
 from datahub_joins.discover.index import entries_of, halves
 from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import Measurer
 from datahub_joins.discover.propose import overlapping_pairs
 from datahub_joins.train.fitting import Examples
 

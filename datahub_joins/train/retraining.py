@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.discovery import Measurer, discover
+from datahub_joins.discover.discovery import discover
 from datahub_joins.discover.freyja import Strictness
 from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.measure import KeyPair
+from datahub_joins.discover.measure import KeyPair, Measurer
 from datahub_joins.discover.models import Model, Models
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.errors import JoinsError

@@ -10,7 +10,7 @@ import pytest
 
 from datahub_joins.lake import find_tables
 from datahub_joins.records.joins import Key, join_id
-from datahub_joins.scan.discovery import measure_join
+from datahub_joins.scan.given_joins import measure_join
 from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
 from tests.lakes import confirm, write

@@ -48,7 +48,7 @@ def evaluate(
     with Store(store_dir, create=bool(lake)) as store, progress_bars() as progress:
         finder = JoinFinder(store_dir, progress=progress, warn=warn)
         profiles = profile_and_tell(finder, lake).profiles() if lake else store.profiles()
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress, prune=False)
+        measurer = StoredMeasurer(store, profiles, Access(), progress=progress)
         truth = Truth.measured(
             measurer, checked_labels(labels, profiles), read_labels(ignore) if ignore else []
         )

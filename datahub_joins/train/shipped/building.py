@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.discovery import Measurer, discover
+from datahub_joins.discover.discovery import discover
 from datahub_joins.discover.features import column_features
 from datahub_joins.discover.index import INTEGER
-from datahub_joins.discover.measure import KeyPair, Measurement
+from datahub_joins.discover.measure import KeyPair, Measurement, Measurer
 from datahub_joins.discover.models import Features, Model, Models
 from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.shared import propose_shared

@@ -89,7 +89,7 @@ def load_corpus(data: Path, work: Path) -> Corpus:
         )
         for (source, folder), fold in zip(folders, folds, strict=True)
     ]
-    measurer = StoredMeasurer(store, profiles, Access(), prune=False)
+    measurer = StoredMeasurer(store, profiles, Access())
     dropped = [pair for source, folder in folders for pair in labels(source, folder / "dropped.csv")]
     return Corpus(
         databases, Truth(measurer([pair for db in databases for pair in db.labels]), dropped), measurer

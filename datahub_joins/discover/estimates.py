@@ -1,0 +1,46 @@
+"""What a measurement would find, as far as the profiles tell."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from datahub_joins.discover.candidates import Candidates
+from datahub_joins.discover.lake import Lake
+from datahub_joins.discover.measure import Measurement, Side
+from datahub_joins.discover.propose import containment
+
+
+def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:
+    """From sketches, taking values to be equally frequent and a key's members to be independent."""
+    left, right, starts = candidates.members()
+    held = np.multiply.reduceat(containment(lake, left, right), starts).tolist()
+    estimates = []
+    for share, pair in zip(held, candidates.pairs(), strict=True):
+        (left_rows, left_keys), (right_rows, right_keys) = (_size(lake, key) for key in pair)
+        shared = min(share * left_keys, right_keys)
+        left_each, right_each = left_rows / max(left_keys, 1), right_rows / max(right_keys, 1)
+        sides = (
+            Side(left_rows, left_keys, round(shared * left_each), math.ceil(left_each)),
+            Side(right_rows, right_keys, round(shared * right_each), math.ceil(right_each)),
+        )
+        exact = all(_plainly_spelled(lake, a, b) for a, b in zip(*pair, strict=True))
+        estimates.append(
+            Measurement(*sides, round(sides[0].matched * right_each), round(shared), exact, None)
+        )
+    return estimates
+
+
+def _size(lake: Lake, key: Sequence[int]) -> tuple[int, int]:
+    rows = min(lake.columns[column].filled for column in key)
+    if any(set(unique) <= set(key) for unique in lake.keys[lake.table[key[0]]]):
+        return rows, rows
+    combinations = math.prod(lake.columns[column].distinct for column in key)
+    if len(key) == 1 or combinations == 0:
+        return rows, combinations
+    return rows, min(round(-combinations * math.expm1(-rows / combinations)), rows - 1) or 1
+
+
+def _plainly_spelled(lake: Lake, a: int, b: int) -> bool:
+    first, second = lake.columns[a].spelling, lake.columns[b].spelling
+    return not (first.rewritten or second.rewritten or (first.null_words and second.null_words))

@@ -1,0 +1,70 @@
+"""A large lake keeps its ranking through slight changes, and its figures stay exact."""
+
+import pytest
+
+from datahub_joins import JoinFinder
+from datahub_joins.discover import discovery
+from datahub_joins.scan import last_ranking
+from tests.lakes import confirm, write, write_shop
+
+
+@pytest.fixture
+def rescan(tmp_path, monkeypatch):
+    """Scans, and says whether that took a ranking. The joins must be those of a scan from nothing."""
+    monkeypatch.setattr(last_ranking, "_LARGE_LAKE", 0)
+    rankings, discover, stores = [], discovery.discover, iter(range(99))
+    monkeypatch.setattr(discovery, "discover", lambda *given: rankings.append(1) or discover(*given))
+
+    def facts(join):
+        seen = join.evidence
+        return join.id, join.match_rate, join.cardinality, join.sql, seen.joined_rows, seen.reasons
+
+    def scan(**options):
+        fresh = JoinFinder(tmp_path / f"fresh-{next(stores)}", semantic=False).scan(
+            tmp_path / "lake", **options
+        )
+        rankings.clear()
+        joins = JoinFinder(tmp_path / "store", semantic=False).scan(tmp_path / "lake", **options)
+        assert sorted(map(facts, joins)) == sorted(map(facts, fresh))
+        assert all(confirm(join) == join.evidence.joined_rows for join in joins)
+        return bool(rankings)
+
+    return scan
+
+
+def first(columns, rows):
+    return {name: list(cells)[:rows] for name, cells in columns.items()}
+
+
+def test_slight_changes_add_up_to_a_new_ranking(tmp_path, draw, rescan):
+    orders = write_shop(tmp_path / "lake", draw)
+    ranked = [rescan(), rescan()]
+    for rows in (497, 494, 470, 468):
+        write(tmp_path / "lake", "orders", first(orders, rows))
+        ranked.append(rescan())
+    assert ranked == [True, False, False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda orders: orders | {"customer_id": [f"x{n}" for n in orders["customer_id"]]},
+        lambda orders: orders | {"customer_id": [n + 5000 for n in orders["customer_id"]]},
+        lambda orders: orders | {"customer_id": [9999] * 100 + orders["customer_id"][100:]},
+        lambda orders: orders | {"note": ["a"] * 500},
+        lambda orders: {name: [*cells, next(iter(cells))] for name, cells in orders.items()},
+    ],
+    ids=["another kind", "other values", "one common orphan", "a new column", "a key lost"],
+)
+def test_any_other_change_ranks_the_lake_again(tmp_path, draw, rescan, change):
+    orders = write_shop(tmp_path / "lake", draw)
+    rescan()
+    write(tmp_path / "lake", "orders", change(orders))
+    assert rescan()
+
+
+def test_so_do_a_new_table_and_another_threshold(tmp_path, draw, rescan):
+    write_shop(tmp_path / "lake", draw)
+    rescan()
+    write(tmp_path / "lake", "colours", {"colour": ["red", "blue"]})
+    assert [rescan(), rescan(), rescan(min_confidence=0.9)] == [True, False, True]
