@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from datahub_joins.catalog.config import LakeJoinsConfig
 from datahub_joins.catalog.ledger import urns_by_name
 from datahub_joins.catalog.locating import Located, is_under, survey
-from datahub_joins.catalog.path_specs import is_gone
 from datahub_joins.catalog.records import TableRecord
 from datahub_joins.catalog.report import LakeJoinsReport
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access
+from datahub_joins.lake.stores import Access, is_gone
 
 MASS_FLAG = "allow_mass_retraction: true"
 

@@ -10,8 +10,8 @@ from datahub.ingestion.source.data_lake_common.path_spec import SUPPORTED_COMPRE
 from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake import Access, list_files, table_at
-from datahub_joins.lake.stores import absolute
+from datahub_joins.lake import Access, table_at
+from datahub_joins.lake.stores import absolute, files_if_any
 from datahub_joins.records.tables import DataFile, Skipped, Table
 
 
@@ -29,7 +29,7 @@ def root_of(spec: PathSpec) -> str:
 def tables_by_path(path_specs: list[PathSpec], access: Access) -> tuple[dict[str, Table], list[Skipped]]:
     """Each table under the path from which DataHub's own sources make its dataset name."""
     specs = [spec for spec in path_specs if not spec.emit_folders_only]
-    listings = {root: _files(root, access) for root in dict.fromkeys(map(root_of, specs))}
+    listings = {root: files_if_any(root, access) for root in dict.fromkeys(map(root_of, specs))}
     groups: dict[str, tuple[PathSpec, list[DataFile]]] = {}
     for spec in specs:
         matched = _group(spec, listings[root_of(spec)])
@@ -66,15 +66,6 @@ def _table(spec: PathSpec, uri: str, allowed: list[DataFile], under: list[DataFi
 def _folder(spec: PathSpec) -> str:
     root = root_of(spec)
     return os.path.dirname(root) if root == absolute(spec.include) else root
-
-
-def _files(root: str, access: Access) -> list[DataFile]:
-    try:
-        return list_files(root, access)
-    except JoinsError as error:
-        if str(error).endswith("does not exist"):
-            return []
-        raise
 
 
 def _group(spec: PathSpec, files: list[DataFile]) -> dict[str, list[DataFile]]:
@@ -116,15 +107,3 @@ def _names(
     }
     counts = Counter(short.values())
     return {path: name if counts[name] == 1 else whole[path] for path, name in short.items()}
-
-
-def is_gone(uri: str, access: Access) -> bool:
-    """Whether the store says that no data is there. A store that does not answer says no such thing."""
-    try:
-        files = _files(uri, access)
-    except JoinsError:
-        return False
-    # A job that deletes a table's parts often leaves its `_SUCCESS` and checksums.
-    return all(
-        file.uri != uri and file.uri.rpartition("/")[2].startswith(("_SUCCESS", ".")) for file in files
-    )

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import msgspec
 from msgspec import Struct
 
-from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.errors import UnreadableTable
 from datahub_joins.fuzzy.crosswalks import Crosswalks, mark_of, marks_in
 from datahub_joins.fuzzy.joins import matched_join
 from datahub_joins.fuzzy.proposals import PairTest, Proposal, Proposer
@@ -17,7 +17,7 @@ from datahub_joins.fuzzy.samples import canonical_samples, read_keys
 from datahub_joins.fuzzy.selection import select
 from datahub_joins.fuzzy.vectors import CachedEncoder, embed_tables
 from datahub_joins.fuzzy.worth import worthwhile_fit
-from datahub_joins.lake import Access, filesystem
+from datahub_joins.lake.stores import Access, is_gone
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
@@ -103,15 +103,6 @@ class _Trials:
                 self.run(proposal)
 
 
-def _is_gone(uri: str, access: Access) -> bool:
-    try:
-        files, path = filesystem(uri, access)
-        files.info(path)
-    except (OSError, JoinsError) as error:
-        return isinstance(error, FileNotFoundError)
-    return False
-
-
 def fuzzy_joins(
     store: Store,
     profiles: Sequence[TableProfile],
@@ -171,7 +162,7 @@ def fuzzy_joins(
     # A published join may outlive a table that is filtered out or unreadable, and it needs its crosswalk.
     unreadable = proposer.unreadable | trials.unreadable
     read = vectors.keys() - unreadable
-    gone = {mark for mark, uri in last.places.items() if mark not in marks and _is_gone(uri, access)}
+    gone = {mark for mark, uri in last.places.items() if mark not in marks and is_gone(uri, access)}
     wanted = set(map(_file_of, joins))
     stale = {
         file

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake.buckets import bucket_of, locate
 from datahub_joins.lake.limits import MB
-from datahub_joins.lake.stores import CHANGED, Access
+from datahub_joins.lake.stores import CHANGED, Access, NotThere
 from datahub_joins.records.tables import DataFile
 
 _SHORTEST_RANGE = MB // 16
@@ -105,7 +105,9 @@ def _causes(failure: type[JoinsError], prefix: str) -> Iterator[None]:
         status = re.search(r"status code: (\d{3})", str(error))
         code = status[1] if status else ""
         if isinstance(error, FileNotFoundError) or code == "404":
-            cause = "a file is missing" if failure is UnreadableTable else "it does not exist"
+            if failure is not UnreadableTable:
+                raise NotThere(f"{prefix}it does not exist") from None
+            cause = "a file is missing"
         elif type(error).__name__ in ("PermissionDeniedError", "UnauthenticatedError") or code in (
             "401",
             "403",

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 CHANGED = "it changed while it was being read; the next run will read it again"
 
 
+class NotThere(JoinsError):
+    """The store answers, and has nothing at that place."""
+
+
 @dataclass(frozen=True)
 class Access:
     """Options for each kind of store (`s3`, `gs`, `az`, `iceberg`). They hold secrets: never store them."""
@@ -66,10 +70,29 @@ def list_files(
             folder = stat.S_ISDIR(status.st_mode)
             files = list(_walk(uri, frozenset(), denied)) if folder else [_local_file(uri, status)]
         except (FileNotFoundError, NotADirectoryError):
-            raise JoinsError(f"{uri} does not exist") from None
+            raise NotThere(f"{uri} does not exist") from None
         except OSError as error:
             raise JoinsError(f"{error.filename} cannot be listed: {error.strerror}") from None
     return sorted(files, key=lambda file: file.uri)
+
+
+def files_if_any(uri: str, access: Access) -> list[DataFile]:
+    try:
+        return list_files(uri, access)
+    except NotThere:
+        return []
+
+
+def is_gone(uri: str, access: Access) -> bool:
+    """Whether the store says that no data is there. A store that does not answer says no such thing."""
+    try:
+        files = files_if_any(uri, access)
+    except JoinsError:
+        return False
+    # A job that deletes a table's parts often leaves its `_SUCCESS` and checksums.
+    return all(
+        file.uri != uri and file.uri.rpartition("/")[2].startswith(("_SUCCESS", ".")) for file in files
+    )
 
 
 def _walk(folder: str, above: frozenset[str], denied: Callable[[str], None] | None) -> Iterator[DataFile]:

@@ -11,8 +11,8 @@ from moto.server import ThreadedMotoServer
 
 from datahub_joins.catalog.config import LakeJoinsConfig
 from datahub_joins.catalog.locating import default_urn, survey
-from datahub_joins.catalog.path_specs import is_gone
 from datahub_joins.lake.buckets import bucket_of, locate
+from datahub_joins.lake.stores import is_gone
 from datahub_joins.records.tables import DataFile, Table
 from tests.catalog.shop import SHOP_JOINS, Site, dataset, run_pipeline, write_csv, write_shop
 from tests.lake.logs import iceberg_catalog
