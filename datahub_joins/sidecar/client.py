@@ -114,9 +114,11 @@ class _Sidecars:
         while True:
             before = len(replies)
             for attempt in self._attempts():
-                rested = [e for e in self._endpoints if self._resting.get(e, 0) < time.monotonic()]
+                # The last to fail comes last, or it would take a lone request at every try.
+                ordered = sorted(self._endpoints, key=lambda endpoint: self._resting.get(endpoint, 0))
+                rested = [e for e in ordered if self._resting.get(e, 0) < time.monotonic()]
                 # A retry goes to all of them: the one that rests may be the one that is back.
-                endpoints = rested if rested and not attempt else self._endpoints
+                endpoints = rested if rested and not attempt else ordered
                 failures = self._round(endpoints, requests, replies, version)
                 if len(replies) == len(requests):
                     return [replies[index] for index in range(len(requests))]
@@ -150,10 +152,11 @@ class _Sidecars:
                     stopped.set()
                     raise
 
-        lanes = endpoints * _REQUESTS_IN_FLIGHT
+        lanes = (endpoints * _REQUESTS_IN_FLIGHT)[: len(pending)]
         pool = ThreadPoolExecutor(len(lanes))
         try:
-            list(pool.map(work, lanes))
+            # Starting a thread takes as long as a GPU takes to answer a small request.
+            list(map(work, lanes) if len(lanes) == 1 else pool.map(work, lanes))
         finally:
             stopped.set()
             pool.shutdown(wait=False)

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from datahub_joins.polyjoin.weights import Weights
@@ -49,8 +49,9 @@ def scripted(answer):
             content = json.dumps(value).encode()
             self.send_response(status)
             self.send_header("content-length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
+            with suppress(ConnectionError):  # A client that timed out has left.
+                self.end_headers()
+                self.wfile.write(content)
 
         do_POST = do_GET
 

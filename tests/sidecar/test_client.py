@@ -1,5 +1,6 @@
 import socket
 import threading
+import time
 from contextlib import ExitStack
 from random import Random
 
@@ -69,6 +70,15 @@ def test_a_sidecar_that_fails_midway_loses_nothing():
     with tei(fails_after_one) as failing, tei(by_length) as sound, connect([failing, sound]) as encoder:
         assert lengths(encoder.embed(WORDS)) == [len(word) for word in WORDS]
     assert len(served) > 1
+
+
+def test_a_single_request_moves_on_from_a_sidecar_that_is_slow_to_fail():
+    def fails_slowly(texts):
+        time.sleep(0.05)
+        return 503, {}
+
+    with tei(fails_slowly) as failing, tei(by_length) as sound, connect([failing, sound]) as encoder:
+        assert lengths(encoder.embed(["abc"])) == [3]
 
 
 def test_vectors_of_two_models_are_never_mixed(backbone, tmp_path):
