@@ -2,18 +2,18 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.discovery import discover
+from datahub_joins.discover.discovery import choose, weigh
 from datahub_joins.discover.freyja import Strictness
 from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.measure import KeyPair, Measurer
 from datahub_joins.discover.models import Model, Models
-from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.references import Scored
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Decision
 from datahub_joins.train.examples import quality_examples
@@ -77,33 +77,28 @@ def retrain_ranker(
         raise JoinsError(
             f"Retraining needs labelled references from at least {_FOLDS} different child tables."
         )
-    candidates, examples = _ranking_examples(lake, models, measurer, truth, false)
+    weighed = weigh(lake, models, measurer)
+    candidates, examples = _ranking_examples(lake, weighed.references, truth, false)
     if len(examples) == 0:
         raise JoinsError("None of the labelled joins is among the candidates, so there is nothing to learn.")
     fold = _folds(lake, labelled)
     example_fold = fold[lake.table[candidates.left[:, 0]]]
-    old_joins = discover(lake, models, measurer).joins
+    old_joins = choose(lake, weighed, models.ranker).joins
     scores: tuple[list[Score], list[Score]] = ([], [])
     for held_back in range(_FOLDS):
         seen = examples[example_fold != held_back]
-        trial = replace(models, ranker=fit("ranker", seen, shipped.ranker) if len(seen) else shipped.ranker)
+        trial = fit("ranker", seen, shipped.ranker) if len(seen) else shipped.ranker
         children = {lake.profiles[table].name for table in labelled if fold[table] == held_back}
-        for own, joins in zip(scores, (old_joins, discover(lake, trial, measurer).joins), strict=True):
+        for own, joins in zip(scores, (old_joins, choose(lake, weighed, trial).joins), strict=True):
             own.append(score(joins, truth, children))
     old, new = (functools.reduce(Score.__add__, own).f1 for own in scores)
     return Outcome("F1", old, new, new > old, fit("ranker", examples, shipped.ranker))
 
 
 def _ranking_examples(
-    lake: Lake, models: Models, measurer: Measurer, truth: Truth, false: Sequence[KeyPair]
+    lake: Lake, standing: Scored, truth: Truth, false: Sequence[KeyPair]
 ) -> tuple[Candidates, Examples]:
-    candidates, features = propose_references(lake, models.freyja)
-    proposed = Scored(candidates, features, models.shortlist.predict(features))
-    shortlisted = proposed[worth_measuring(proposed)]
-    pairs = [(lake.key(left), lake.key(right)) for left, right in shortlisted.candidates.pairs()]
-    measured = measurer(pairs)
-    standing, features = with_context(lake, shortlisted, [measured.get(pair) for pair in pairs])
-    pairs = [pairs[i] for i in standing]
+    pairs = [(lake.key(left), lake.key(right)) for left, right in standing.candidates.pairs()]
     children = {left.table for left, _ in truth.labels}
     rejected = {link_of(*both) for a, b in false for both in ((a, b), (b, a))}
     target = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
@@ -112,4 +107,4 @@ def _ranking_examples(
         for pair in pairs
     ]
     used = target | np.array(known, bool)
-    return shortlisted.candidates[standing][used], Examples(features, target, np.ones(len(pairs)))[used]
+    return standing.candidates[used], Examples(standing.features, target, np.ones(len(pairs)))[used]
