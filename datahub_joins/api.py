@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
 from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import Join, Key
+from datahub_joins.records.joins import MIN_CONFIDENCE, Join, Key
 from datahub_joins.scan.naming import table_name
 from datahub_joins.store import Store
 
@@ -91,7 +91,11 @@ class JoinFinder:
         return plan_reading(find_tables(os.fspath(lake), self._access()), stored, self._resources())
 
     def scan(
-        self, lake: Location | ProfileRun, *, min_confidence: float = 0.5, crosswalks: str | None = None
+        self,
+        lake: Location | ProfileRun,
+        *,
+        min_confidence: float = MIN_CONFIDENCE,
+        crosswalks: str | None = None,
     ) -> list[Join]:
         """Find and measure the joins of a lake, or of what `profile` has just returned. Best first."""
         run = self.profile(lake) if isinstance(lake, str | os.PathLike) else lake

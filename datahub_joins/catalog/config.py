@@ -15,6 +15,7 @@ from datahub_joins.catalog.sealing import SECRET_VARIABLE
 from datahub_joins.catalog.sql import DUCKDB, check_dialect
 from datahub_joins.lake import Access
 from datahub_joins.profile.resources import TABLE_BYTES, Resources
+from datahub_joins.records.joins import MIN_CONFIDENCE
 
 
 class HmacKey(ConfigModel):
@@ -143,7 +144,9 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
     discover: bool = Field(
         True, description="Turned off, the recipe writes records, and `backfill` finds the joins."
     )
-    min_confidence: float = Field(0.5, ge=0, le=1, description="The lowest probability of a published join.")
+    min_confidence: float = Field(
+        MIN_CONFIDENCE, ge=0, le=1, description="The lowest probability of a published join."
+    )
     lineage: Lineage = Field(
         "join",
         description="`join`: both tables are upstream of the join's page. `direct`: parent to child through "

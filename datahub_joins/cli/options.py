@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.records.joins import MIN_CONFIDENCE
+
 if TYPE_CHECKING:
     from datahub_joins.lake import Access
 
@@ -33,6 +35,15 @@ no_semantic_option = click.option(
     "--no-semantic",
     is_flag=True,
     help="Leave the encoder out, and with it keys that are spelled quite differently.",
+)
+min_confidence_option = click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=MIN_CONFIDENCE,
+    help="Suggest nothing less likely.",
+)
+crosswalks_option = click.option(
+    "--crosswalks", metavar="FOLDER_OR_URI", help="Where fuzzy joins' crosswalks go.  [default: in the store]"
 )
 access_option = click.option(
     "--access",

@@ -8,7 +8,14 @@ import click
 
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import access_of, access_option, models_option, store_option
+from datahub_joins.cli.options import (
+    access_of,
+    access_option,
+    crosswalks_option,
+    min_confidence_option,
+    models_option,
+    store_option,
+)
 from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
@@ -28,9 +35,7 @@ if TYPE_CHECKING:
 @click.option(
     "--exclude", multiple=True, type=re.compile, metavar="REGEX", help="No tables whose URN holds this."
 )
-@click.option(
-    "--min-confidence", type=click.FloatRange(0, 1), default=0.5, help="Lowest probability to publish."
-)
+@min_confidence_option
 @click.option(
     "--lineage",
     type=click.Choice(["join", "direct", "off"]),
@@ -47,7 +52,7 @@ if TYPE_CHECKING:
 @click.option(
     "--semantic/--no-semantic", default=True, help="Look for fuzzy joins where records hold vectors."
 )
-@click.option("--crosswalks", metavar="FOLDER_OR_URI", help="Where crosswalks go.  [default: in the store]")
+@crosswalks_option
 @click.option("--allow-mass-retraction", is_flag=True, help="Go on when most joins would be retracted.")
 @endpoint_option
 @backbone_option

@@ -4,7 +4,13 @@ import click
 
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import models_option, no_semantic_option, store_option
+from datahub_joins.cli.options import (
+    crosswalks_option,
+    min_confidence_option,
+    models_option,
+    no_semantic_option,
+    store_option,
+)
 from datahub_joins.cli.output import print_joins
 from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of
@@ -15,12 +21,8 @@ _SHOWN = 30
 @click.command()
 @click.argument("lake")
 @no_semantic_option
-@click.option(
-    "--min-confidence", type=click.FloatRange(0, 1), default=0.5, help="Suggest nothing less likely."
-)
-@click.option(
-    "--crosswalks", metavar="FOLDER_OR_URI", help="Where fuzzy joins' crosswalks go.  [default: in the store]"
-)
+@min_confidence_option
+@crosswalks_option
 @resource_options
 @endpoint_option
 @backbone_option
