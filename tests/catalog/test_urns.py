@@ -194,7 +194,7 @@ def test_gcs_and_azure_are_configured_as_in_their_own_sources(monkeypatch, root,
     """No such server runs here, so the listing is given, and the client is made but sends nothing."""
     monkeypatch.delattr("boto3.Session.client")
     files = [DataFile(f"{root}/orders/day={day}/a.parquet", 9, "1") for day in (1, 2)]
-    monkeypatch.setattr("datahub_joins.catalog.path_specs.list_files", lambda *_: files)
+    monkeypatch.setattr("datahub_joins.catalog.path_specs.files_if_any", lambda *_: files)
     settings = {"path_specs": [{"include": f"{root}/{{table}}/*/*.parquet"}], **credentials}
     assert ours(**settings) == {"orders": f"urn:li:dataset:(urn:li:dataPlatform:{dataset_id},PROD)"}
     client = bucket_of(locate(root), LakeJoinsConfig.model_validate(settings).access()).settings
