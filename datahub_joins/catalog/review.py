@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from datahub_joins.catalog.decisions import catalog_decisions, overrule, renamed, untag
 from datahub_joins.catalog.ledger import Ledger, urns_by_name
@@ -12,10 +12,12 @@ from datahub_joins.catalog.reconcile import Wanted, reconcile
 from datahub_joins.catalog.records import DecisionRecord, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake.stores import Access
 from datahub_joins.records.joins import Decision, Join, Key, join_id
 from datahub_joins.scan.naming import checked_key
 from datahub_joins.store import Store
+
+if TYPE_CHECKING:
+    from datahub_joins.lake import Access
 
 Verdict = Literal["accepted", "rejected"]
 Keys = tuple[Key, Key]
@@ -30,7 +32,7 @@ class Subject:
 
 
 class Review:
-    def __init__(self, store: Store | None, catalog: Catalog, access: Access = Access()) -> None:
+    def __init__(self, store: Store | None, catalog: Catalog, access: "Access | None" = None) -> None:
         self._store, self._catalog, self._access = store, catalog, access
         self._ledger = Ledger(catalog)
 
@@ -124,9 +126,10 @@ class Review:
         listed, tables = {join.id for join in store.joins()}, store.fingerprints()
         for left, right in accepted:
             if join_id(left, right) not in listed and left.table in tables and right.table in tables:
+                from datahub_joins.lake import Access
                 from datahub_joins.scan.given_joins import measure_join
 
-                store.put_join(measure_join(store, left, right, self._access))
+                store.put_join(measure_join(store, left, right, self._access or Access()))
 
 
 def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:
