@@ -22,8 +22,7 @@ import torch
 from build_encoder import SHIPPED, described_tables
 
 from datahub_joins.cli.encoder_options import device_option
-from datahub_joins.polyjoin.hardware import choose_device, fast_precisions, fastest_faithful
-from datahub_joins.polyjoin.model import load_encoder
+from datahub_joins.polyjoin.hardware import choose_device, load_on
 from datahub_joins.polyjoin.training import scoring
 from datahub_joins.polyjoin.training.corpus import SampledTable, hold_back
 from datahub_joins.polyjoin.training.examples import draw_keys
@@ -86,8 +85,7 @@ def main(data: Path, variants: tuple[str, ...], device: str) -> None:
     chosen = choose_device(device)
     training, held_back = hold_back(described_tables(data))
     for variant in variants:
-        exact = load_encoder(weights_of(variant, training, chosen)).to(chosen)
-        encoder, _ = fastest_faithful(exact, fast_precisions(chosen))
+        encoder, _ = load_on(chosen, weights_of(variant, training, chosen))
         scores = figures(encoder.embed, held_back, data)
         click.echo(f"{variant:17}" + "  ".join(f"{name} {100 * (s or 0):.1f}" for name, s in scores.items()))
 

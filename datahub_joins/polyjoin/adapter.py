@@ -14,14 +14,15 @@ from datahub_joins.polyjoin.weights import ADAPTER_FILE, AdapterCard
 
 
 class AdaptedLinear(nn.Module):
-    """A frozen layer plus the product of two thin matrices."""
+    """A frozen layer plus the product of two thin matrices, which are kept in float32 for the optimizer."""
 
     def __init__(self, base: nn.Linear, down: Tensor, up: Tensor) -> None:
         super().__init__()
         self.base, self.down, self.up = base, nn.Parameter(down), nn.Parameter(up)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.base(inputs) + functional.linear(functional.linear(inputs, self.down), self.up)
+        down, up = self.down.to(inputs.dtype), self.up.to(inputs.dtype)
+        return self.base(inputs) + functional.linear(functional.linear(inputs, down), up)
 
 
 def linear_layers(network: nn.Module) -> dict[str, nn.Linear]:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.polyjoin.adapter import linear_layers, replace_layer
-from datahub_joins.polyjoin.model import KeyEncoder
+from datahub_joins.polyjoin.model import KeyEncoder, load_encoder
+from datahub_joins.polyjoin.weights import Weights
 
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
 
@@ -25,7 +26,27 @@ def choose_device(name: str = "auto") -> torch.device:
         name = next(kind for kind, present in available.items() if present)
     if not available[name]:
         raise JoinsError(f"torch {torch.__version__} finds no {name} device here. Use --device cpu.")
+    # cuDNN's attention stops to plan for each new shape, and gave NaN gradients on an H100.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device(name)
+
+
+def load_on(
+    device: torch.device, weights: Weights, precision: Precision | None = None
+) -> tuple[KeyEncoder, Precision]:
+    """The encoder for inference: in this format, or else in the fastest that keeps its vectors."""
+    encoder = load_encoder(weights)
+    try:
+        if precision:
+            return in_precision(encoder.to(device), precision), precision
+        return fastest_faithful(encoder.to(device), fast_precisions(device))
+    except RuntimeError as error:
+        if device.type != "cuda":
+            raise
+        raise JoinsError(
+            f"The encoder cannot start on the GPU: {str(error).splitlines()[0]} "
+            "To use the CPU instead, set CUDA_VISIBLE_DEVICES to an empty string."
+        ) from error
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

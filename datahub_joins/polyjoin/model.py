@@ -11,15 +11,15 @@ from torch.nn import functional
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.polyjoin.adapter import merge_adapter
-from datahub_joins.polyjoin.network import load_network
+from datahub_joins.polyjoin.network import Tokens, load_network
+from datahub_joins.polyjoin.packing import can_pack, encode_packed, pack
 from datahub_joins.polyjoin.protocol import Vectors
 from datahub_joins.polyjoin.serialise import SEPARATOR
 from datahub_joins.polyjoin.weights import Weights, read_card
 
-Tokens = Sequence[int]
-
 # Longer than any text that fits the network, so cutting here only bounds the tokenizer's work.
 _CHARACTERS_PER_TOKEN = 20
+_BATCH_TOKENS = 2048
 
 
 class KeyEncoder(nn.Module):
@@ -45,6 +45,9 @@ class KeyEncoder(nn.Module):
 
     def forward(self, texts: Sequence[Tokens]) -> Tensor:
         """One batch, of any lengths in any order."""
+        if can_pack(self.network):
+            packed, shape = pack(texts)
+            return encode_packed(self.network, self.pooling, shape, packed.to(self.device))[: len(texts)]
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
         blocks = [
             torch.from_numpy(np.array(list(alike), dtype=np.int64)).to(self.device)
@@ -57,11 +60,11 @@ class KeyEncoder(nn.Module):
         return functional.normalize(torch.cat(pooled))[torch.from_numpy(np.argsort(order))]
 
     @torch.no_grad()
-    def embed(self, texts: Sequence[str], batch_tokens: int = 2048) -> Vectors:
+    def embed(self, texts: Sequence[str]) -> Vectors:
         tokens = self.tokenize(texts)
         vectors = np.empty((len(texts), self.network.dimensions), np.float32)
-        for batch in batches_by_tokens(tokens, batch_tokens):
-            vectors[batch] = self([tokens[index] for index in batch]).float().cpu().numpy()
+        for batch in batches_by_tokens(tokens, _BATCH_TOKENS):
+            vectors[batch] = self([tokens[index] for index in batch]).cpu().numpy()
         return vectors
 
 
@@ -69,12 +72,13 @@ def batches_by_tokens(texts: Sequence[Tokens], limit: int) -> Iterator[list[int]
     """Indexes of texts of like length, with at most `limit` tokens a batch unless one text has more."""
     batch: list[int] = []
     tokens = 0
-    for index in sorted(range(len(texts)), key=lambda index: len(texts[index])):
-        if batch and tokens + len(texts[index]) > limit:
+    lengths = list(map(len, texts))
+    for index in sorted(range(len(texts)), key=lengths.__getitem__):
+        if batch and tokens + lengths[index] > limit:
             yield batch
             batch, tokens = [], 0
         batch.append(index)
-        tokens += len(texts[index])
+        tokens += lengths[index]
     if batch:
         yield batch
 
@@ -90,7 +94,7 @@ def load_backbone(weights: Weights) -> KeyEncoder:
 
 
 def load_encoder(weights: Weights) -> KeyEncoder:
-    """The encoder for inference, on the CPU in full precision."""
+    """The encoder with its adapter merged, on the CPU in full precision."""
     encoder = load_backbone(weights)
     if weights.adapter:
         merge_adapter(encoder.network, weights.adapter)

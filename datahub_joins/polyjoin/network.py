@@ -6,7 +6,7 @@ other encoders run on transformers.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from datahub_joins.errors import JoinsError
+
+Tokens = Sequence[int]
+Attend = Callable[[Tensor], Tensor]
+"""From [tokens, 3, heads, head size] to [tokens, dimensions]. It alone knows where each text ends."""
 
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
 _SHORT_TOKENS = 48
@@ -37,7 +41,7 @@ def load_network(folder: Path) -> Network:
             and config.get("hidden_act") == "gelu"
             and config.get("position_embedding_type", "absolute") == "absolute"
         ):
-            return _Bert(config, load_file(folder / "model.safetensors")).eval()
+            return Bert(config, load_file(folder / "model.safetensors")).eval()
         return _AnyEncoder(folder).eval()
     except (SafetensorError, KeyError, ValueError) as error:
         raise JoinsError(f"{folder} does not hold a text encoder that can be loaded: {error!r}.") from error
@@ -79,25 +83,26 @@ class _Layer(nn.Module):
         self.down = _linear(state, f"{name}.output.dense")
         self.down_norm = _norm(state, f"{name}.output.LayerNorm", config["layer_norm_eps"])
 
-    def forward(self, hidden: Tensor, blocks: Sequence[Tensor]) -> Tensor:
-        attended = torch.cat([self._attend(qkv) for qkv in _unpack(self.qkv(hidden), blocks)])
+    def forward(self, hidden: Tensor, attend: Attend) -> Tensor:
+        attended = attend(self.qkv(hidden).unflatten(1, (3, self.heads, -1)))
         hidden = self.mix_norm(hidden + self.mix(attended))
         return self.down_norm(hidden + self.down(functional.gelu(self.up(hidden))))
 
-    def _attend(self, qkv: Tensor) -> Tensor:
-        query, key, value = qkv.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if qkv.device.type != "cpu" or qkv.shape[1] > _SHORT_TOKENS:
-            attended = functional.scaled_dot_product_attention(query, key, value)
-        else:
-            # The CPU's kernels vectorise along the last axis, and a cell's few tokens leave it idle.
-            # Turning the scores so that the long axis is last halves the time of this step.
-            scores = query @ key.mT * query.shape[-1] ** -0.5
-            shares = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous()
-            attended = shares.view(scores.shape) @ value
-        return attended.transpose(1, 2).flatten(2).flatten(0, 1)
+
+def _attend_in_block(qkv: Tensor) -> Tensor:
+    query, key, value = qkv.permute(2, 0, 3, 1, 4)
+    if qkv.device.type != "cpu" or qkv.shape[1] > _SHORT_TOKENS:
+        attended = functional.scaled_dot_product_attention(query, key, value)
+    else:
+        # The CPU's kernels vectorise along the last axis, and a cell's few tokens leave it idle.
+        # Turning the scores so that the long axis is last halves the time of this step.
+        scores = query @ key.mT * query.shape[-1] ** -0.5
+        shares = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous()
+        attended = shares.view(scores.shape) @ value
+    return attended.transpose(1, 2).flatten(2).flatten(0, 1)
 
 
-class _Bert(Network):
+class Bert(Network):
     def __init__(self, config: dict[str, Any], saved: dict[str, Tensor]) -> None:
         super().__init__()
         state = {_current_name(name): tensor for name, tensor in saved.items()}
@@ -112,13 +117,22 @@ class _Bert(Network):
             _Layer(config, state, f"encoder.layer.{index}") for index in range(config["num_hidden_layers"])
         )
         self.max_tokens, self.dimensions = self.positions.shape
+        self.head_size = self.dimensions // config["num_attention_heads"]
 
     def forward(self, blocks: Sequence[Tensor]) -> list[Tensor]:
         inputs = [(self.words[block] + self.positions[: block.shape[1]]).flatten(0, 1) for block in blocks]
-        hidden = self.norm(torch.cat(inputs))
+
+        def attend(qkv: Tensor) -> Tensor:
+            return torch.cat([_attend_in_block(part) for part in _unpack(qkv, blocks)])
+
+        return _unpack(self.transform(torch.cat(inputs), attend), blocks)
+
+    def transform(self, inputs: Tensor, attend: Attend) -> Tensor:
+        """From each token's word and position to its last hidden state."""
+        hidden = self.norm(inputs)
         for layer in self.layers:
-            hidden = layer(hidden, blocks)
-        return _unpack(hidden, blocks)
+            hidden = layer(hidden, attend)
+        return hidden
 
 
 def _current_name(name: str) -> str:

@@ -18,6 +18,9 @@ from datahub_joins.sidecar.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
+# Fewer than these are tokenized in about the time that handing them to a thread would take.
+_QUICK_CHARACTERS = 1000
+
 
 class _Embed(msgspec.Struct):
     inputs: str | list[str]
@@ -126,7 +129,10 @@ async def _embed(
     batcher: Batcher, metrics: Metrics, request: Request, texts: list[str], truncate: bool
 ) -> Vectors:
     with metrics.tokenize_seconds.time():
-        tokens = await asyncio.to_thread(batcher.encoder.tokenize, texts)
+        if len(texts) + sum(map(len, texts)) < _QUICK_CHARACTERS:
+            tokens = batcher.encoder.tokenize(texts)
+        else:
+            tokens = await asyncio.to_thread(batcher.encoder.tokenize, texts)
     limit = batcher.encoder.network.max_tokens
     if not truncate and max(map(len, tokens)) >= limit:
         raise _Refusal(422, "Validation", f"An input has {limit} tokens or more, and `truncate` is false.")

@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from datahub_joins.polyjoin.model import KeyEncoder, Tokens, batches_by_tokens
+from datahub_joins.polyjoin.graphs import runner_for
+from datahub_joins.polyjoin.model import KeyEncoder, batches_by_tokens
+from datahub_joins.polyjoin.network import Tokens
 from datahub_joins.polyjoin.protocol import Vectors
 from datahub_joins.sidecar.metrics import Metrics
 
@@ -35,6 +37,7 @@ class Batcher:
     def __init__(self, encoder: KeyEncoder, metrics: Metrics, *, batch_tokens: int, workers: int) -> None:
         self.encoder = encoder
         self.batch_tokens = batch_tokens
+        self._runner = runner_for(encoder)
         self._metrics = metrics
         self._changed = threading.Condition()
         self._waiting: list[_Request] = []
@@ -108,7 +111,10 @@ class Batcher:
             try:
                 return self._forward(texts, tokens)
             except (RuntimeError, MemoryError) as error:
-                if len(texts) == 1 or not _is_out_of_memory(error):
+                if not _is_out_of_memory(error):
+                    raise
+                self._runner = runner_for(self.encoder)  # Its graphs hold memory too.
+                if len(texts) == 1:
                     raise
             # Only here, past the handler, has the traceback let go of the failed batch's tensors.
             torch.cuda.empty_cache()
@@ -118,8 +124,8 @@ class Batcher:
         return np.concatenate([self._run(texts[:half]), self._run(texts[half:])])
 
     def _forward(self, texts: Sequence[Tokens], tokens: int) -> Vectors:
-        with torch.inference_mode(), self._metrics.batch_seconds.time():
-            vectors = self.encoder(texts).cpu().numpy()
+        with self._metrics.batch_seconds.time():
+            vectors = self._runner.encode(texts).numpy()
         if not np.isfinite(vectors).all():
             raise FloatingPointError("The encoder overflowed.")
         self._metrics.batch_size.observe(len(texts))

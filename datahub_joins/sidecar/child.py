@@ -4,7 +4,6 @@ The parent writes one line to the child's standard input, with the token, which 
 processes. It then holds that pipe open: however the parent ends, the pipe closes and the child follows.
 """
 
-import gc
 import os
 import secrets
 import subprocess
@@ -86,12 +85,9 @@ def main() -> None:
         return
     threading.Thread(target=_follow_parent, daemon=True).start()
     order = msgspec.json.decode(line, type=_Order)
-    gc.disable()  # Collections among torch's imports take a sixth of the start-up, and free nothing.
     try:
         listener = listen("127.0.0.1", 0, order.token)
         with load_server(order.weights, token=order.token) as (server, _):
-            gc.freeze()
-            gc.enable()
             os.write(answers, msgspec.json.encode(_Answer(listener.getsockname()[1])) + b"\n")
             server.run([listener])
     except JoinsError as error:

@@ -1,5 +1,6 @@
 """Loads the encoder and serves it on a socket."""
 
+import gc
 import ipaddress
 import socket
 from collections.abc import Iterator
@@ -41,6 +42,17 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 
 
 @contextmanager
+def _never_collected() -> Iterator[None]:
+    """Walking torch's objects frees nothing, takes a sixth of the start-up, and stalls later requests."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
 def load_server(
     weights: Weights,
     *,
@@ -51,25 +63,21 @@ def load_server(
     max_queued: int = DEFAULT_MAX_QUEUED,
 ) -> "Iterator[tuple[uvicorn.Server, dict[str, object]]]":
     """A server that is ready to `run([listener])`, and what its /info says of the model."""
-    import torch
-    import uvicorn
-    from loky import cpu_count
+    with _never_collected():
+        import torch
+        import uvicorn
+        from loky import cpu_count
 
-    from datahub_joins.polyjoin import hardware
-    from datahub_joins.polyjoin.model import load_encoder
-    from datahub_joins.sidecar.app import create_app
-    from datahub_joins.sidecar.batcher import Batcher
-    from datahub_joins.sidecar.metrics import Metrics
+        from datahub_joins.polyjoin.hardware import choose_device, load_on
+        from datahub_joins.sidecar.app import create_app
+        from datahub_joins.sidecar.batcher import Batcher
+        from datahub_joins.sidecar.metrics import Metrics
 
-    chosen = hardware.choose_device(device)
+    chosen = choose_device(device)
     # A batch to a core: cores that share one small batch spend their time waiting for each other.
     workers = min(torch.get_num_threads(), cpu_count()) if chosen.type == "cpu" else 1
     torch.set_num_threads(1)
-    encoder = load_encoder(weights).to(chosen)
-    if precision is None:
-        encoder, precision = hardware.fastest_faithful(encoder, hardware.fast_precisions(chosen))
-    else:
-        encoder = hardware.in_precision(encoder, precision)
+    encoder, precision = load_on(chosen, weights, precision)
     info: dict[str, object] = {
         "model_id": weights.backbone,
         "model_sha": weights.card().revision,

@@ -9,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datahub_joins.polyjoin.hardware import choose_device
 from datahub_joins.polyjoin.training import loop
 from datahub_joins.polyjoin.training.clustering import cluster_in_layers, preferences
 from datahub_joins.polyjoin.training.corpus import hold_back, sampled_table
@@ -18,6 +19,7 @@ from datahub_joins.polyjoin.training.noise import noisy_copy
 from datahub_joins.polyjoin.training.scoring import Scores
 from datahub_joins.polyjoin.training.settings import Settings
 from datahub_joins.polyjoin.weights import Weights
+from tests.polyjoin.devices import DEVICES
 from tests.polyjoin.lakes import invented_columns
 
 CPU = torch.device("cpu")
@@ -128,15 +130,17 @@ def test_each_loss_alone_trains_the_adapter(backbone, weight):
         assert bool(trainer.parameters["layers.0.qkv.up"].any()) is moves
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("stop", [2, 3, 5])
-def test_a_stopped_run_resumes_to_the_same_weights(backbone, tmp_path, monkeypatch, stop):
+def test_a_stopped_run_resumes_to_the_same_weights(backbone, tmp_path, monkeypatch, stop, device):
+    device = choose_device(device)
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
     steps = []
 
     def train(chosen, progress=lambda _, done, total: steps.append(done)):
         steps.clear()
         return loop.train_adapter(
-            Weights(backbone), TABLES, chosen, CPU, checkpoint_file=tmp_path / "run", progress=progress
+            Weights(backbone), TABLES, chosen, device, checkpoint_file=tmp_path / "run", progress=progress
         )
 
     def interrupt(_, done, total):
@@ -145,7 +149,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(backbone, tmp_path, monkeypat
 
     with pytest.raises(KeyboardInterrupt):
         train(QUICK, interrupt)
-    assert train(QUICK) == loop.train_adapter(Weights(backbone), TABLES, QUICK, CPU)
+    assert train(QUICK) == loop.train_adapter(Weights(backbone), TABLES, QUICK, device)
     assert steps[0] == stop
     train(replace(QUICK, seed=1))
     assert steps[0] == 0

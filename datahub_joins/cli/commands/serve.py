@@ -23,7 +23,7 @@ from datahub_joins.sidecar.wire import DEFAULT_MAX_QUEUED, TOKEN_VARIABLE
 )
 @click.option(
     "--batch-tokens",
-    type=click.IntRange(min=1),
+    type=click.IntRange(1, 65_536),
     help="Tokens a batch; halved when memory runs out.  [default: by device]",
 )
 @click.option(

@@ -1,6 +1,7 @@
 """Adaptive hierarchical clustering of the descriptions: section 3.2 of the PolyJoin paper."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -30,19 +31,21 @@ def cluster_in_layers(vectors: Vectors, layers: int, iterations: int, seed: int)
     """Coarsest first. The vectors have unit length, and each centroid is one of them."""
     sample = vectors[np.random.default_rng(seed).permutation(len(vectors))[:_MAX_POINTS]]
     similarities = 2 * sample @ sample.T - 2  # Equation 2: minus the squared distance.
-    found = []
-    for preference in preferences(similarities, layers):
-        with warnings.catch_warnings():
-            # The paper stops at its iteration limit too, and takes the exemplars that it has by then.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "All samples have mutually equal similarities")
-            exemplars, _ = affinity_propagation(
-                similarities.astype(np.float64),
-                preference=preference,
-                max_iter=iterations,
-                damping=_DAMPING,
-                random_state=seed,
-            )
+
+    def cluster(preference: float) -> Layer:
+        exemplars, _ = affinity_propagation(
+            similarities.astype(np.float64),
+            preference=preference,
+            max_iter=iterations,
+            damping=_DAMPING,
+            random_state=seed,
+        )
         centroids = sample[exemplars] if len(exemplars) else sample[:1]
-        found.append(Layer(centroids, (vectors @ centroids.T).argmax(1)))
-    return found
+        return Layer(centroids, (vectors @ centroids.T).argmax(1))
+
+    # A thread for each layer, since a GPU would otherwise wait here for most of an epoch.
+    with warnings.catch_warnings(), ThreadPoolExecutor(layers) as pool:
+        # The paper stops at its iteration limit too, and takes the exemplars that it has by then.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "All samples have mutually equal similarities")
+        return list(pool.map(cluster, preferences(similarities, layers)))

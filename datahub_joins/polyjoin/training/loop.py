@@ -16,12 +16,13 @@ from torch import Tensor
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.polyjoin.adapter import adapter_parameters, attach_adapter, save_adapter
+from datahub_joins.polyjoin.graphs import Loss, runner_for
 from datahub_joins.polyjoin.hardware import has_fast_bfloat16
 from datahub_joins.polyjoin.model import load_backbone
 from datahub_joins.polyjoin.training.checkpoint import Checkpoint
 from datahub_joins.polyjoin.training.clustering import cluster_in_layers
 from datahub_joins.polyjoin.training.corpus import SampledTable
-from datahub_joins.polyjoin.training.examples import CellPairs, Pair, draw_keys
+from datahub_joins.polyjoin.training.examples import CellPairs, draw_keys
 from datahub_joins.polyjoin.training.losses import cell_loss, centroid_loss, key_loss
 from datahub_joins.polyjoin.training.settings import Settings
 from datahub_joins.polyjoin.weights import Weights
@@ -36,7 +37,7 @@ class _Epoch:
     """The keys of an epoch and their targets, which stand still until it ends."""
 
     keys: list[str]
-    own: Tensor
+    own: list[int]
     """Each key's row in `descriptions`."""
     descriptions: Tensor
     layers: list[tuple[Tensor, Tensor]]
@@ -79,14 +80,13 @@ class Trainer:
         torch.manual_seed(settings.seed)
         self._encoder = load_backbone(start)
         if has_fast_bfloat16(device):
-            self._encoder.to(
-                torch.bfloat16
-            )  # The frozen weights alone. Autocast would convert them each step.
+            self._encoder.to(torch.bfloat16)
         attach_adapter(self._encoder.network, start.adapter, settings.rank)
         self.parameters = adapter_parameters(self._encoder.to(device).network)
         self._start = {name: parameter.detach().clone() for name, parameter in self.parameters.items()}
         self.momentum = {name: tensor.clone() for name, tensor in self._start.items()}
-        self._optimizer = torch.optim.AdamW(self.parameters.values())
+        self._runner = runner_for(self._encoder)
+        self._optimizer = torch.optim.AdamW(self.parameters.values(), fused=device.type == "cuda")
         # The paper's rate is for all of a layer's weights. To move the layer's output as far, a step on
         # an adapter must be longer by as much as the adapter is thinner.
         self._rate = settings.learning_rate * self._encoder.network.dimensions / settings.rank
@@ -101,11 +101,11 @@ class Trainer:
 
     def advance(self) -> None:
         self._epoch = self._epoch or self._plan_epoch()
-        self._optimizer.zero_grad()
+        self._optimizer.zero_grad(set_to_none=False)
         random = Random(f"{self._settings.seed} step {self.step}")
-        self._loss_on_keys(self._epoch, random).backward()
+        self._learn_keys(self._epoch, random)
         if self._settings.cell_weight and (pairs := self._cells.draw(self._settings.cells_per_step, random)):
-            self._loss_on_cells(pairs).backward()
+            self._learn([text for pair in pairs for text in pair], self._loss_on_cells)
         if not torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
             raise JoinsError("Training diverged, and the old weights stay. Lower --learning-rate.")
         rising = (self.step + 1) / (_WARM_UP_SHARE * self.steps)
@@ -117,13 +117,8 @@ class Trainer:
                 self.momentum[name].lerp_(parameter.detach(), 1 - self._settings.momentum)
             self._epoch = None
 
-    def _autocast(self) -> torch.autocast:
-        kind = "cuda" if self._device.type == "cuda" else "cpu"
-        return torch.autocast(kind, torch.bfloat16, enabled=has_fast_bfloat16(self._device))
-
-    def _encode(self, texts: Sequence[str]) -> Tensor:
-        with self._autocast():
-            return self._encoder(self._encoder.tokenize(texts))
+    def _learn(self, texts: Sequence[str], loss: Loss) -> None:
+        self._runner.backpropagate(self._encoder.tokenize(texts), loss)
 
     def _swap_adapters(self) -> None:
         for name, parameter in self.parameters.items():
@@ -137,8 +132,7 @@ class Trainer:
         # Keys with the same description share a row, or each would be the other's negative.
         rows = {text: row for row, text in enumerate(dict.fromkeys(key.description for key in keys))}
         self._swap_adapters()
-        with self._autocast():
-            vectors = self._encoder.embed(list(rows))
+        vectors = self._encoder.embed(list(rows))
         self._swap_adapters()
         layers = []
         if settings.centroid_weight:
@@ -147,7 +141,7 @@ class Trainer:
             )
         return _Epoch(
             keys=[key.text(key.shuffled_rows(random)) for key in keys],
-            own=self._tensor([rows[key.description] for key in keys]),
+            own=[rows[key.description] for key in keys],
             descriptions=self._tensor(vectors),
             layers=[(self._tensor(layer.centroids), self._tensor(layer.labels)) for layer in layers],
         )
@@ -155,23 +149,25 @@ class Trainer:
     def _tensor(self, values: object) -> Tensor:
         return torch.as_tensor(values, device=self._device)
 
-    def _loss_on_keys(self, epoch: _Epoch, random: Random) -> Tensor:
+    def _learn_keys(self, epoch: _Epoch, random: Random) -> None:
         settings = self._settings
         first = self.step % self._steps_per_epoch * settings.keys_per_step
         batch = slice(first, first + settings.keys_per_step)
-        keys, own = self._encode(epoch.keys[batch]), epoch.own[batch]
-        everyone = range(len(epoch.descriptions))
-        drawn = list(dict.fromkeys([*own.tolist(), *random.sample(everyone, len(everyone))]))
+        own, everyone = epoch.own[batch], range(len(epoch.descriptions))
+        drawn = list(dict.fromkeys([*own, *random.sample(everyone, len(everyone))]))
         drawn = drawn[: max(settings.descriptions_per_key, len(own))]
-        places = self._tensor([drawn.index(row) for row in own.tolist()])
-        loss = settings.key_weight * key_loss(keys, epoch.descriptions[drawn], places, settings.temperature)
-        if epoch.layers:
-            layers = [(centroids, labels[own]) for centroids, labels in epoch.layers]
-            loss = loss + settings.centroid_weight * centroid_loss(keys, layers, settings.temperature)
-        return loss
+        descriptions, places = epoch.descriptions[drawn], self._tensor([drawn.index(row) for row in own])
+        layers = [(centroids, labels[own]) for centroids, labels in epoch.layers]
 
-    def _loss_on_cells(self, pairs: list[Pair]) -> Tensor:
-        vectors = self._encode([text for pair in pairs for text in pair])
+        def loss(keys: Tensor) -> Tensor:
+            total = settings.key_weight * key_loss(keys, descriptions, places, settings.temperature)
+            if layers:
+                total = total + settings.centroid_weight * centroid_loss(keys, layers, settings.temperature)
+            return total
+
+        self._learn(epoch.keys[batch], loss)
+
+    def _loss_on_cells(self, vectors: Tensor) -> Tensor:
         return self._settings.cell_weight * cell_loss(vectors[::2], vectors[1::2], self._settings.temperature)
 
     def blended(self) -> dict[str, Tensor]:

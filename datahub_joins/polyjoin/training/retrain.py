@@ -8,8 +8,7 @@ from pathlib import Path
 import torch
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.polyjoin.hardware import fast_precisions, fastest_faithful
-from datahub_joins.polyjoin.model import load_encoder
+from datahub_joins.polyjoin.hardware import load_on
 from datahub_joins.polyjoin.training.corpus import SampledTable, hold_back
 from datahub_joins.polyjoin.training.loop import train_adapter
 from datahub_joins.polyjoin.training.scoring import Scores, score_encoder
@@ -31,7 +30,7 @@ class Retrained:
 
 def score_weights(weights: Weights, tables: Sequence[SampledTable], device: torch.device) -> Scores:
     """In the precision that the sidecar would choose."""
-    encoder, _ = fastest_faithful(load_encoder(weights).to(device), fast_precisions(device))
+    encoder, _ = load_on(device, weights)
     return score_encoder(encoder.embed, tables)
 
 
