@@ -1,27 +1,21 @@
 """Fuzzy joins across a lake: propose, match the rows, select, and write the crosswalks."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import msgspec
 from msgspec import Struct
 
-from datahub_joins.errors import UnreadableTable
 from datahub_joins.fuzzy.crosswalks import Crosswalks, mark_of, marks_in
-from datahub_joins.fuzzy.joins import matched_join
-from datahub_joins.fuzzy.proposals import PairTest, Proposal, Proposer
-from datahub_joins.fuzzy.rows import Cells, KeySet, Match, RowMatcher
-from datahub_joins.fuzzy.samples import canonical_samples, read_keys
-from datahub_joins.fuzzy.selection import select
-from datahub_joins.fuzzy.vectors import CachedEncoder, embed_tables
-from datahub_joins.fuzzy.worth import worthwhile_fit
+from datahub_joins.fuzzy.proposals import PairTest, Proposer
+from datahub_joins.fuzzy.trials import Trials, file_of
+from datahub_joins.fuzzy.vectors import embed_tables
 from datahub_joins.lake.stores import Access, is_gone
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import Join, Key, join_id
+from datahub_joins.records.joins import Join, join_id
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 
@@ -40,67 +34,6 @@ class _Run(Struct, frozen=True):
 
 def _digest(*parts: object) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=12).hexdigest()
-
-
-def _file_of(join: Join) -> str:
-    return (join.crosswalk or "").rpartition("/")[2]
-
-
-class _Trials:
-    """Matches the rows of proposals, and keeps what comes out."""
-
-    def __init__(
-        self,
-        store: Store,
-        tables: Mapping[str, TableProfile],
-        encoder: Encoder,
-        access: Access,
-        folder: Crosswalks,
-        resources: Resources,
-    ) -> None:
-        self._resources = resources
-        self._store, self._tables, self._access, self._folder = store, tables, access, folder
-        self._matcher = RowMatcher(CachedEncoder(encoder, store))
-        self._keys = lru_cache(maxsize=64)(self._read)
-        self.unreadable: set[str] = set()
-        self.outcomes: dict[Proposal, Join | None] = {}
-        self.matches: dict[str, Mapping[Cells, Match]] = {}
-
-    def _read(self, key: Key) -> KeySet | None:
-        profile, sample = self._tables[key.table], self._store.sample(key.table)
-        whole = [(profile, sample.select(key.columns))] if sample and len(sample) == profile.rows else []
-        if not whole and not self._resources.take(profile.table.size):
-            self.unreadable.add(key.table)
-            return None
-        try:
-            return read_keys(profile, key.columns, self._access, canonical_samples(whole).get(key.table, {}))
-        except UnreadableTable:
-            self.unreadable.add(key.table)
-            return None
-
-    def run(self, proposal: Proposal) -> None:
-        keys = proposal.left, proposal.right
-        left, right = map(self._keys, keys)
-        self.outcomes[proposal] = None
-        if left and right and (fit := worthwhile_fit(left, right, proposal.at, self._matcher)):
-            tables = self._tables[keys[0].table], self._tables[keys[1].table]
-            crosswalk = self._folder.uri(self._folder.name(*tables, join_id(*keys)))
-            self.outcomes[proposal] = matched_join(
-                tables, keys, (left, right), fit.matches, fit.confidence, crosswalk
-            )
-            self.matches[join_id(*keys)] = fit.matches
-
-    def selected(self, exact: Sequence[Join], current: set[str]) -> list[Join]:
-        """Each has its matches here, or a crosswalk among the `current` files."""
-        while True:
-            joins = select(filter(None, self.outcomes.values()), exact)
-            lost = {
-                join.id for join in joins if join.id not in self.matches and _file_of(join) not in current
-            }
-            if not lost:
-                return joins
-            for proposal in [p for p, join in self.outcomes.items() if join and join.id in lost]:
-                self.run(proposal)
 
 
 def fuzzy_joins(
@@ -133,7 +66,7 @@ def fuzzy_joins(
     state = {name: (profile.fingerprint, profile.relation) for name, profile in tables.items()}
     inputs = _digest(setting, state, sorted(rejected), [(j.id, j.relation, j.confidence) for j in exact])
     written = folder.names()
-    current = written.intersection(map(_file_of, last.joins))
+    current = written.intersection(map(file_of, last.joins))
     if inputs == last.inputs and len(current) == len(last.joins):
         return last.joins
 
@@ -141,29 +74,25 @@ def fuzzy_joins(
     ends = {file: [marks.get(mark, "") for mark in marks_in(file)] for file in written}
     before = {frozenset(names) for names in ends.values()}
     proposer = Proposer(store, tables, access, resources)
-    trials = _Trials(store, tables, encoder, access, folder, resources)
+    trials = Trials(store, tables, encoder, access, folder, resources)
     vectors = embed_tables(store, list(tables.values()), encoder, progress)
     proposals = {
         proposal: _digest(setting, proposal, state[proposal.left.table], state[proposal.right.table])
         for proposal in proposer.propose(vectors, exact, asked, lambda *pair: frozenset(pair) in before)
         if join_id(proposal.left, proposal.right) not in rejected
     }
-    for done, (proposal, name) in enumerate(proposals.items(), 1):
-        if name in last.outcomes:
-            trials.outcomes[proposal] = last.outcomes[name]
-        else:
-            trials.run(proposal)
-        progress("Matching names", done, len(proposals))
+    trials.outcomes = {p: last.outcomes[name] for p, name in proposals.items() if name in last.outcomes}
+    trials.run([proposal for proposal in proposals if proposal not in trials.outcomes], progress)
     joins = trials.selected(exact, current)
     for join in joins:
         if join.id in trials.matches:
-            folder.write(_file_of(join), trials.matches[join.id])
+            folder.write(file_of(join), trials.matches[join.id])
 
     # A published join may outlive a table that is filtered out or unreadable, and it needs its crosswalk.
     unreadable = proposer.unreadable | trials.unreadable
     read = vectors.keys() - unreadable
     gone = {mark for mark, uri in last.places.items() if mark not in marks and is_gone(uri, access)}
-    wanted = set(map(_file_of, joins))
+    wanted = set(map(file_of, joins))
     stale = {
         file
         for file, names in ends.items()

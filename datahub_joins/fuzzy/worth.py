@@ -143,28 +143,42 @@ def _holds(fit: Fit, slack: float) -> bool:
 
 def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
     """The matches of two keys whose cell `at` is a name, if they make a fuzzy join that is worth listing."""
+    fit = fit_by_letters(left, right, at, replace(matcher, encoder=None))
+    return fit and confirmed_fit(fit, left, right, at, matcher)
+
+
+def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
+    """How many names are the same on both sides, and the share of the left rows that equality matches."""
+    rows = sum(rows for key, rows in left.counts.items() if key in right.counts)
+    return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
+
+
+def fit_by_letters(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    """The first half of `worthwhile_fit`, for a matcher without an encoder: None if no encoder could help."""
     if not left.counts or not right.counts:
         return None
     ours, theirs = left.columns[at].values, right.columns[at].values
-    common = sum(value in theirs for value in ours)
-    equal = sum(rows for key, rows in left.counts.items() if key in right.counts) / left.counts.total()
+    common, equal = _equal(left, right, at)
     if (
         not _sizes_allow(len(ours), len(theirs), common)
         or equal * (1 + LEAST_GAIN) > 1
         or right.columns[at].crowded
     ):
         return None
-    by_letters = replace(matcher, encoder=None)
     if len(ours) > 2 * _PROBED:
         probed = set(list(ours)[:: len(ours) // _PROBED])
         probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
-        if len({key[at] for key in by_letters.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
+        if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
             return None
-    fit = _fit(left, right, by_letters.match(left, right), at)
-    if not _holds(fit, _ENCODER_SLACK):
-        return None
-    if matcher.encoder is not None and len(ours) + len(theirs) <= _MOST_EMBEDDED:
+    fit = _fit(left, right, matcher.match(left, right), at)
+    return fit if _holds(fit, _ENCODER_SLACK) else None
+
+
+def confirmed_fit(fit: Fit, left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    ours, theirs = (len(side.columns[at].values) for side in (left, right))
+    if matcher.encoder is not None and ours + theirs <= _MOST_EMBEDDED:
         fit = _fit(left, right, matcher.match(left, right), at)
-    chances = min(len(ours), len(theirs)) - common or len(ours) - common
+    common, equal = _equal(left, right, at)
+    chances = min(ours, theirs) - common or ours - common
     clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * chances)
     return fit if clear and _holds(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None
