@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import msgspec
 from msgspec import Struct
+from threadpoolctl import threadpool_limits
 
 from datahub_joins.fuzzy.crosswalks import Crosswalks, mark_of, marks_in
 from datahub_joins.fuzzy.proposals import PairTest, Proposer
@@ -82,7 +83,10 @@ def fuzzy_joins(
         if join_id(proposal.left, proposal.right) not in rejected
     }
     trials.outcomes = {p: last.outcomes[name] for p, name in proposals.items() if name in last.outcomes}
-    trials.run([proposal for proposal in proposals if proposal not in trials.outcomes], progress)
+    with threadpool_limits(
+        1, "blas"
+    ):  # Between small products, its threads would spin on the workers' cores.
+        trials.run([proposal for proposal in proposals if proposal not in trials.outcomes], progress)
     joins = trials.selected(exact, current)
     for join in joins:
         if join.id in trials.matches:
