@@ -69,9 +69,9 @@ def create_app(
     async def report() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.post("/embed", dependencies=[Depends(authorise)])
     async def embed(request: Request) -> Response:
         nonlocal queued
+        await authorise(request)
         metrics.requests.inc()
         texts, truncate = _parse(await _read_body(request))
         if queued and queued + len(texts) > max_queued:
@@ -88,6 +88,8 @@ def create_app(
             return Response(vectors.astype(wire.BINARY_DTYPE).tobytes(), 200, headers, wire.BINARY_TYPE)
         return _json(vectors.tolist(), 200, headers)
 
+    # A plain route, since solving dependencies is a good part of what a small request costs.
+    app.add_route("/embed", embed, ["POST"])
     return app
 
 
