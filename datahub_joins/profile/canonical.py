@@ -1,6 +1,6 @@
 """Canonical values, defined once, as SQL: profiling, measuring and the SQL that users run all come from here."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import get_args
 
 import numpy as np
@@ -96,10 +96,11 @@ def canonical_sql(expression: str, column: ColumnProfile) -> str:
 
 def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
     """What `canonical_query` reads of texts. Arrow trims and lowers plain ASCII five times as fast as DuckDB."""
-    trimmed = pc.ascii_trim(texts, " ")
+    trimmed, content = pc.ascii_trim(texts, " "), np.frombuffer(texts.buffers()[2] or b"", np.int8)
+    all_ascii = content.min(initial=ord(" ")) >= ord(" ")  # Any other byte is negative, or a control.
     return {
         "raw": texts,
-        "ascii": pc.ascii_is_printable(texts),
+        "ascii": pa.repeat(True, len(texts)) if all_ascii else pc.ascii_is_printable(texts),
         "ascii_trimmed": trimmed,
         "ascii_folded": pc.ascii_lower(trimmed),
     }
@@ -118,16 +119,22 @@ def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarra
     return places.filter(pc.invert(pc.and_(simple.take(places), pc.and_(digits, shortest)))).to_numpy()
 
 
-def canonical_query(source: str) -> str:
+def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     """Every step at once, for columns whose spelling is not known yet.
 
-    `source` has `raw_columns` and `style`, an index into STYLES. The query adds `value`, and `steps`: the bits that
+    `source` has `raw_columns` and `style`, an index into STYLES of one of `styles`. The query adds `value`, and `steps`: the bits that
     `spelling_of` reads. The tests before each step only save time.
     """
     index = STYLES.index
-    dates = " ".join(f"WHEN style = {index(style)} THEN {_date('folded', style)}" for style in _DATE_FORMATS)
+    dates = " ".join(
+        f"WHEN style = {index(style)} THEN {_date('folded', style)}"
+        for style in _DATE_FORMATS
+        if style in styles
+    )
     commas: tuple[Style, ...] = ("decimal-comma", "thousands-comma")
-    numbers = " ".join(f"WHEN style = {index(style)} THEN {_number('folded', style)}" for style in commas)
+    numbers = " ".join(
+        f"WHEN style = {index(style)} THEN {_number('folded', style)}" for style in commas if style in styles
+    )
     return f"""
         SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
             CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,

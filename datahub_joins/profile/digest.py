@@ -39,7 +39,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
         steps[pc.indices_nonzero(pc.not_equal(folded["value"], texts))] = FOLDED_STEP
         if len(at := may_be_rewritten(columns, style)):
             rest = pa.table(columns).take(at).append_column("style", pa.repeat(STYLES.index(style), len(at)))
-            answers = project(rest, f"{figures}, steps", f"({canonical_query('projected')})")
+            answers = project(rest, f"{figures}, steps", f"({canonical_query('projected', [style])})")
             for array, answer in zip([*found, steps], answers.columns, strict=True):
                 array[at] = answer.to_numpy()
     numbers = _numbers(values) if typed else found[1]

@@ -17,10 +17,10 @@ _MEASURE_SKETCH = 64
 _TYPED_VALUES = 32
 _SCALED = ("numbers", "integers", "dates", "padded")
 
-_COUNT = f"""
+_COUNT = """
     CREATE TEMP TABLE counted AS
     SELECT col, value, (hash(value) >> 32)::UINTEGER AS h, sum(n)::BIGINT AS n, bit_or(steps)::UTINYINT AS steps
-    FROM ({canonical_query("tallied")}) GROUP BY col, value"""
+    FROM ({canonical}) GROUP BY col, value"""
 _SUMMARISE = f"""
     SELECT col, count(value) AS cardinality, bit_or(steps) AS steps,
         coalesce(sum(n), 0)::BIGINT AS filled, histogram(n) AS frequencies,
@@ -63,7 +63,7 @@ class Summary:
 def summarise(tallies: Mapping[int, Tallied]) -> Summary:
     with engine() as db:
         db.register("tallied", _stacked(tallies))
-        db.execute(_COUNT)
+        db.execute(_COUNT.format(canonical=canonical_query("tallied", {t.style for t in tallies.values()})))
         columns = db.sql(_SUMMARISE).to_arrow_table()
         shown = columns["cardinality"].to_numpy()
         columns = _with_totals(columns, tallies)

@@ -102,7 +102,11 @@ def _sample(read: Read) -> pa.Table:
         return pa.table({name: pa.array([], pa.string()) for name in names})
     held = read.held
     if held.num_rows > _SAMPLE_ROWS:
-        held = held.take(np.linspace(0, held.num_rows - 1, _SAMPLE_ROWS).astype(np.int64))
+        rows, parts = np.linspace(0, held.num_rows - 1, _SAMPLE_ROWS).astype(np.int64), []
+        for batch in held.to_batches():  # Taken from the whole table, they would cost a copy of it.
+            parts.append(batch.take(rows[(rows >= 0) & (rows < batch.num_rows)]))
+            rows -= batch.num_rows
+        held = pa.Table.from_batches(parts)
     return pa.table([as_text(column.combine_chunks()) for column in held.columns], names=names)
 
 

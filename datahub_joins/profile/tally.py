@@ -20,7 +20,7 @@ from datahub_joins.records.profiles import Style
 
 _FEW = 32_768
 _LONG = 8192
-_TEXTS_AT_ONCE = 300_000
+_TEXTS_AT_ONCE = 400_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Tally:
             return
         if not pa.types.is_string(cells.type) and fits_a_word(cells.type):
             self._type, cells = cells.type, as_words(cells)
+        if self._repeats and pa.types.is_string(cells.type) and len(cells) > 4 * _LONG:
+            self._repeats = len(pc.unique(cells[:_LONG])) < 0.95 * _LONG
         values, counts = cells, None
         if self._repeats or pa.types.is_dictionary(cells.type):
             values, counts = _value_counts(cells)
