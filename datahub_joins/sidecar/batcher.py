@@ -29,6 +29,8 @@ class _Request:
 
 _Row = tuple[_Request, int]
 _FAILURES_WHEN_DOWN = 3
+# A small request is shared among the workers too, but a batch takes about this many tokens' time to start.
+_TOKENS_WORTH_A_WORKER = 48
 
 
 class Batcher:
@@ -76,7 +78,9 @@ class Batcher:
                 return None
             if not self._batches:
                 rows = [(request, row) for request in self._waiting for row in range(len(request.texts))]
-                for batch in batches_by_tokens(_texts(rows), self.batch_tokens):
+                texts = _texts(rows)
+                share = sum(map(len, texts)) // len(self._workers) + _TOKENS_WORTH_A_WORKER
+                for batch in batches_by_tokens(texts, min(self.batch_tokens, share)):
                     self._batches.append([rows[index] for index in batch])
                 for request in self._waiting:
                     self._metrics.queue_seconds.observe(time.monotonic() - request.arrived)

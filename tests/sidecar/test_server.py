@@ -143,6 +143,15 @@ def test_waiting_requests_share_batches_up_to_the_token_limit(reference, gate):
     np.testing.assert_allclose(vectors, reference.embed(words), atol=1e-5)
 
 
+@pytest.mark.parametrize(("count", "batches"), [(5, 1), (200, 2)])
+def test_idle_workers_share_a_request_unless_it_is_tiny(reference, gate, count, batches):
+    gate.set()
+    batcher = Batcher(reference, Metrics(), batch_tokens=1024, workers=2)
+    assert len(batcher.submit(reference.tokenize(["ab"] * count)).result(60)) == count
+    batcher.close()
+    assert len(gate.batches) == batches
+
+
 @pytest.mark.parametrize(
     "error",
     [torch.cuda.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory"), MemoryError()],
