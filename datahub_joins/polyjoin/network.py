@@ -1,8 +1,8 @@
 """The backbone's forward pass, with no padding.
 
 A batch is a list of blocks, each holding token ids of one length, so no position is wasted and no mask is
-needed. BERT and RoBERTa run on the modules here, which saves the seconds that importing transformers takes;
-other encoders run on transformers.
+needed. (CUDA has its own form, in `packing`.) BERT and RoBERTa run on the modules here, which saves the
+seconds that importing transformers takes; other encoders run on transformers.
 """
 
 import json
