@@ -8,12 +8,11 @@ from datahub_joins.catalog.fields import Fields
 from datahub_joins.catalog.pages import page_urn
 from datahub_joins.catalog.records import JoinRecord
 from datahub_joins.catalog.writes import Aspects, Write
+from datahub_joins.records.joins import ORIGIN_ORDER
 
 LISTED = 10
 Values = dict[str, list[str]]
 """Values by the URN of their property."""
-
-_ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
 
 def best_first(table: str, joins: Sequence[JoinRecord]) -> list[JoinRecord]:
@@ -21,7 +20,7 @@ def best_first(table: str, joins: Sequence[JoinRecord]) -> list[JoinRecord]:
     return sorted(
         joins,
         key=lambda j: (
-            _ORIGIN_ORDER[j.origin],
+            ORIGIN_ORDER[j.origin],
             j.repeated,
             j.relation == "reference" and j.left.table != table,
             -j.confidence,

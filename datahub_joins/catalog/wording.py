@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from urllib.parse import quote
 
 from datahub_joins.catalog.records import End, JoinRecord
-from datahub_joins.records.joins import percent
+from datahub_joins.records.joins import VISIBLE_GROWTH, percent
 
 ACCEPT_TAG, REJECT_TAG = "join-accepted", "join-rejected"
 _ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation} | dict.fromkeys("\r\n", " "))
@@ -75,16 +75,12 @@ def _share(join: JoinRecord, share: float) -> str:
     return percent(share) if join.measured else f"an estimated {percent(share)}"
 
 
-def _right_share(join: JoinRecord) -> float:
-    return join.evidence.right_matched / max(join.evidence.right_rows, 1)
-
-
 def entry(join: JoinRecord, table: str, page: str | None) -> str:
     """The two lines that a join takes in this table's property, worded from its side."""
     if table == join.left.table:
         own, partner, share, cardinality = join.left, join.right, join.match_rate, str(join.cardinality)
     else:
-        own, partner, share = join.right, join.left, _right_share(join)
+        own, partner, share = join.right, join.left, join.evidence.right_match_rate
         cardinality = "-".join(reversed(join.cardinality.split("-")))
     # A parent's entries would all read "on id" without the children's own columns.
     one_side = table == join.left.table or own.key.columns == partner.key.columns or len(own.columns) > 1
@@ -129,7 +125,7 @@ def documentation(join: JoinRecord) -> str:
         f"{left} ({_columns(join.left)}) joins {right} ({_columns(join.right)}): "
         f"{_share(join, join.match_rate)} of rows match.",
         "**This join multiplies rows.** Aggregate first, or sums will be inflated."
-        if join.row_growth >= 1.005
+        if join.row_growth >= VISIBLE_GROWTH
         else "",
         "\n".join(["| Evidence | |", "|---|---|", *(f"| {name} | {fact} |" for name, fact in facts.items())]),
         "\n".join(f"- {escape(reason)}" for reason in evidence.reasons),

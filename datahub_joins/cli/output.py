@@ -25,9 +25,9 @@ def print_json(value: object) -> None:
 
 def figures_of(join: "Join") -> tuple[str, str, str]:
     """The match rate, the cardinality with the row growth, and the kind of join."""
-    from datahub_joins.records.joins import percent
+    from datahub_joins.records.joins import VISIBLE_GROWTH, percent
 
-    growth = f", rows ×{join.row_growth:.3g}" if join.row_growth >= 1.005 else ""
+    growth = f", rows ×{join.row_growth:.3g}" if join.row_growth >= VISIBLE_GROWTH else ""
     marks = [
         mark for mark in (join.relation, join.matching, join.origin) if mark not in ("exact", "inferred")
     ]

@@ -6,16 +6,16 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from datahub_joins.errors import JoinsError
 from datahub_joins.fuzzy.rows import Cells, Match
 from datahub_joins.lake import Access, filesystem
+from datahub_joins.lake.faults import reaching
 from datahub_joins.records.profiles import TableProfile
 
 _FORMAT = "1"
@@ -58,25 +58,19 @@ class Crosswalks:
     def uri(self, name: str) -> str:
         return f"{self._location}/{name}"
 
-    @contextlib.contextmanager
-    def _reaching(self, done: str) -> Iterator[None]:
-        """A cloud store's errors are not OSErrors, and their messages can hold signed URLs."""
-        try:
-            yield
-        except Exception as error:
-            cause = error if self._local else type(error).__name__
-            raise JoinsError(f"Crosswalks cannot be {done} {self._location}: {cause}") from None
-
     def names(self) -> set[str]:
         paths = []
-        with self._reaching("listed in"), contextlib.suppress(FileNotFoundError):
+        with (
+            reaching("Crosswalks cannot be listed in", self._location),
+            contextlib.suppress(FileNotFoundError),
+        ):
             paths = self._files.ls(self._path, detail=False, refresh=True)
         return set(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in paths)))
 
     def write(self, name: str, matches: Mapping[Cells, Match]) -> None:
         """A reader sees the old file or the new one. Only the owner can read a local one."""
         content = _parquet(matches)
-        with self._reaching("written to"):
+        with reaching("Crosswalks cannot be written to", self._location):
             if self._local:
                 self._replace(Path(self._path, name), content)
             else:
@@ -103,5 +97,8 @@ class Crosswalks:
 
     def remove(self, names: Collection[str]) -> None:
         for name in names:
-            with self._reaching("deleted from"), contextlib.suppress(FileNotFoundError):
+            with (
+                reaching("Crosswalks cannot be deleted from", self._location),
+                contextlib.suppress(FileNotFoundError),
+            ):
                 self._files.rm_file(f"{self._path}/{name}")

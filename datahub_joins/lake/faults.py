@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake.stores import is_remote
 
 
 @contextmanager
@@ -25,3 +26,15 @@ def reading(format: str, file: str = "") -> Iterator[None]:
         else:
             cause = f"it is truncated, damaged or not {format} ({type(error).__name__})"
         raise UnreadableTable(f"{file}: {cause}" if file else cause) from None
+
+
+@contextmanager
+def reaching(failure: str, location: str) -> Iterator[None]:
+    """For our own files. A cloud store's errors are not OSErrors, and their messages can hold signed URLs."""
+    try:
+        yield
+    except JoinsError:
+        raise
+    except Exception as error:
+        cause = type(error).__name__ if is_remote(location) else error
+        raise JoinsError(f"{failure} {location}: {cause}") from None

@@ -122,8 +122,8 @@ def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarra
 def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     """Every step at once, for columns whose spelling is not known yet.
 
-    `source` has `raw_columns` and `style`, an index into STYLES of one of `styles`. The query adds `value`, and `steps`: the bits that
-    `spelling_of` reads. The tests before each step only save time.
+    `source` has `raw_columns` and `style`, the index in STYLES of one of `styles`. The query adds `value`, and
+    `steps`: the bits that `spelling_of` reads. The tests before each step only save time.
     """
     index = STYLES.index
     dates = " ".join(

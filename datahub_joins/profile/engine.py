@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
 
-_PROFILE_FORMAT = 1
-"""Raise this when canonical values or STATISTICS change: every table is then profiled again."""
+_PROFILE_FORMAT = 2
+"""Raise this when canonical values or what a profile holds change: every table is then profiled again."""
 _MEMORY_LIMIT = "768MB"
 
 

@@ -11,7 +11,10 @@ Matching = Literal["exact", "canonical", "fuzzy"]
 Cardinality = Literal["one-to-one", "many-to-one", "one-to-many", "many-to-many"]
 Origin = Literal["inferred", "declared", "accepted"]
 
+ORIGIN_ORDER: dict[Origin, int] = {"accepted": 0, "declared": 1, "inferred": 2}
 MIN_CONFIDENCE = 0.5
+VISIBLE_GROWTH = 1.005
+"""The least row growth that shows in a figure of three digits."""
 
 
 class Key(Struct, frozen=True, gc=False, order=True):
@@ -48,6 +51,10 @@ class Evidence(Struct, frozen=True, gc=False):
     measured_at: float | None = None
     reasons: tuple[str, ...] = ()
     """Why it was suggested, in plain sentences that name columns but no value."""
+
+    @property
+    def right_match_rate(self) -> float:
+        return self.right_matched / max(self.right_rows, 1)
 
 
 class Join(Struct, frozen=True, gc=False):

@@ -60,7 +60,7 @@ def best_chain(findings: Findings, start: str, end: str) -> Chain:
 
 def _both_ways(join: Join) -> tuple[Step, Step]:
     seen = join.evidence
-    back = seen.right_matched / max(seen.right_rows, 1), seen.joined_rows / max(seen.right_matched, 1)
+    back = seen.right_match_rate, seen.joined_rows / max(seen.right_matched, 1)
     return Step(join.left, join.right, join.match_rate, join.row_growth, join), Step(
         join.right, join.left, *back, join
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datahub_joins.catalog.relations import public_relation
 from datahub_joins.discover.sql import join_sql
 from datahub_joins.lake.relation import file_literal
-from datahub_joins.records.joins import Join, percent
+from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scan.naming import stored_profile, table_name
 from datahub_joins.store import Store
@@ -90,6 +90,6 @@ def facts_of(join: Join) -> str:
         *(mark for mark in (join.relation, join.matching) if mark != "exact"),
         f"confidence {join.confidence:.2f}" if join.origin == "inferred" else join.origin,
     ]
-    if join.row_growth >= 1.005:
+    if join.row_growth >= VISIBLE_GROWTH:
         facts.append(f"rows multiply by {join.row_growth:,.2f}")
     return ", ".join(facts)

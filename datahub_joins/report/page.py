@@ -33,7 +33,7 @@ def _shown(findings: Findings, join: Join) -> dict:
     return msgspec.structs.asdict(join) | {
         "sql": findings.shareable_sql(join),
         "left_share": percent(join.match_rate),
-        "right_share": percent(seen.right_matched / max(seen.right_rows, 1)),
+        "right_share": percent(seen.right_match_rate),
     }
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Join, NearMiss
+from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, P
 """
 _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
-_ORIGIN_ORDER = {"accepted": 0, "declared": 1, "inferred": 2}
 
 Shelf = Literal[
     "settings",
@@ -242,5 +241,5 @@ def apply_decisions(joins: Iterable[Join], decisions: Iterable[Decision]) -> lis
             kept.append(msgspec.structs.replace(join, origin=verdict) if verdict else join)
     return sorted(
         kept,
-        key=lambda j: (_ORIGIN_ORDER[j.origin], j.repeated, -j.confidence, -j.match_rate, j.left, j.right),
+        key=lambda j: (ORIGIN_ORDER[j.origin], j.repeated, -j.confidence, -j.match_rate, j.left, j.right),
     )

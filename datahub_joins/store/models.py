@@ -1,9 +1,11 @@
 """Retrained models, in a folder or at a URI that recipes, commands and the sidecar share."""
 
 import uuid
+from contextlib import suppress
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access, filesystem
+from datahub_joins.lake.faults import reaching
 
 
 class ModelShelf:
@@ -14,28 +16,27 @@ class ModelShelf:
         self._files, self._root = filesystem(location, access or Access())
 
     def current(self, name: str) -> bytes | None:
-        try:
+        with reaching("Models cannot be read from", self.location), suppress(FileNotFoundError):
             return self._files.cat_file(f"{self._root}/{name}")
-        except FileNotFoundError:
-            return None
+        return None
 
     def install(self, name: str, content: bytes) -> None:
-        self._files.makedirs(self._root, exist_ok=True)
-        if (replaced := self.current(name)) is not None:
-            self._write(f"{name}.previous", replaced)
-        self._write(name, content)
+        with reaching("Models cannot be written to", self.location):
+            self._files.makedirs(self._root, exist_ok=True)
+            if (replaced := self.current(name)) is not None:
+                self._write(f"{name}.previous", replaced)
+            self._write(name, content)
 
     def roll_back(self, name: str) -> bool:
         """Undo the last install. True if an earlier retrained model serves now, False if the shipped one does."""
         if self.current(name) is None:
             raise JoinsError(f"There is no retrained {name} in {self.location}: the shipped model is in use.")
         previous = self.current(f"{name}.previous")
-        if previous is None:
-            self._files.rm_file(f"{self._root}/{name}")
-            return False
-        self._write(name, previous)
-        self._files.rm_file(f"{self._root}/{name}.previous")
-        return True
+        with reaching("Models cannot be written to", self.location):
+            if previous is not None:
+                self._write(name, previous)
+            self._files.rm_file(f"{self._root}/{name}{'' if previous is None else '.previous'}")
+        return previous is not None
 
     def _write(self, name: str, content: bytes) -> None:
         draft = f"{self._root}/.{name}.{uuid.uuid4().hex}"

@@ -46,3 +46,12 @@ def test_a_model_survives_windows_line_ends_and_a_cut_one_is_refused(tmp_path):
     shelf.install("ranker.txt", shipped.ranker.content()[:5000])
     with pytest.raises(JoinsError, match=r"ranker\.txt is damaged"):
         Models.load(shelf)
+
+
+def test_a_models_folder_that_is_a_file_is_named(tmp_path):
+    (tmp_path / "models").touch()
+    shelf = ModelShelf(str(tmp_path / "models"))
+    with pytest.raises(JoinsError, match=r"Models cannot be read from .*models"):
+        shelf.current("ranker.txt")
+    with pytest.raises(JoinsError, match=r"Models cannot be written to .*models"):
+        shelf.install("ranker.txt", b"trees")
