@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,8 +18,9 @@ from msgspec.structs import replace
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access, is_splittable, open_table
+from datahub_joins.profile.hash_counts import counted
 from datahub_joins.profile.values import cell_hashes, key_hashes
-from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.tables import DataFile
 
 Form = tuple[tuple[str, ...], bool]
@@ -26,6 +28,7 @@ Form = tuple[tuple[str, ...], bool]
 
 _COUNTS = pa.schema({"key": pa.int64(), "h": pa.uint64(), "n": pa.int64()})
 _ROW_GROUP = 1 << 19
+_CELLS_AT_ONCE = 200_000
 _FORMAT = 1
 
 
@@ -45,6 +48,12 @@ class Job:
     folder: Path | None = None
     """Where the counts are kept, if they are."""
     kept: list[Path] = field(default_factory=list)
+
+
+class _Piece(NamedTuple):
+    job: Job
+    columns: list[ColumnProfile]
+    batch: pa.RecordBatch
 
 
 def number_of(profile: TableProfile, form: Form) -> int:
@@ -116,7 +125,8 @@ def _keep(job: Job, folder: Path, access: Access, files: list[Path | bytes]) -> 
 
 def _write(jobs: Sequence[Job], access: Access, sink: Path | pa.NativeFile, schema: pa.Schema) -> set[str]:
     unreadable = set()
-    pending: list[pa.RecordBatch] = []
+    pending: list[_Piece] = []
+    cells = 0
     with pq.ParquetWriter(sink, schema, use_dictionary=["key", "n"], compression="none") as writer:
         for job in jobs:
             columns = [c for c in job.profile.columns if any(c.name in names for names, _ in job.forms)]
@@ -126,19 +136,30 @@ def _write(jobs: Sequence[Job], access: Access, sink: Path | pa.NativeFile, sche
                     [column.name for column in columns]
                 ):
                     rows += batch.num_rows
-                    cells = cell_hashes(batch, columns)
-                    for (names, canonical), number in job.forms.items():
-                        hashes = key_hashes([cells[name, canonical] for name in names])
-                        hashes, counts = np.unique(hashes, return_counts=True)
-                        pending.append(
-                            pa.record_batch([np.full(len(hashes), number), hashes, counts], schema=schema)
-                        )
-                    if sum(map(len, pending)) >= _ROW_GROUP:
-                        writer.write_table(pa.Table.from_batches(pending), _ROW_GROUP)
-                        pending = []
+                    cells += batch.num_rows * len(columns)
+                    pending.append(_Piece(job, columns, batch))
+                    if cells >= _CELLS_AT_ONCE:
+                        writer.write_table(_counts(pending, schema), _ROW_GROUP)
+                        pending, cells = [], 0
             except UnreadableTable:
                 rows = -1
             if rows != job.profile.rows:
                 unreadable.add(job.profile.name)
-        writer.write_table(pa.Table.from_batches(pending, schema))
+        if pending:
+            writer.write_table(_counts(pending, schema), _ROW_GROUP)
     return unreadable
+
+
+def _counts(pieces: Sequence[_Piece], schema: pa.Schema) -> pa.Table:
+    """Small tables share one query, which takes longer to start than to run."""
+    hashed = cell_hashes(
+        [cells for piece in pieces for cells in piece.batch.columns],
+        [column for piece in pieces for column in piece.columns],
+    )
+    batches = []
+    for job, columns, _ in pieces:
+        cells = {column.name: next(hashed) for column in columns}
+        for (names, canonical), number in job.forms.items():
+            hashes, counts = counted(key_hashes([cells[name][canonical] for name in names]))
+            batches.append(pa.record_batch([np.full(len(hashes), number), hashes, counts], schema=schema))
+    return pa.Table.from_batches(batches, schema)

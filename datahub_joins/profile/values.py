@@ -21,26 +21,22 @@ def canonical_columns(
 ) -> Iterator[pa.RecordBatch]:
     columns = [profile.column(name) for name in names]
     for batch in open_table(profile.table, access or Access()).batches(names):
-        distinct, rows = _per_distinct(batch, columns, "{canonical}")
+        distinct, rows = _per_distinct(batch.columns, columns, "{canonical}")
         yield pa.record_batch(
             [distinct.column(0).take(index).combine_chunks() for index in rows], names=names
         )
 
 
 def cell_hashes(
-    batch: pa.RecordBatch, columns: Sequence[ColumnProfile]
-) -> dict[tuple[str, bool], np.ndarray]:
-    """Each row's hash, by column name and by whether the text was made canonical first."""
+    cells: Sequence[pa.Array], columns: Sequence[ColumnProfile]
+) -> Iterator[dict[bool, np.ndarray]]:
+    """For each column, of whatever table, each row's hash by whether the text was made canonical first."""
     distinct, rows = _per_distinct(
-        batch, columns, "hash(raw), hash({canonical}), ({canonical}) IS NULL, raw IS NULL"
+        cells, columns, "hash(raw), hash({canonical}), ({canonical}) IS NULL, raw IS NULL"
     )
     raw, canonical, no_value, no_text = (column.to_numpy() for column in distinct.columns)
     forms = {False: np.where(no_text, MISSING, raw), True: np.where(no_value, MISSING, canonical)}
-    return {
-        (column.name, form): hashes[index]
-        for column, index in zip(columns, rows, strict=True)
-        for form, hashes in forms.items()
-    }
+    return ({form: hashes[index] for form, hashes in forms.items()} for index in rows)
 
 
 def key_hashes(cells: Sequence[np.ndarray]) -> np.ndarray:
@@ -59,11 +55,11 @@ def mix(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _per_distinct(
-    batch: pa.RecordBatch, columns: Sequence[ColumnProfile], select: str
+    cells: Sequence[pa.Array], columns: Sequence[ColumnProfile], select: str
 ) -> tuple[pa.Table, list[np.ndarray]]:
     """Run `select` once on the distinct texts of all the columns, and say where each cell's answer is."""
     spellings = list(dict.fromkeys(column.spelling for column in columns))
-    encoded = [pc.dictionary_encode(batch[column.name], "encode") for column in columns]
+    encoded = [pc.dictionary_encode(array, "encode") for array in cells]
     lengths = [len(array.dictionary) for array in encoded]
     texts = {
         "raw": pa.concat_arrays([as_text(array.dictionary) for array in encoded]),
