@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 from open_data import copy_files
-from product import COMMAND, timed, timed_recipe
+from product import COMMAND, run_json, timed, timed_recipe
 
 
 @click.command(help=__doc__)
@@ -24,9 +24,12 @@ def main(files: Path, peer: str | None, encoder: bool) -> None:
         scan = timed(*command)
         print(f"profile: {profile}\nscan --no-semantic: {scan}")
         others = {"rescan, nothing changed": timed(*command)}
-        changed = tables[len(tables) // 2]
-        changed.write_bytes(b"".join(changed.read_bytes().splitlines(keepends=True)[:-1]))
-        others["rescan, one table changed"] = timed(*command)
+        joins = run_json("joins", "--store", work / "scanned")
+        changed = lake / f"{joins[len(joins) // 2]['left']['table']}.csv"
+        lines = changed.read_bytes().splitlines(keepends=True)
+        for name, kept in {"less a row": len(lines) - 1, "halved": len(lines) // 2}.items():
+            changed.write_bytes(b"".join(lines[:kept]))
+            others[f"rescan, a joined table {name}"] = timed(*command)
         config = {"lake": str(lake), "store": str(work / "ingested")}
         others["recipe into a file"] = timed_recipe(work, {"type": "lake-joins", "config": config})
         if encoder:
