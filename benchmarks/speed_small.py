@@ -33,7 +33,11 @@ def main(files: Path, peer: str | None, encoder: bool) -> None:
         config = {"lake": str(lake), "store": str(work / "ingested")}
         others["recipe into a file"] = timed_recipe(work, {"type": "lake-joins", "config": config})
         if encoder:
-            others["scan with the encoder"] = timed(COMMAND, "scan", lake, "--store", work / "embedded")
+            command = (COMMAND, "scan", lake, "--store", work / "embedded")
+            others["scan with the encoder"] = timed(*command)
+            others["its rescan, nothing changed"] = timed(*command)
+            changed.write_bytes(b"".join(lines[: len(lines) // 2 - 1]))
+            others["its rescan, a joined table less a row"] = timed(*command)
         for name, cost in others.items():
             print(f"{name}: {cost}, {cost.seconds / scan.seconds:.2f} of the scan's time")
         if peer:

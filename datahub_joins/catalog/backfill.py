@@ -93,7 +93,12 @@ class Backfill:
             joins = revision.merge(
                 revision.discover() if members and (revision.has_doubts or not settled) else {}
             )
-            store.put("catalog", {"settled": self._state(tables, encoder, joins)})
+            if unread := sorted(self.publisher.resources.unread):
+                self.warnings.append(
+                    f"{len(unread)} of the tables, such as {unread[0]}, could not be read or did not fit the byte "
+                    "budget. The next run tries their joins again."
+                )
+            store.put("catalog", {"settled": b"" if unread else self._state(tables, encoder, joins)})
             return joins
 
         joins = self._with_encoder(revise, {record.encoder for record, _ in newest.values()} - {""})

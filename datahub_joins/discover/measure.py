@@ -103,9 +103,10 @@ def measure(
     jobs = _affordable(
         pairs, {table: job_for(profiles[table], forms, keep) for table, forms in wanted.items()}, resources
     )
+    counted = {job.profile.name for job in jobs}
+    resources.unread |= wanted.keys() - counted
     if not jobs:
         return {}
-    counted = {job.profile.name for job in jobs}
     with tempfile.TemporaryDirectory(prefix="datahub-joins-") as folder:
         work = functools.partial(
             count_keys, access=access, scratch=None if resources.scheduler else Path(folder)
@@ -115,6 +116,7 @@ def measure(
         for group, (files, unreadable) in map_tables(work, jobs, loads, resources.scheduler):
             paths += [file if isinstance(file, Path) else _saved(file, Path(folder)) for file in files]
             counted -= unreadable
+            resources.unread |= unreadable
             done += len(group)
             progress("Measuring", done, len(jobs))
         numbered = {

@@ -83,9 +83,8 @@ def fuzzy_joins(
         if join_id(proposal.left, proposal.right) not in rejected
     }
     trials.outcomes = {p: last.outcomes[name] for p, name in proposals.items() if name in last.outcomes}
-    with threadpool_limits(
-        1, "blas"
-    ):  # Between small products, its threads would spin on the workers' cores.
+    # Between small products, the threads of BLAS would spin on the workers' cores.
+    with threadpool_limits(1, "blas"):
         trials.run([proposal for proposal in proposals if proposal not in trials.outcomes], progress)
     joins = trials.selected(exact, current)
     for join in joins:
@@ -94,6 +93,7 @@ def fuzzy_joins(
 
     # A published join may outlive a table that is filtered out or unreadable, and it needs its crosswalk.
     unreadable = proposer.unreadable | trials.unreadable
+    resources.unread |= unreadable
     read = vectors.keys() - unreadable
     gone = {mark for mark, uri in last.places.items() if mark not in marks and is_gone(uri, access)}
     wanted = set(map(file_of, joins))

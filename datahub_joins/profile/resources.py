@@ -1,6 +1,6 @@
 """What one run may read, and where its work runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 TABLE_BYTES = 20_000_000_000
 
@@ -16,6 +16,8 @@ class Resources:
     scheduler: str | None = None
     """A Dask scheduler's address. Without one, the work runs on this machine."""
     spent: int = 0
+    unread: set[str] = field(default_factory=set)
+    """The tables that discovery wanted and did not get, for lack of budget or because reading them failed."""
 
     @property
     def largest_table(self) -> int:

@@ -48,6 +48,8 @@ def style_of(distinct: pa.Array) -> tuple[Style, str | None]:
         return _date_order(values)
     if _share(values, _NAMED_DATE) >= _DATE_SHARE:
         return "named-month", None
+    if _share(values, ",") == 0:
+        return "plain", None
     # `1,234` fits both. Keys are whole numbers, and a column of decimals does not always have three places.
     if _share(values, _THOUSANDS) == 1:
         return "thousands-comma", None

@@ -69,7 +69,7 @@ def find_joins(
 
         found = discover(Lake(profiles), ranking, measurer, decisions, min_confidence, progress)
         joins = found.joins
-        store.put("ranking", {}, replace_all=True)
+        store.keep_ranking(None, afresh=True)
         store.replace_near_misses(found.near_misses)
         measurer.forget_others()
         if measurer.complete:

@@ -1,58 +1,57 @@
 """The last ranking of the lake, which stands for as long as no table has changed enough to upset it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from datahub_joins.discover.figures import build_join
-from datahub_joins.discover.measure import Measurement, Measurer
+from datahub_joins.discover.measure import KeyPair, Measurement, Measurer
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.records.joins import Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scan.slight_changes import SLIGHT, are_slight
 from datahub_joins.store import Store
 
 _LARGE_LAKE = 5_000
 """Columns. A smaller lake is ranked again on any change, since that takes next to no time."""
-_SLIGHT = 0.05
-_HASHES = 64
+
+_Versions = dict[str, tuple[str, float, bool]]
 
 
 class _Ranking(Struct):
+    """Changes add up, so the lake is always compared with what it was when it was ranked."""
+
     settings: bytes
-    versions: dict[str, tuple[str, float, bool]]
+    ranked: _Versions
+    current: _Versions
     joins: list[Join]
+    rates: list[tuple[KeyPair, float]] = []
+    """The match rates at the ranking, of the pairs that have been measured again since."""
 
 
-def keep_ranking(
-    store: Store, settings: bytes, profiles: Sequence[TableProfile], joins: list[Join], *, afresh: bool = True
-) -> None:
-    """Changes add up: a table is always compared with what it was when the lake was last ranked `afresh`."""
-    entries = {"": msgspec.msgpack.encode(_Ranking(settings, _versions(profiles), joins))}
-    if afresh and sum(len(profile.columns) for profile in profiles) >= _LARGE_LAKE:
-        entries |= {f"/{p.name}": msgspec.msgpack.encode(_outline(p)) for p in profiles}
-    store.put("ranking", entries, replace_all=afresh)
+def keep_ranking(store: Store, settings: bytes, profiles: Sequence[TableProfile], joins: list[Join]) -> None:
+    versions = _versions(profiles)
+    store.keep_ranking(msgspec.msgpack.encode(_Ranking(settings, versions, versions, joins)), afresh=True)
 
 
 def standing_joins(
     store: Store, settings: bytes, profiles: Sequence[TableProfile], measurer: Measurer
 ) -> list[Join] | None:
     """The last ranking's joins, with those of slightly changed tables measured again. None if it is outdated."""
-    stored = store.get("ranking", [""])
-    last = msgspec.msgpack.decode(stored[""], type=_Ranking) if stored else None
-    versions = _versions(profiles)
-    if last is None or last.settings != settings or last.versions.keys() != versions.keys():
+    stored, versions = store.ranking(), _versions(profiles)
+    last = msgspec.msgpack.decode(stored, type=_Ranking) if stored else None
+    if last is None or last.settings != settings or last.current.keys() != versions.keys():
         return None
-    changed = {p.name: p for p in profiles if versions[p.name] != last.versions[p.name]}
+    changed = {name for name in versions if versions[name] != last.current[name]}
     if not changed:
         return last.joins
-    outlines = store.get("ranking", [f"/{name}" for name in changed])
-    if len(outlines) < len(changed) or not all(
-        _is_slight(msgspec.msgpack.decode(outline, type=TableProfile), _outline(changed[name[1:]]))
-        for name, outline in outlines.items()
-    ):
+    if sum(len(profile.columns) for profile in profiles) < _LARGE_LAKE:
+        return None
+    earlier = store.ranked_profiles()
+    as_ranked = {name: last.ranked[name] for name in versions if versions[name] != last.ranked[name]}
+    if _versions(earlier.values()) != as_ranked or not are_slight(earlier, profiles):
         return None
 
     def touched(pair: Join | NearMiss) -> bool:
@@ -60,50 +59,28 @@ def standing_joins(
 
     misses = store.near_misses()
     weighed: list[Join | NearMiss] = [*misses, *last.joins]
-    rates = {(pair.left, pair.right): pair.match_rate for pair in weighed if touched(pair)}
-    measured = measurer(list(rates))
+    due = {(pair.left, pair.right): pair.match_rate for pair in weighed if touched(pair)}
+    rates, measured = due | dict(last.rates), measurer(list(due))
     if any(
-        k not in measured or abs(measured[k].left.match_rate - rate) > _SLIGHT for k, rate in rates.items()
+        pair not in measured or abs(measured[pair].left.match_rate - rates[pair]) > SLIGHT for pair in due
     ):
         return None
     tables = {profile.name: profile for profile in profiles}
     updated = [_updated(j, measured[j.left, j.right], tables) if touched(j) else j for j in last.joins]
     if len(joins := list(filter(None, updated))) < len(updated):
         return None
+    # The rates are kept first, so that a run that is killed here cannot lose them.
+    store.keep_ranking(msgspec.msgpack.encode(replace(last, rates=list(rates.items()))), afresh=False)
     store.replace_near_misses(
         replace(m, match_rate=measured[m.left, m.right].left.match_rate) if touched(m) else m for m in misses
     )
-    keep_ranking(store, settings, profiles, joins, afresh=False)
+    ranking = _Ranking(settings, last.ranked, versions, joins, list(rates.items()))
+    store.keep_ranking(msgspec.msgpack.encode(ranking), afresh=False)
     return joins
 
 
-def _versions(profiles: Sequence[TableProfile]) -> dict[str, tuple[str, float, bool]]:
+def _versions(profiles: Iterable[TableProfile]) -> _Versions:
     return {p.name: (p.fingerprint, p.profiled_at, bool(p.table.files)) for p in profiles}
-
-
-def _outline(profile: TableProfile) -> TableProfile:
-    columns = tuple(
-        replace(c, stats=b"", sketch=c.sketch[: 4 * _HASHES], local=None) for c in profile.columns
-    )
-    return replace(profile, table=replace(profile.table, files=()), relation="", columns=columns)
-
-
-def _is_slight(old: TableProfile, new: TableProfile) -> bool:
-    """The same columns and keys, with nearly the same counts and values."""
-    shapes = (
-        (p.hashing, p.keys, p.share_read, [(c.column, c.kind, c.spelling) for c in p.columns])
-        for p in (old, new)
-    )
-    if next(shapes) != next(shapes):
-        return False
-    for a, b in zip(old.columns, new.columns, strict=True):
-        counts = np.array([[old.rows, a.filled, a.distinct], [new.rows, b.filled, b.distinct]])
-        before, after = (np.frombuffer(column.sketch, np.uint32) for column in (a, b))
-        # A new value among the lowest hashes also pushes the last one out.
-        renewed = len(np.setxor1d(before, after)) / 2
-        if (np.ptp(counts, axis=0) > _SLIGHT * counts[0]).any() or renewed > _SLIGHT * len(before):
-            return False
-    return True
 
 
 def _updated(join: Join, measurement: Measurement, tables: dict[str, TableProfile]) -> Join | None:

@@ -35,6 +35,9 @@ CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL)
 CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
 """
 _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
+_KEEP_RANKED = """
+    INSERT OR IGNORE INTO shelves SELECT 'ranking', '/' || name, profile FROM profiles
+    WHERE name = ? AND EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '')"""
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 
 Shelf = Literal[
@@ -139,6 +142,7 @@ class Store:
         """Keep profiles, each with its sample as an Arrow IPC stream, and drop the joins that they outdate."""
         with self._transaction() as db:
             for profile, sample in profiled:
+                db.execute(_KEEP_RANKED, (profile.name,))
                 row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
                 db.execute(
                     "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
@@ -181,6 +185,18 @@ class Store:
     def put_join(self, join: Join) -> None:
         with self._transaction() as db:
             db.execute(_PUT_JOIN, _join_row(join))
+
+    def ranking(self) -> bytes | None:
+        return self.get("ranking", [""]).get("")
+
+    def keep_ranking(self, ranking: bytes | None, *, afresh: bool) -> None:
+        self.put("ranking", {"": ranking} if ranking else {}, replace_all=afresh)
+
+    def ranked_profiles(self) -> dict[str, TableProfile]:
+        """What the tables that have been profiled again were, when a ranking was last kept `afresh`."""
+        rows = self._rows("SELECT value FROM shelves WHERE shelf = 'ranking' AND key <> ''")
+        profiles = (msgspec.msgpack.decode(blob, type=TableProfile) for (blob,) in rows)
+        return {profile.name: profile for profile in profiles}
 
     def near_misses(self, tables: Collection[str] = ()) -> list[NearMiss]:
         """All, or those between these tables, likeliest first."""

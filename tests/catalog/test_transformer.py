@@ -1,4 +1,5 @@
 import json
+import os
 import random
 from contextlib import ExitStack
 
@@ -169,3 +170,15 @@ def test_the_transformer_needs_our_source(site):
     source = {"type": "s3", "config": {"path_specs": [{"include": f"{site.lake}/*.csv"}]}}
     with pytest.raises(PipelineInitError, match="only in a recipe whose source is lake-joins"):
         run_pipeline(source, site.sink, transformers=embeddings([]))
+
+
+def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecars):
+    for name in ("towns", "surveys"):
+        towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
+    path = towns.lake / "towns.csv"
+    content, status = path.read_bytes(), path.stat()
+    for bytes_, joins in ((b"\x1f\x8b".ljust(len(content), b"\0"), 0), (content, 1)):
+        path.write_bytes(bytes_)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
+        assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins

@@ -113,3 +113,11 @@ def test_text_stored_as_a_dictionary_is_read_as_text(tmp_path, in_pieces, kind):
         assert (read.type, Counter(read.to_pylist())) == (pa.string(), expected)
         column = profile_table(table)[0].column(name)
         assert (column.distinct, column.filled) == (5, expected.total() - expected[None])
+
+
+def test_decimals_that_come_after_many_integers_stay_decimals(tmp_path, in_pieces):
+    cells = ["NA", *map(str, range(2000)), *(f"{n}.5" for n in range(100))]
+    pq.write_table(pa.table({"code": cells}), tmp_path / "t.parquet", row_group_size=700)
+    in_pieces(1)
+    (column,) = profile_table(table_at(str(tmp_path / "t.parquet")))[0].columns
+    assert (column.distinct, column.spelling.style) == (2100, "plain")

@@ -26,6 +26,9 @@ def rescan(tmp_path, monkeypatch):
         rankings.clear()
         joins = JoinFinder(tmp_path / "store", semantic=False).scan(tmp_path / "lake", **options)
         assert sorted(map(facts, joins)) == sorted(map(facts, fresh))
+        assert sorted(j.confidence for j in joins) == pytest.approx(
+            sorted(j.confidence for j in fresh), abs=0.1
+        )
         assert all(confirm(join) == join.evidence.joined_rows for join in joins)
         return bool(rankings)
 
@@ -68,3 +71,26 @@ def test_so_do_a_new_table_and_another_threshold(tmp_path, draw, rescan):
     rescan()
     write(tmp_path / "lake", "colours", {"colour": ["red", "blue"]})
     assert [rescan(), rescan(), rescan(min_confidence=0.9)] == [True, False, True]
+
+
+def write_customers(lake, numbers):
+    write(lake, "customers", {"customer_id": list(numbers), "name": [f"name {n}" for n in numbers]})
+
+
+def test_a_match_rate_that_sinks_little_by_little_ranks_the_lake_again(tmp_path, rescan):
+    write(tmp_path / "lake", "calls", {"customer_id": [*range(1, 101)] * 2})
+    ranked = []
+    for night in range(4):
+        write_customers(tmp_path / "lake", range(1 + 4 * night, 3000))
+        ranked.append(rescan())
+    assert ranked == [True, False, True, False]
+
+
+@pytest.mark.parametrize(("parents", "children"), [(3000, 60), (200_000, 5)], ids=["by values", "by range"])
+def test_parents_that_come_after_their_children_rank_the_lake_again(tmp_path, rescan, parents, children):
+    write(tmp_path / "lake", "calls", {"customer_id": [*range(parents + 50, parents + 50 + children)] * 2})
+    ranked = []
+    for more in (0, 10, 120):
+        write_customers(tmp_path / "lake", range(1, parents + more))
+        ranked.append(rescan())
+    assert ranked == [True, False, True]
