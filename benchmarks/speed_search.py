@@ -1,18 +1,23 @@
 """Time single-column searches in a lake of 100,000 columns, made of open-data CSV files taken twice."""
 
-import json
 import random
 import shlex
 import subprocess
 import tempfile
+import time
+from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import click
 from open_data import copy_files
 from product import COMMAND, run_json, timed
 
-FEW, MANY = 200, 1000
+from datahub_joins import JoinFinder
+
+QUERIES = 1000
+LOADING = 200
+"""The first queries are not timed, as they load the indexes and the encoder."""
 
 
 @click.command(help=__doc__)
@@ -27,25 +32,22 @@ def main(files: Path, peer: str | None) -> None:
         keys = [
             (t, c["name"]) for t, c in columns if c["kind"] in ("text", "integer") and c["distinct"] >= 10
         ]
-        keys = random.Random(0).sample(keys, MANY)
+        keys = random.Random(0).sample(keys, QUERIES)
         print(f"{len(columns):,} columns")
 
-        def search(some: list[tuple[str, str]], *options: str) -> float:
-            (work / "queries").write_text(
-                "".join(json.dumps({"table": t, "columns": [c]}) + "\n" for t, c in some)
-            )
-            return timed(
-                COMMAND, "search", "--queries", work / "queries", "--format", "json", *options, *store
-            ).seconds
+        def command(key: tuple[str, str]) -> float:
+            return timed(COMMAND, "search", key[0], "--on", key[1], *store).seconds
 
-        print(f"first search, which builds the indexes: {search(keys[:20], '--no-semantic'):.1f} s")
-        for options in (("--method", "exact"), ("--no-semantic",), ()):
-            alone = [search([key], *options) for key in keys[:9]]
-            # The difference of two runs leaves out all loading, the encoder's too.
-            each = (search(keys, *options) - search(keys[:FEW], *options)) / (MANY - FEW)
+        print(f"first searches, which build the indexes: {sum(map(command, keys[:20])):.1f} s for 20")
+        alone = list(map(command, keys[20:60]))
+        print(f"a whole process: median {median(alone):.2f} s, at most {max(alone):.2f} s")
+        for method, semantic in (("exact", False), ("best", False), ("best", True)):
+            finder = JoinFinder(work / "store", semantic=semantic)
+            ends = [time.perf_counter() for _ in finder.search_many(keys, method=method)]
+            each = [1000 * (end - start) for start, end in pairwise(ends[LOADING:])]
             print(
-                f"search {' '.join(options)}: {1000 * each:.1f} ms a query once loaded; "
-                f"a whole process {median(alone):.2f} s (median), {max(alone):.2f} s at most"
+                f"{method}, semantic={semantic}: median {median(each):.1f} ms, mean {mean(each):.1f} ms, "
+                f"{mean(ms > 15 for ms in each):.0%} over 15 ms"
             )
         if peer:
             seconds = float(subprocess.check_output(shlex.split(peer.format(columns=len(columns)))))
