@@ -21,7 +21,7 @@ KeepColumn = Callable[[str, str], bool]
 
 _HELD_BYTES = 96 << 20
 _TALLIED_BYTES = 256 << 20
-_THREADED_ROWS = 30_000
+_THREADED_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _first(
 
 
 def _tally(batches: Iterable[pa.RecordBatch], tallies: Sequence[Tally]) -> list[Tallied | None]:
-    """The columns of a long batch are counted on other threads, while this one reads the next."""
+    """The columns of a large batch are counted on other threads, while this one reads the next."""
     each: Callable[..., Iterator] = map
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         counting: Iterator[None] = iter(())
@@ -102,7 +102,7 @@ def _tally(batches: Iterable[pa.RecordBatch], tallies: Sequence[Tally]) -> list[
             if sum(tally.held_bytes for tally in tallies) > _TALLIED_BYTES:
                 even = _TALLIED_BYTES / 2 / len(tallies)
                 list(each(Tally.digest, [tally for tally in tallies if tally.held_bytes > even]))
-            if batch.num_rows >= _THREADED_ROWS and pa.cpu_count() > 1:
+            if batch.num_rows * len(tallies) >= _THREADED_CELLS and pa.cpu_count() > 1:
                 each = pool.map
             counting = each(Tally.add, tallies, batch.columns)
         list(counting)

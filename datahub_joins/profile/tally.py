@@ -107,7 +107,7 @@ class Tally:
 
     def _style_of(self, texts: pa.Array) -> Style:
         if self._style is None:
-            self._style, self.doubt = style_of(texts)
+            self._style, self.doubt = ("plain", None) if fits_a_word(self._type) else style_of(texts)
         return self._style
 
     def _digest(self, values: pa.Array, counts: np.ndarray, *, last: bool) -> None:

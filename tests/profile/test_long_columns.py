@@ -55,7 +55,7 @@ def in_pieces(monkeypatch):
     def shrink(tallied_bytes):
         monkeypatch.setattr("datahub_joins.lake.reader._LONG_PIECE", 500)
         monkeypatch.setattr("datahub_joins.lake.columnar._ENCODED_ROWS", 500)
-        monkeypatch.setattr(reading, "_THREADED_ROWS", 500)
+        monkeypatch.setattr(reading, "_THREADED_CELLS", 500)
         monkeypatch.setattr(reading, "_TALLIED_BYTES", tallied_bytes)
         monkeypatch.setattr(reading, "_HELD_BYTES", 5000)
         monkeypatch.setattr(hash_counts, "_ENTRIES_A_PASS", 300)
