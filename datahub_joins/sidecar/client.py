@@ -114,7 +114,7 @@ class _Sidecars:
         while True:
             before = len(replies)
             for attempt in self._attempts():
-                # The last to fail comes last, or it would take a lone request at every try.
+                # The last to fail comes last, or a lone request would wait for it at every try.
                 ordered = sorted(self._endpoints, key=lambda endpoint: self._resting.get(endpoint, 0))
                 rested = [e for e in ordered if self._resting.get(e, 0) < time.monotonic()]
                 # A retry goes to all of them: the one that rests may be the one that is back.
@@ -132,7 +132,7 @@ class _Sidecars:
     ) -> list[Unavailable]:
         """Send the unanswered requests. A sidecar that fails hands its request back and takes no more."""
         pending = deque(index for index in range(len(requests)) if index not in replies)
-        failures: list[Unavailable] = []
+        failures: dict[Endpoint, Unavailable] = {}
         stopped = Event()
 
         def work(endpoint: Endpoint) -> None:
@@ -145,35 +145,50 @@ class _Sidecars:
                     replies[index] = self._when_it_has_room(endpoint, requests[index], version, stopped)
                 except Unavailable as failure:
                     pending.append(index)
-                    failures.append(failure)
+                    failures[endpoint] = failure
                     self._rest(endpoint)
                     return
                 except SidecarError:
                     stopped.set()
                     raise
 
-        lanes = (endpoints * _REQUESTS_IN_FLIGHT)[: len(pending)]
-        pool = ThreadPoolExecutor(len(lanes))
+        pool = ThreadPoolExecutor(len(endpoints) * _REQUESTS_IN_FLIGHT)
         try:
-            # Starting a thread takes as long as a GPU takes to answer a small request.
-            list(map(work, lanes) if len(lanes) == 1 else pool.map(work, lanes))
+            while lanes := ([e for e in endpoints if e not in failures] * _REQUESTS_IN_FLIGHT)[
+                : len(pending)
+            ]:
+                # Starting a thread takes as long as a GPU takes to answer a small request.
+                list(map(work, lanes) if len(lanes) == 1 else pool.map(work, lanes))
         finally:
             stopped.set()
             pool.shutdown(wait=False)
-        return failures
+        return list(failures.values())
 
     def _when_it_has_room(
         self, endpoint: Endpoint, texts: list[str], version: str, stopped: Event
     ) -> Vectors:
-        """Overload is no fault: the request waits for as long as it would for an answer."""
+        """Overload is no fault: the request is offered to the others, and waits as long as it would for an answer."""
         deadline, pause = time.monotonic() + self._timeout, _FIRST_PAUSE_SECONDS
         while True:
             try:
                 return endpoint.embed(texts, version)
             except Overloaded:
+                if (vectors := self._from_another(endpoint, texts, version)) is not None:
+                    return vectors
                 if time.monotonic() + pause > deadline or stopped.wait(pause):
                     raise
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _from_another(self, busy: Endpoint, texts: list[str], version: str) -> Vectors | None:
+        for endpoint in self._endpoints:
+            if endpoint is not busy and self._resting.get(endpoint, 0) < time.monotonic():
+                try:
+                    return endpoint.embed(texts, version)
+                except Overloaded:
+                    continue
+                except Unavailable:
+                    self._rest(endpoint)
+        return None
 
 
 def _requests(texts: Sequence[str], sidecars: int) -> Iterator[list[str]]:

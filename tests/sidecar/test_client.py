@@ -81,6 +81,21 @@ def test_a_single_request_moves_on_from_a_sidecar_that_is_slow_to_fail():
         assert lengths(encoder.embed(["abc"])) == [3]
 
 
+@pytest.mark.parametrize("statuses", [(500,), (500, 503), (429,), (429, 500), (500, 429)])
+@pytest.mark.parametrize("texts", [1, 8])
+def test_one_try_reaches_the_sound_sidecar_without_waiting(statuses, texts):
+    refusals = []
+
+    def refusing(status):
+        return tei(lambda _: refusals.append(status) or (status, {}))
+
+    with ExitStack() as stack:
+        urls = [stack.enter_context(server) for server in (*map(refusing, statuses), tei(by_length))]
+        encoder = stack.enter_context(connect(urls, retries=0, timeout=5))
+        assert lengths(encoder.embed(WORDS[:texts])) == list(map(len, WORDS[:texts]))
+    assert len(refusals) <= 10
+
+
 def test_vectors_of_two_models_are_never_mixed(backbone, tmp_path):
     other = tiny_backbone(tmp_path, seed=1)
     with (
