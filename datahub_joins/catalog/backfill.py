@@ -95,8 +95,8 @@ class Backfill:
             )
             if unread := sorted(self.publisher.resources.unread):
                 self.warnings.append(
-                    f"{len(unread)} of the tables, such as {unread[0]}, could not be read or did not fit the byte "
-                    "budget. The next run tries their joins again."
+                    f"{len(unread)} of the tables, such as {unread[0]}, could not be read. "
+                    "The next run tries their joins again."
                 )
             store.put("catalog", {"settled": b"" if unread else self._state(tables, encoder, joins)})
             return joins

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from datahub_joins.records.tables import Column, Repair, Table
 
@@ -103,3 +104,10 @@ class TableProfile(Struct, frozen=True, gc=False):
 
     def column(self, name: str) -> ColumnProfile:
         return next(column for column in self.columns if column.name == name)
+
+    def wordless(self) -> "TableProfile":
+        """Without the values that its local facts quote, so that it may outlast them."""
+        blank = {"first_word": "", "last_word": "", "frequent": (), "soundex": ()}
+        return replace(
+            self, columns=tuple(replace(c, local=c.local and replace(c.local, **blank)) for c in self.columns)
+        )

@@ -40,7 +40,7 @@ class StoredMeasurer:
         self._counts = store.folder / "counts" if whole_lake else None
         self._latest: dict[str, bytes] = {}
         self.complete = True
-        """False if one of the last pairs had to be left unmeasured."""
+        """False if one of the last pairs was left unmeasured, though neither of its tables is only sampled."""
 
     def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
         keys = {pair: cache_key(pair, self._profiles) for pair in pairs}
@@ -54,7 +54,10 @@ class StoredMeasurer:
         added = {keys[pair]: msgspec.msgpack.encode(measurement) for pair, measurement in fresh.items()}
         self._store.put("measurements", added)
         self._latest = stored | added
-        self.complete = len(found) + len(fresh) == len(keys)
+        unmeasured = keys.keys() - found.keys() - fresh.keys()
+        self.complete = all(
+            any(self._profiles[key.table].share_read < 1 for key in pair) for pair in unmeasured
+        )
         return found | fresh
 
     def forget_others(self) -> None:

@@ -35,9 +35,10 @@ CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL)
 CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
 """
 _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
-_KEEP_RANKED = """
-    INSERT OR IGNORE INTO shelves SELECT 'ranking', '/' || name, profile FROM profiles
-    WHERE name = ? AND EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '')"""
+_AS_RANKED = """
+    SELECT profile FROM profiles WHERE name = :name
+    AND EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '')
+    AND NOT EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '/' || :name)"""
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 
 Shelf = Literal[
@@ -142,7 +143,11 @@ class Store:
         """Keep profiles, each with its sample as an Arrow IPC stream, and drop the joins that they outdate."""
         with self._transaction() as db:
             for profile, sample in profiled:
-                db.execute(_KEEP_RANKED, (profile.name,))
+                for (blob,) in db.execute(_AS_RANKED, {"name": profile.name}).fetchall():
+                    ranked = msgspec.msgpack.encode(
+                        msgspec.msgpack.decode(blob, type=TableProfile).wordless()
+                    )
+                    db.execute("INSERT INTO shelves VALUES ('ranking', '/' || ?, ?)", (profile.name, ranked))
                 row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
                 db.execute(
                     "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
@@ -159,6 +164,7 @@ class Store:
             db.executemany("DELETE FROM profiles WHERE name = :name", rows)
             db.executemany("DELETE FROM samples WHERE name = :name", rows)
             db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = :name", rows)
+            db.executemany("DELETE FROM shelves WHERE shelf = 'ranking' AND key = '/' || :name", rows)
             db.executemany(_DROP_JOINS, rows)
 
     def joins(self, table: str | None = None) -> list[Join]:

@@ -5,6 +5,7 @@ import pytest
 from datahub_joins import JoinFinder
 from datahub_joins.discover import discovery
 from datahub_joins.scan import last_ranking
+from datahub_joins.store import Store
 from tests.lakes import confirm, write, write_shop
 
 
@@ -94,3 +95,24 @@ def test_parents_that_come_after_their_children_rank_the_lake_again(tmp_path, re
         write_customers(tmp_path / "lake", range(1, parents + more))
         ranked.append(rescan())
     assert ranked == [True, False, True]
+
+
+def test_a_lake_with_a_sampled_table_keeps_its_ranking_too(tmp_path, draw, monkeypatch):
+    write_shop(tmp_path / "lake", draw)
+    largest = max(path.stat().st_size for path in (tmp_path / "lake").iterdir())
+    finder = JoinFinder(tmp_path / "store", semantic=False, max_table_bytes=largest - 1)
+    joins = finder.scan(tmp_path / "lake")
+    monkeypatch.delattr(discovery, "discover")
+    assert not all(join.measured for join in joins)
+    assert finder.scan(tmp_path / "lake") == joins
+
+
+def test_a_kept_ranking_quotes_no_erased_value(tmp_path, rescan):
+    for numbers in (range(100), range(1, 100)):
+        write_customers(tmp_path / "lake", numbers)
+        rescan()
+    with Store(tmp_path / "store") as store:
+        assert store.ranked_profiles().keys() == {"customers"}
+        assert b"name 0" not in b"".join(store.get("ranking").values())
+        store.forget_tables(["customers"])
+        assert store.ranked_profiles() == {}
