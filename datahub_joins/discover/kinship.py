@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from datahub_joins.discover.index import TEXT, LakeIndex, entries_of, halves
 from datahub_joins.discover.vocabulary import CALENDAR
@@ -71,11 +70,6 @@ class Kinship:
             )
             for p in index.profiles
         ]
-        self._header_size = np.array([len(header) for header in headers])
-        name_numbers = _numbered(name for header in headers for name in sorted(header))
-        starts = np.concatenate([[0], np.cumsum(self._header_size)]).astype(np.int64)
-        shape = (len(headers), len(name_numbers) + 1)
-        self._names = csr_array((np.ones(len(name_numbers), np.float32), name_numbers, starts), shape=shape)
         self._families = functools.partial(_families, index, headers, paths)
         self.plainness = -np.array([len(words_of(path[-1])) + len(path) / 2 for path in paths])
         """Highest for the member of a family that looks like the original."""
@@ -103,9 +97,13 @@ class Kinship:
     def common_names(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The Jaccard index of the two tables' column names."""
         pairs, again = np.unique(entries_of(a, b), return_inverse=True)
-        first, second = halves(pairs)
-        common = np.asarray(self._names[first].multiply(self._names[second]).sum(axis=1)).ravel()[again]
-        return common / np.maximum(self._header_size[a] + self._header_size[b] - common, 1)
+        first, second = (side.tolist() for side in halves(pairs))
+        return np.array(list(map(self._common_names, first, second)))[again]
+
+    def _common_names(self, a: int, b: int) -> float:
+        ours, theirs = self._headers[a], self._headers[b]
+        common = len(ours & theirs)
+        return common / max(len(ours) + len(theirs) - common, 1)
 
     def same_data(self, a: int, b: int) -> bool:
         """Whether two tables have much the same columns, by their names or by their values."""
@@ -114,8 +112,7 @@ class Kinship:
             return False
         first, second = ({c.sketch[:64] for c in table.columns if c.distinct > 3} for table in tables)
         by_values = len(first & second) / max(len(first), len(second), 3)
-        by_names = len(self._headers[a] & self._headers[b]) / max(len(self._headers[a] | self._headers[b]), 1)
-        return max(by_values, by_names) >= _SAME_COLUMNS
+        return max(by_values, self._common_names(a, b)) >= _SAME_COLUMNS
 
     def compare(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
         shared = np.minimum(self._shared_levels(a, b), np.minimum(self._depth[a], self._depth[b]))

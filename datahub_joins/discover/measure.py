@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from datahub_joins.discover.key_counts import Form, Job, count_keys, job_for, number_of
 from datahub_joins.lake import Access
 from datahub_joins.profile.engine import engine
+from datahub_joins.profile.hash_counts import hash_ranges
 from datahub_joins.profile.resources import Resources
 from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
@@ -28,9 +29,10 @@ from datahub_joins.records.profiles import TableProfile
 KeyPair = tuple[Key, Key]
 
 _ROWS_A_PASS = 4_000_000
+"""As many as can be grouped within DuckDB's memory limit."""
 _COUNT = """
     CREATE OR REPLACE TEMP TABLE counts AS
-    SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE {part} GROUP BY key, h"""
+    SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE h BETWEEN {low} AND {high} GROUP BY key, h"""
 _MERGES: tuple[Callable[[int, int], int], ...] = (add, add, add, add, max, max, add)
 """How each figure of _JOIN adds up over passes."""
 # Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
@@ -173,12 +175,6 @@ def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -
     return replace(exact, left=left, right=right, exact=True)
 
 
-def _passes(rows: int) -> list[str]:
-    """Ranges of the hashes that split rows into parts that can be grouped within the memory limit."""
-    count = rows // _ROWS_A_PASS + 1
-    return [f"h BETWEEN {i * 2**64 // count} AND {(i + 1) * 2**64 // count - 1}" for i in range(count)]
-
-
 def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
     sizes: dict[int, tuple[int, int]] = defaultdict(lambda: (0, 0))
     joined: dict[int, tuple[int, ...]] = {}
@@ -188,8 +184,8 @@ def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[
             "parts"
         )
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        for part in _passes(db.sql("SELECT count(*) FROM parts").fetchall()[0][0]):
-            db.execute(_COUNT.format(part=part))
+        for low, high in hash_ranges(db.sql("SELECT count(*) FROM parts").fetchall()[0][0], _ROWS_A_PASS):
+            db.execute(_COUNT.format(low=low, high=high))
             for key, rows, keys in db.sql(
                 "SELECT key, sum(n)::BIGINT, count(*) FROM counts GROUP BY key"
             ).fetchall():

@@ -87,10 +87,7 @@ def _lacking(ours: sparse.csr_array, theirs: sparse.csr_array) -> sparse.csr_arr
 
 
 def _row_max(matrix: sparse.csr_array) -> np.ndarray:
-    """Of a matrix with nothing negative in it. SciPy's own is slower."""
-    rows, most = matrix.tocoo(), np.zeros(matrix.shape[0], matrix.dtype)
-    np.maximum.at(most, rows.row, rows.data)
-    return most
+    return matrix.max(axis=1).toarray().ravel()
 
 
 def _telling(words: sparse.csr_array) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from datahub_joins.discover.index import rank_within
 from datahub_joins.fuzzy import evidence
 from datahub_joins.fuzzy.evidence import LONGEST, Features
 from datahub_joins.fuzzy.nearest import Pairs, gram_vectors, nearest_dense, nearest_sparse, word_vectors
@@ -138,8 +139,7 @@ def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> F
         features[f"{name}_lead"] = scores - _best_rival(a, scores)
         features[f"{name}_lead_back"] = scores - _best_rival(b, scores)
     overall = features["all"]
-    order = np.lexsort((-overall - 0.1 * free, a))
-    rank = (np.arange(len(a)) - np.searchsorted(a[order], a[order]))[np.argsort(order)]
+    rank = rank_within(a, overall + 0.1 * free)
     # A right value with a close sibling of its own needs a closer match than one that stands alone.
     leaders = np.full((2, space.first), -1)
     leaders[rank[rank < 2], a[rank < 2]] = b[rank < 2]

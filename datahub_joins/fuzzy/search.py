@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.errors import UnreadableTable
 from datahub_joins.fuzzy.alignment import align
 from datahub_joins.fuzzy.cell_index import CellIndex
 from datahub_joins.fuzzy.crosswalks import Crosswalks
@@ -32,6 +32,7 @@ from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
+from datahub_joins.store.profiles import StoredProfiles
 
 _CLOSE_LOOKS = 3
 """Candidates for a composite key that get n-grams and the encoder. The others are matched by rule alone."""
@@ -65,25 +66,12 @@ class _Found:
     credit: float = 0.0
 
 
-class _Profiles(dict[str, TableProfile]):
-    """Read from the store when first asked for: a query needs a few of a large lake's."""
-
-    def __init__(self, store: Store) -> None:
-        super().__init__()
-        self._store = store
-
-    def __missing__(self, name: str) -> TableProfile:
-        if (profile := self._store.profile(name)) is None:
-            raise JoinsError(f"{name} left the store during the search. Search again.")
-        return self.setdefault(name, profile)
-
-
 class FuzzySearcher:
     """Keeps its indexes and the tables that it has read, so that one searcher answers many queries."""
 
     def __init__(self, store: Store, encoder: Encoder | None, *, access: Access = Access()) -> None:
         self._store, self._access = store, access
-        self._tables = _Profiles(store)
+        self._tables = StoredProfiles(store)
         self._fingerprints = {name: fingerprint for name, (fingerprint, _) in store.fingerprints().items()}
         self._matcher = RowMatcher(encoder and CachedEncoder(encoder, store))
         self._shown: dict[str, Shown] = {}

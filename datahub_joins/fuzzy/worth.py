@@ -9,6 +9,7 @@ import numpy as np
 from datahub_joins.fuzzy.evidence import head, initials
 from datahub_joins.fuzzy.rows import Cells, KeySet, Match, RowMatcher
 from datahub_joins.fuzzy.spelling import read_cell, same_by_rule
+from datahub_joins.profile.sketches import comparable
 from datahub_joins.records.profiles import ColumnProfile
 
 _LEAST_OVERLAP = 0.3
@@ -31,9 +32,7 @@ _MOST_EMBEDDED = 1_500
 
 def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
     """The estimated share of the smaller column's values that the other holds too."""
-    sketches = [np.frombuffer(column.sketch, np.uint32) for column in (a, b)]
-    ends = [s[-1] for s, column in zip(sketches, (a, b), strict=True) if 0 < len(s) < column.distinct]
-    ours, theirs = (sketch[sketch <= min(ends)] if ends else sketch for sketch in sketches)
+    ours, theirs, _ = comparable(a, b)
     return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)
 
 

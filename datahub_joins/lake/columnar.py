@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from datahub_joins.lake import limits
-from datahub_joins.lake.parts import ENCODED_TEXT, TEXT, Part, Path, Rows, Scan, named_fields
+from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, has_type, named_fields
 from datahub_joins.lake.stores import Access, open_file
 from datahub_joins.records.tables import DataFile
 
@@ -110,7 +110,7 @@ class ArrowPart(Part):
 
 
 def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    if array.type == kind or (kind == TEXT and array.type == ENCODED_TEXT):
+    if has_type(array, kind):
         return array
     if isinstance(array.type, pa.BaseExtensionType):
         if array.type.extension_name == "arrow.uuid":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.parts import ENCODED_TEXT, TEXT, Field, Part
+from datahub_joins.lake.parts import TEXT, Field, Part, has_type
 from datahub_joins.lake.text import as_text
 
 
@@ -47,7 +47,7 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 def widened(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
     """One part's values in the merged column's type."""
-    if array.type == kind or (kind == TEXT and array.type == ENCODED_TEXT):
+    if has_type(array, kind):
         return array
     try:
         return as_text(array) if kind == TEXT else array.cast(kind)

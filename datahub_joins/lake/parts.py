@@ -68,6 +68,11 @@ class Part(ABC):
         return field.path
 
 
+def has_type(array: pa.Array, kind: pa.DataType) -> bool:
+    """Encoded text counts as text."""
+    return array.type == kind or (kind == TEXT and array.type == ENCODED_TEXT)
+
+
 def named_fields(paths: Sequence[Path], types: Sequence[pa.DataType] | None = None) -> list[Field]:
     """Name fields as DataHub's file sources do (`id`, `id2`, `field3`, `address.city`), but ignoring case."""
     limits.check_columns(len(paths))

@@ -143,13 +143,12 @@ class TableReader:
         for length, arrays in self._rows(names):
             if waiting:  # Sizing is costly, and most tables are one piece.
                 size += waiting[-1].get_total_buffer_size()
-            if waiting and (
-                rows + length > _BATCH_ROWS or size > _BATCH_BYTES or (encoded and length >= _LONG_PIECE)
-            ):
+            alone = encoded and length >= _LONG_PIECE
+            if waiting and (alone or rows + length > _BATCH_ROWS or size > _BATCH_BYTES):
                 yield _joined(waiting)
                 waiting, rows, size = [], 0, 0
             piece = pa.RecordBatch.from_arrays(arrays, names)
-            if encoded and length >= _LONG_PIECE and not waiting:
+            if alone:
                 yield piece
             elif length:
                 waiting.append(decoded(piece))

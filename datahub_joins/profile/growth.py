@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from datahub_joins.lake import is_splittable
+from datahub_joins.profile.sketches import comparable
 from datahub_joins.records.profiles import ColumnProfile, Spelling, TableProfile
 from datahub_joins.records.tables import Table
 
@@ -43,14 +44,9 @@ def grown_columns(earlier: TableProfile, added: TableProfile) -> tuple[ColumnPro
 
 
 def _merged(old: ColumnProfile, new: ColumnProfile) -> ColumnProfile:
-    before, added = (np.frombuffer(column.sketch, np.uint32) for column in (old, new))
-    known = [
-        hashes[-1] for hashes, column in ((before, old), (added, new)) if 0 < len(hashes) < column.distinct
-    ]
-    cut = min(known, default=2**32 - 1)
-    tested = added[added <= cut]
+    before, tested, _ = comparable(old, new)
     unseen = 1 - np.isin(tested, before).mean() if len(tested) else old.uniqueness
-    sketch = np.union1d(before[before <= cut], tested)
+    sketch = np.union1d(before, tested)
     steps = (a or b for a, b in zip(astuple(old.spelling)[1:], astuple(new.spelling)[1:], strict=True))
     local = old.local
     if local and new.local:

@@ -34,6 +34,12 @@ def counted(keys: np.ndarray, weights: np.ndarray | None = None) -> Counts:
     return keys[edges[:-1]], np.diff(edges) if weights is None else np.add.reduceat(weights, edges[:-1])
 
 
+def hash_ranges(entries: int, a_pass: int) -> list[tuple[int, int]]:
+    """Ranges of 64-bit hashes, ends included, that split the entries into passes of that size or less."""
+    passes = entries // a_pass + 1
+    return [(i * 2**64 // passes, (i + 1) * 2**64 // passes - 1) for i in range(passes)]
+
+
 @dataclass(frozen=True)
 class Totals:
     frequencies: Counter[int]
@@ -67,9 +73,8 @@ class HashCounts:
         if not self._files:
             yield self._latest
             return
-        passes = self._entries // _ENTRIES_A_PASS + 1
-        for i in range(passes):
-            low, high = np.uint64(i * 2**64 // passes), np.uint64((i + 1) * 2**64 // passes - 1)
+        for bounds in hash_ranges(self._entries, _ENTRIES_A_PASS):
+            low, high = map(np.uint64, bounds)
             # Mapped anew for each pass, or the pages that were read would stay resident.
             runs = ((np.load(h, mmap_mode="r"), np.load(n, mmap_mode="r")) for h, n in self._files)
             parts = [

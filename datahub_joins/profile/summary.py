@@ -110,13 +110,13 @@ def _stacked(tallies: Mapping[int, Tallied]) -> pa.Table:
 
 def _with_totals(columns: pa.Table, tallies: Mapping[int, Tallied]) -> pa.Table:
     """Where only some values were summarised, put in the column's exact counts, and scale the others up."""
-    if not any(tallied.steps or tallied.totals for tallied in tallies.values()):
+    if not any(tallied.totals for tallied in tallies.values()):
         return columns
     rows = columns.to_pylist()
     for row in rows:
         tallied = tallies[row["col"]]
-        row["steps"] |= tallied.steps
         if tallied.totals:
+            row["steps"] |= tallied.steps
             frequencies = sorted(tallied.totals.frequencies.items())
             distinct, filled = sum(n for _, n in frequencies), sum(f * n for f, n in frequencies)
             row |= {name: round(row[name] * distinct / row["cardinality"]) for name in _SCALED}

@@ -53,7 +53,7 @@ class Tally:
         cells = cells.drop_null() if cells.null_count else cells
         if len(cells) == 0:
             return
-        if not pa.types.is_string(cells.type) and fits_a_word(cells.type):
+        if fits_a_word(cells.type):
             self._type, cells = cells.type, as_words(cells)
         if self._repeats and pa.types.is_string(cells.type) and len(cells) > 4 * _LONG:
             self._repeats = len(pc.unique(cells[:_LONG])) < 0.95 * _LONG

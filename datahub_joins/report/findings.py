@@ -1,6 +1,6 @@
 """What the report and the exports show: joins with their tables, and SQL that holds no cell value."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from datahub_joins.catalog.relations import public_relation
@@ -8,30 +8,9 @@ from datahub_joins.discover.sql import join_sql
 from datahub_joins.lake.relation import file_literal
 from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.scan.naming import stored_profile, table_name
+from datahub_joins.scan.naming import table_name
 from datahub_joins.store import Store
-
-
-class _StoredProfiles(Mapping[str, TableProfile]):
-    """Each is read when it is first asked for: a path or an export needs few of a lake's tables."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._read: dict[str, TableProfile | None] = dict.fromkeys(sorted(store.fingerprints()))
-
-    def __getitem__(self, name: str) -> TableProfile:
-        profile = self._read[name] or self._store.profile(name) or stored_profile(self._store, name)
-        self._read[name] = profile
-        return profile
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._read
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._read)
-
-    def __len__(self) -> int:
-        return len(self._read)
+from datahub_joins.store.profiles import StoredProfiles
 
 
 @dataclass(frozen=True)
@@ -43,7 +22,7 @@ class Findings:
     @classmethod
     def of(cls, store: Store, only: Sequence[str] = (), min_confidence: float = 0) -> "Findings":
         """Usable while the store is open. `only` keeps the joins that touch one of those tables."""
-        tables = _StoredProfiles(store)
+        tables = StoredProfiles(store)
         wanted = {table_name(name, tables) for name in only} or tables.keys()
         joins = [
             join

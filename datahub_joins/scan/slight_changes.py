@@ -6,6 +6,7 @@ import numpy as np
 
 from datahub_joins.discover.index import LakeIndex
 from datahub_joins.profile.roles import could_be_key
+from datahub_joins.profile.sketches import comparable
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 
 SLIGHT = 0.05
@@ -35,22 +36,14 @@ def _near(old: int, new: int) -> bool:
     return abs(new - old) <= SLIGHT * old
 
 
-def _comparable(old: ColumnProfile, new: ColumnProfile) -> tuple[np.ndarray, np.ndarray, int]:
-    """Both sketches, as far as the highest hash up to which neither leaves a value out."""
-    before, after = (np.frombuffer(column.sketch, np.uint32) for column in (old, new))
-    ends = [int(h.max(initial=0)) for h, column in ((before, old), (after, new)) if not column.sketched_whole]
-    cut = min(ends, default=2**32 - 1)
-    return before[before <= cut], after[after <= cut], cut
-
-
 def _is_alike(old: ColumnProfile, new: ColumnProfile) -> bool:
-    before, after, _ = _comparable(old, new)
+    before, after, _ = comparable(old, new)
     counts = _near(old.filled, new.filled) and _near(old.distinct, new.distinct)
     return counts and len(np.setxor1d(before, after)) <= 2 * SLIGHT * len(before)
 
 
 def _may_have_gained(old: ColumnProfile, new: ColumnProfile) -> bool:
-    before, after, _ = _comparable(old, new)
+    before, after, _ = comparable(old, new)
     return not new.sketched_whole or not np.isin(after, before).all()
 
 
@@ -60,7 +53,7 @@ def _draw_others(gaining: Sequence[tuple[str, ColumnProfile, ColumnProfile]], la
     postings, (low, high, _) = lake.postings(keys, _PROBES), lake.span
     tables = np.array([profile.name for profile in lake.profiles], object)[lake.table]
     for table, old, new in gaining:
-        before, after, cut = _comparable(old, new)
+        before, after, cut = comparable(old, new)
         gained = np.setdiff1d(after, before)
         for _, found, hits in postings.matches(gained, np.zeros(len(gained), np.int64), len(lake.columns)):
             visible = np.minimum(lake.distinct[found] * cut / 2**32, _PROBES)
