@@ -13,17 +13,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from datahub.metadata.schema_classes import ASPECT_NAME_MAP, KEY_ASPECTS
 
-from tests.catalog.strict import Refused, check_urn, content, next_aspect, require
+from tests.catalog.policies import Policies
+from tests.catalog.strict import Refused, Status, check_urn, content, next_aspect, require
 
 TOKEN = "stand-in-token"
-ALL_PRIVILEGES = {"EDIT_ENTITY", "DELETE_ENTITY", "MANAGE_STRUCTURED_PROPERTIES"}
 PAGE_SIZE = 7
 KEYWORD_BYTES = 32_766
 REQUEST_BYTES = 16 * 2**20
-
-
-class Status(Exception):
-    pass
 
 
 def removed(aspects):
@@ -39,7 +35,7 @@ class Gms:
         """Also those of asynchronous requests, whose senders are told nothing."""
         self.faults = []
         """Statuses with which to answer the next requests; None lets one through."""
-        self.privileges = set(ALL_PRIVILEGES)
+        self.policies = Policies()
         self._index = None
         self._mapped_fields = set()
         self._lock = threading.Lock()
@@ -144,11 +140,8 @@ class Gms:
         for fixed in ("qualifiedName", "valueType"):
             require(not stored or stored[fixed] == definition[fixed], f"{fixed} cannot be changed")
 
-    def _need(self, privilege):
-        if privilege not in self.privileges:
-            raise Status(403, "User urn:li:corpuser:robot is unauthorized to modify entity")
-
     def _read(self, urn, names):
+        self.policies.check("READ", urn)
         for name in names:
             require(name in ASPECT_NAME_MAP, f"Unknown aspect {name}")
         aspects = {n: {"value": v} for n, v in self.entities.get(urn, {}).items() if not names or n in names}
@@ -164,11 +157,8 @@ class Gms:
         return urns[:PAGE_SIZE], urns[PAGE_SIZE - 1] if len(urns) > PAGE_SIZE else None
 
     def _graphql(self, query, variables):
-        if "platformPrivileges" in query:
-            platform = {"manageStructuredProperties": "MANAGE_STRUCTURED_PROPERTIES" in self.privileges}
-            return {"me": {"corpUser": {"urn": "urn:li:corpuser:robot"}, "platformPrivileges": platform}}
-        if "getGrantedPrivileges" in query:
-            return {"getGrantedPrivileges": {"privileges": sorted(self.privileges)}}
+        if answer := self.policies.graphql(query, variables):
+            return answer
         require("scrollAcrossEntities" in query and variables["types"] == ["DATASET"], "unknown query")
         rules = [rule for clause in variables["orFilters"] for rule in clause["and"]]
         platforms = [
@@ -189,9 +179,7 @@ class Gms:
 
     def _propose(self, body):
         proposals = body.get("proposals") or [body["proposal"]]
-        for proposal in proposals:
-            defines = proposal["entityType"] == "structuredProperty"
-            self._need("MANAGE_STRUCTURED_PROPERTIES" if defines else "EDIT_ENTITY")
+        self.policies.check_proposals(proposals)
         if body["async"] == "false":
             self.ingest(proposals)
         else:
@@ -228,7 +216,7 @@ class Gms:
             case "POST", ["aspects"], "ingestProposal" | "ingestProposalBatch":
                 return self._propose(body)
             case "POST", ["entities"], "delete":
-                self._need("DELETE_ENTITY")
+                self.policies.check("DELETE", body["urn"])
                 return {"value": {"urn": body["urn"], "rows": self.delete(body["urn"])}}
             case "POST", ["api", "graphql"], _:
                 return {"data": self._graphql(body["query"], body.get("variables"))}
@@ -239,6 +227,7 @@ class Gms:
                 return list(filter(None, (self._read(item["urn"], item.keys() - {"urn"}) for item in body)))
             case "GET", ["openapi", "v3", "entity", "platformresource"], _:
                 (wanted,) = re.fullmatch(r'resourceType:"(\w+)"', query["query"]).groups()
+                self.policies.check_search("platformResource")
                 urns, after = self._search(
                     lambda _, aspects: aspects.get("platformResourceInfo", {}).get("resourceType") == wanted,
                     query.get("scrollId"),
@@ -247,7 +236,7 @@ class Gms:
                 found = filter(None, (self._read(urn, [query["aspects"]]) for urn in urns))
                 return {"entities": list(found), "scrollId": after}
             case "DELETE", ["openapi", "v3", "entity", _, urn, name], _:
-                self._need("DELETE_ENTITY")
+                self.policies.check("DELETE", unquote(urn))
                 del self.entities[unquote(urn)][name]
                 return {}
         raise Status(404, f"No endpoint {method} {url.path}")

@@ -15,6 +15,10 @@ TEMPLATES = {"structuredProperties": ("properties", "propertyUrn"), "globalTags"
 KAFKA_MESSAGE_BYTES = 5 * 2**20
 
 
+class Status(Exception):
+    """An HTTP status, with its message."""
+
+
 class Refused(Exception):
     pass
 

@@ -132,10 +132,10 @@ def test_retract_deletes_published_crosswalks_and_no_other_file(towns, sidecars,
     forged = msgspec.structs.replace(towns.joins()["orders>stores"], crosswalk=str(shared / "notes.parquet"))
     towns.gms.put(forged.urn, "platformResourceInfo", to_aspect(forged))
     assert f"Crosswalks to delete in {shared}" in towns.command("retract", "--dry-run", *arguments)
-    towns.gms.privileges.remove("DELETE_ENTITY")
+    towns.gms.policies.privileges.remove("DELETE_ENTITY")
     towns.command("retract", *arguments, status=1)
     assert ours.exists()
-    towns.gms.privileges.add("DELETE_ENTITY")
+    towns.gms.policies.privileges.add("DELETE_ENTITY")
     assert "were not deleted" in towns.command("retract", *arguments)
     assert set(shared.iterdir()) == others
 
