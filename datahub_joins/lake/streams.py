@@ -49,9 +49,12 @@ _UNLIKELY = [
 class TextFile:
     """A text file, compressed or not. Its encoding is known once its blocks have been read."""
 
-    def __init__(self, file: DataFile, access: Access, share: float = 0) -> None:
-        """`share` is the file's share of the text that its table may keep between passes."""
-        self._file, self._access = file, access
+    def __init__(self, file: DataFile, access: Access, share: float = 0, encoding: str | None = None) -> None:
+        """`share` is the file's share of the text that its table may keep between passes.
+
+        `encoding` replaces the guess for text that is not UTF-8 and has no byte-order mark.
+        """
+        self._file, self._access, self._stated = file, access, encoding
         self._room = share * (_KEPT_REMOTE_BYTES if is_remote(file.uri) else _KEPT_LOCAL_BYTES)
         self._started: tuple[list[bytes], Iterator[bytes]] | None = None
         self.encoding = "ascii"
@@ -110,7 +113,7 @@ class TextFile:
                 yield block
                 continue
             else:
-                text, self.encoding = _decode(block)
+                text, self.encoding = _decode(block, self._stated)
                 self.marked = block.startswith(codecs.BOM_UTF8)
                 decoder = codecs.getincrementaldecoder(self.encoding)("replace")
             if "\ufffd" in text:
@@ -162,8 +165,8 @@ def _decompressed(stored: BinaryIO, compression: str | None) -> Any:
     return {"gz": gzip, "bz2": bz2, "xz": lzma}[compression].open(stored) if compression else stored
 
 
-def _decode(data: bytes) -> tuple[str, str]:
+def _decode(data: bytes, stated: str | None) -> tuple[str, str]:
     from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(data, user_encodings=["utf-8"], exclude_encodings=_UNLIKELY)
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", stated or "utf-8"], exclude_encodings=_UNLIKELY)
     return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
