@@ -24,6 +24,10 @@ class Table(Struct, frozen=True, gc=False):
     """Empty for a table that is known from the catalog alone."""
     options: tuple[tuple[str, str], ...] = ()
     """What else the reader needs to find the rows, such as a workbook's sheet."""
+    encoding: str | None = None
+    """That of its text files, where the user names it."""
+    public_names: tuple[str, ...] = ()
+    """The column names that the catalog already shows, which the reader may therefore show too."""
 
     @property
     def size(self) -> int:
@@ -31,7 +35,9 @@ class Table(Struct, frozen=True, gc=False):
 
     @property
     def fingerprint(self) -> str:
-        content = msgspec.msgpack.encode((self.format, self.files, self.options))
+        # A table with neither setting keeps the fingerprint under which it was stored before they existed.
+        settings = (self.encoding, self.public_names) if self.encoding or self.public_names else ()
+        content = msgspec.msgpack.encode((self.format, self.files, self.options, *settings))
         return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
