@@ -18,7 +18,7 @@ from datahub_joins.errors import JoinsError
 
 class _QuietPipeline(Pipeline):
     def _warn_old_cli_version(self) -> None:
-        """The SDK would ask two public sites for its newest release."""
+        """The SDK would ask two public sites for its newest release, and has no public switch for that."""
 
 
 @contextmanager

@@ -34,12 +34,13 @@ def try_model(
     train: "Callable[[Store, Lake, Models, Measurer], Outcome]", store_dir: Path, models: str | None
 ) -> None:
     from datahub_joins.discover.lake import Lake
-    from datahub_joins.discover.models import Models
+    from datahub_joins.discover.models import Models, import_lightgbm
     from datahub_joins.lake import Access
     from datahub_joins.scan.measuring import StoredMeasurer
     from datahub_joins.store import Store
     from datahub_joins.store.models import ModelShelf
 
+    import_lightgbm()  # If it cannot load, say so before the lake is read.
     with Store(store_dir, create=False) as store, progress_bars() as progress:
         shelf, profiles = ModelShelf(store.models_location(models)), store.profiles()
         measurer = StoredMeasurer(store, profiles, Access(), progress=progress)

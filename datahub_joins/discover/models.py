@@ -5,20 +5,29 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from types import ModuleType
 
 import numpy as np
 
+from datahub_joins.discover.trees import Trees
 from datahub_joins.errors import JoinsError
 from datahub_joins.store.models import ModelShelf
-
-if TYPE_CHECKING:
-    import lightgbm
 
 Features = dict[str, np.ndarray]
 
 _FORMAT = "datahub-joins model 1"
-_ROWS_FOR_THREADS = 1000
+
+
+def import_lightgbm() -> ModuleType:
+    """For training alone. Predictions do without it, so that a run needs no OpenMP library."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise JoinsError(
+            "Training needs LightGBM, which could not load. Install the OpenMP library: `apt-get install libgomp1`, "
+            f"`apk add libgomp`, `dnf install libgomp` or `brew install libomp`. The cause: {error}"
+        ) from None
+    return lightgbm
 
 
 def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
@@ -63,22 +72,20 @@ class Model:
         return f"{_FORMAT} {self.digest}\n{self.trees}".encode()
 
     @functools.cached_property
-    def booster(self) -> "lightgbm.Booster":
-        import lightgbm
+    def _evaluator(self) -> Trees:
+        try:
+            return Trees(self.trees)
+        except (KeyError, ValueError):
+            raise _unusable(self.name) from None
 
-        return lightgbm.Booster(model_str=self.trees)
-
-    @functools.cached_property
-    def _features(self) -> list[str]:
-        return self.booster.feature_name()
+    @property
+    def features(self) -> list[str]:
+        return self._evaluator.features
 
     def predict(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
-        names = self._features
-        if not features.keys() >= set(names):
+        if not features.keys() >= set(self.features):
             raise _unusable(self.name)
-        rows = matrix(features, names)
-        threads = 1 if len(rows) < _ROWS_FOR_THREADS else 0
-        return np.asarray(self.booster.predict(rows, num_threads=threads)) if len(rows) else np.zeros(0)
+        return self._evaluator.predict(matrix(features, self.features))
 
 
 @dataclass(frozen=True)

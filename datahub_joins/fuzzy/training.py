@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 
-from datahub_joins.discover.models import Model, matrix
+from datahub_joins.discover.models import Model, import_lightgbm, matrix
 from datahub_joins.fuzzy.columns import ColumnPair, Vocabulary
 from datahub_joins.fuzzy.examples import Task
 from datahub_joins.fuzzy.judge import model_name
@@ -70,6 +69,7 @@ def gather(tasks: Iterable[Task], encoder: Encoder | None) -> list[Examples]:
 
 
 def train(examples: Iterable[Examples], models: Path, leave_out: Collection[str] = ()) -> None:
+    lightgbm = import_lightgbm()
     kept = [each for each in examples if each.source not in leave_out]
     names = kept[0].names
     data = lightgbm.Dataset(

@@ -1,18 +1,17 @@
 """Make a model's output a probability that holds on lakes that it never saw."""
 
-import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit, logit
 
-from datahub_joins.discover.models import Model
+from datahub_joins.discover.models import Model, import_lightgbm
 
 
 def calibrated(model: Model, predicted: np.ndarray, correct: np.ndarray) -> Model:
     """Platt scaling, folded into the leaves. `predicted` comes from models like this one, on held-out lakes."""
     scores, sign = logit(predicted), np.where(correct, 1, -1)
     slope, shift = minimize(lambda line: -log_expit(sign * (line[0] * scores + line[1])).mean(), [1.0, 0.0]).x
-    booster = lightgbm.Booster(model_str=model.trees)
+    booster = import_lightgbm().Booster(model_str=model.trees)
     for tree in booster.dump_model()["tree_info"]:
         number = tree["tree_index"]
         for leaf in range(tree["num_leaves"]):

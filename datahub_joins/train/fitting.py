@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import lightgbm
 import numpy as np
 
-from datahub_joins.discover.models import Features, Model, matrix
+from datahub_joins.discover.models import Features, Model, import_lightgbm, matrix
 
 _COMMON = {"verbosity": -1, "seed": 1, "deterministic": True, "force_col_wise": True, "max_bin": 63}
 _CLASSIFIER = {"objective": "binary", "feature_fraction": 0.35, "lambda_l2": 10, "min_data_in_leaf": 30}
@@ -73,8 +72,9 @@ class Examples:
 
 def fit(name: str, examples: Examples, on_top_of: Model | None = None) -> Model:
     """A new model, or with `on_top_of`, that one with a few small trees that correct it."""
+    lightgbm = import_lightgbm()
     trees, settings = _SETTINGS[name]
-    names = on_top_of.booster.feature_name() if on_top_of else list(examples.features)
+    names = on_top_of.features if on_top_of else list(examples.features)
     settings = (
         _COMMON | settings | {"monotone_constraints": [(n in _RISING) - (n in _FALLING) for n in names]}
     )
@@ -84,7 +84,8 @@ def fit(name: str, examples: Examples, on_top_of: Model | None = None) -> Model:
         matrix(examples.features, names), examples.target, weight=examples.weight, feature_name=names
     )
     if on_top_of:
-        booster = lightgbm.train(settings | _ADDED, rows, _ADDED_TREES, init_model=on_top_of.booster)
+        base = lightgbm.Booster(model_str=on_top_of.trees)
+        booster = lightgbm.train(settings | _ADDED, rows, _ADDED_TREES, init_model=base)
     else:
         booster = lightgbm.train(settings, rows, trees)
     return Model(name, booster.model_to_string())

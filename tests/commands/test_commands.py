@@ -152,13 +152,6 @@ def test_joins_are_not_explained_from_an_outdated_scan(store, tmp_path):
         assert "Run `datahub-joins scan`" in run(store, *command).stderr
 
 
-def test_a_command_gets_lightgbm_without_scikit_learn_and_can_still_import_it(store):
-    code = "import sys; from datahub_joins.cli import main; main(sys.argv[1:], standalone_mode=False); "
-    code += "assert 'lightgbm' in sys.modules and 'sklearn' not in sys.modules; import sklearn"
-    search = ["search", "orders", "--on", "customer_id", "--no-semantic", "--store", store]
-    subprocess.run([sys.executable, "-c", code, *search], check=True)
-
-
 def test_a_bad_query_keeps_the_answers_in_step(store, tmp_path):
     queries = tmp_path / "queries.jsonl"
     queries.write_text(

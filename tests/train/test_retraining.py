@@ -92,7 +92,7 @@ def test_freyja_labels_itself_and_replaces_only_a_worse_model(tmp_path):
     shelf.install("freyja.txt", poor.content())
     assert "The new model is in" in run(store, "retrain", "freyja").stdout
     retrained = Models.load(shelf)
-    assert retrained.freyja.booster.num_trees() == 50
+    assert retrained.freyja.trees.count("\nTree=") == 50
     assert "the old one stays" in run(store, "retrain", "freyja").stdout
     run(store, "retrain", "freyja", "--rollback")
     assert Models.load(shelf) == dataclasses.replace(retrained, freyja=poor)
