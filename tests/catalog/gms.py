@@ -8,18 +8,21 @@ import copy
 import json
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from datahub.metadata.schema_classes import ASPECT_NAME_MAP, KEY_ASPECTS
 
+from tests.catalog.graph import Graph
 from tests.catalog.policies import Policies
-from tests.catalog.strict import Refused, Status, check_urn, content, next_aspect, require
+from tests.catalog.strict import Refused, Status, check_address, check_urn, content, next_aspect, require
 
 TOKEN = "stand-in-token"
 PAGE_SIZE = 7
 KEYWORD_BYTES = 32_766
 REQUEST_BYTES = 16 * 2**20
+NO_RUN = "no-run-id-provided"
 
 
 def removed(aspects):
@@ -35,7 +38,16 @@ class Gms:
         """Also those of asynchronous requests, whose senders are told nothing."""
         self.faults = []
         """Statuses with which to answer the next requests; None lets one through."""
+        self.refuses = self.drops = lambda proposal: False
+        """Which sound proposals to treat as a validator would, and which to drop with a 200."""
+        self.requests_left = float("inf")
+        """Once these are answered, the server is dead: it closes each connection without a word."""
+        self.queue = []
+        """The asynchronous writes that wait for `drain`."""
+        self.graph = Graph({})
         self.policies = Policies()
+        self._holding = False
+        self._system = {}
         self._index = None
         self._mapped_fields = set()
         self._lock = threading.Lock()
@@ -53,6 +65,7 @@ class Gms:
 
     def restore(self, snapshot):
         self.entities = copy.deepcopy(snapshot)
+        self.graph, self._system = Graph(snapshot), {}
         self._mapped_fields = {
             _field(a["propertyDefinition"]) for a in snapshot.values() if "propertyDefinition" in a
         }
@@ -64,7 +77,24 @@ class Gms:
     def catch_up(self):
         self._index = None
 
-    def put(self, urn, name, value):
+    def hold(self):
+        """The queue's consumer falls behind: from now on, asynchronous writes wait for `drain`."""
+        self._holding = True
+
+    def drain(self):
+        while self.queue:
+            try:
+                self.ingest([self.queue.pop(0)])
+            except Refused as error:
+                self.refused.append(str(error))
+
+    def last_synchronised(self, urn):
+        """SystemMetadataUtils.getLastIngestedTime: the newest aspect whose last two writes had a run id."""
+        aspects = self._system.get(urn, {}).values()
+        times = [a["lastObserved"] for a in aspects if {a["runId"], a["lastRunId"]} != {NO_RUN}]
+        return max(times, default=None)
+
+    def put(self, urn, name, value, **system):
         """Another writer's upsert."""
         proposal = {
             "entityType": urn.split(":")[2],
@@ -72,7 +102,7 @@ class Gms:
             "changeType": "UPSERT",
             "aspectName": name,
         }
-        self.ingest([proposal | {"aspect": {"json": value}}])
+        self.ingest([proposal | {"aspect": {"json": value}, "systemMetadata": system}])
 
     def replay(self, writes):
         for write in writes:
@@ -85,6 +115,11 @@ class Gms:
             urn, name = proposal["entityUrn"], proposal["aspectName"]
             stored = staged.get((urn, name), self.entities.get(urn, {}).get(name))
             value = staged[urn, name] = next_aspect(proposal, stored)
+            require(not self.refuses(proposal), f"A validator refused {name} of {urn}")
+            if expected := (proposal.get("headers") or {}).get("If-Version-Match"):
+                # ConditionalWriteValidator
+                actual = self._system_of(urn, name)["version"]
+                require(expected == actual, f"Expected version {expected}, actual version {actual}")
             if name == "structuredProperties":
                 sent = content(proposal)
                 added = (
@@ -95,15 +130,49 @@ class Gms:
                 self._check_values(urn, added)
             elif name == "propertyDefinition":
                 self._check_definition(urn, value, stored)
+        for proposal in proposals:
+            self._note(proposal)
         for (urn, name), value in staged.items():
+            self.graph.update(urn, name, self.entities.get(urn, {}).get(name), value)
             self.entities.setdefault(urn, _default_aspects(urn))[name] = value
             if name == "propertyDefinition":
                 self._mapped_fields.add(_field(value))
         self.writes += proposals
 
+    def _system_of(self, urn, name):
+        return self._system.get(urn, {}).get(name, {"runId": NO_RUN, "version": "1"})
+
+    def _note(self, proposal):
+        """EntityServiceImpl keeps the run id of the write before as `lastRunId`."""
+        urn, name, sent = proposal["entityUrn"], proposal["aspectName"], proposal.get("systemMetadata") or {}
+        before = self._system_of(urn, name)
+        self._system.setdefault(urn, {})[name] = {
+            "runId": sent.get("runId") or NO_RUN,
+            "lastRunId": before["runId"],
+            "lastObserved": sent.get("lastObserved") or int(time.time() * 1000),
+            "version": str(int(before["version"]) + 1),
+        }
+
     def delete(self, urn):
         self.writes.append(urn)
-        return len(self.entities.pop(urn, {}))
+        self.graph.remove_node(urn)
+        self._system.pop(urn, None)
+        aspects = self.entities.pop(urn, {})
+        if "propertyDefinition" in aspects:
+            # PropertyDefinitionDeleteSideEffect queues a patch for each holder that search shows.
+            removal = {"json": [{"op": "remove", "path": f"/properties/{urn}"}]}
+            self._enqueue(
+                {"entityType": holder.split(":")[2], "entityUrn": holder, "changeType": "PATCH"}
+                | {"aspectName": "structuredProperties", "aspect": removal}
+                for holder, held in self._searched().items()
+                if _has_property(held, urn)
+            )
+        return len(aspects)
+
+    def _enqueue(self, proposals):
+        self.queue += proposals
+        if not self._holding:
+            self.drain()
 
     def _check_values(self, urn, assignments):
         """StructuredPropertiesValidator"""
@@ -140,18 +209,36 @@ class Gms:
         for fixed in ("qualifiedName", "valueType"):
             require(not stored or stored[fixed] == definition[fixed], f"{fixed} cannot be changed")
 
-    def _read(self, urn, names):
+    def _read(self, urn, names, with_system=False):
         self.policies.check("READ", urn)
         for name in names:
             require(name in ASPECT_NAME_MAP, f"Unknown aspect {name}")
         aspects = {n: {"value": v} for n, v in self.entities.get(urn, {}).items() if not names or n in names}
+        for name in aspects if with_system else ():
+            aspects[name]["systemMetadata"] = self._system_of(urn, name)
         return {"urn": urn, **aspects} if aspects else None
 
+    def _relationships(self, urn, query):
+        """GenericRelationshipController, which wants the right to read both ends of each edge."""
+        self.policies.check("READ", urn)
+        edges, start = self.graph.around(urn, query["direction"]), int(query.get("scrollId", 0))
+        end = start + min(PAGE_SIZE, int(query.get("count", 10)))
+        for edge in edges[start:end]:
+            self.policies.check("READ", edge.source)
+            self.policies.check("READ", edge.destination)
+        results = [
+            {"relationshipType": e.kind, "source": {"urn": e.source}, "destination": {"urn": e.destination}}
+            for e in edges[start:end]
+        ]
+        return {"results": results, "scrollId": str(end) if end < len(edges) else None}
+
+    def _searched(self):
+        return self.entities if self._index is None else self._index
+
     def _search(self, fits, after, removed_too):
-        index = self.entities if self._index is None else self._index
         urns = sorted(
             u
-            for u, a in index.items()
+            for u, a in self._searched().items()
             if u > (after or "") and fits(u, a) and (removed_too or not removed(a))
         )
         return urns[:PAGE_SIZE], urns[PAGE_SIZE - 1] if len(urns) > PAGE_SIZE else None
@@ -159,15 +246,22 @@ class Gms:
     def _graphql(self, query, variables):
         if answer := self.policies.graphql(query, variables):
             return answer
-        require("scrollAcrossEntities" in query and variables["types"] == ["DATASET"], "unknown query")
+        require("scrollAcrossEntities" in query, "unknown query")
+        (kind,) = ({"DATASET": "dataset", "SCHEMA_FIELD": "schemaField"}[t] for t in variables["types"])
         rules = [rule for clause in variables["orFilters"] for rule in clause["and"]]
         platforms = [
             value for rule in rules if rule["field"] == "platform.keyword" for value in rule["values"]
         ]
+        properties = [
+            rule["field"].replace("structuredProperties.", "urn:li:structuredProperty:")
+            for rule in rules
+            if rule["condition"] == "EXISTS"
+        ]
 
-        def fits(urn, _):
+        def fits(urn, aspects):
             on_platform = not platforms or any(f"({platform}," in urn for platform in platforms)
-            return urn.startswith("urn:li:dataset:") and on_platform and variables["query"].strip("*") in urn
+            named = urn.startswith(f"urn:li:{kind}:") and variables["query"].strip("*") in urn
+            return named and on_platform and all(_has_property(aspects, held) for held in properties)
 
         urns, after = self._search(fits, variables["scrollId"], variables["includeSoftDeleted"])
         return {
@@ -180,14 +274,14 @@ class Gms:
     def _propose(self, body):
         proposals = body.get("proposals") or [body["proposal"]]
         self.policies.check_proposals(proposals)
-        if body["async"] == "false":
-            self.ingest(proposals)
-        else:
-            for proposal in proposals:
-                try:
-                    self.ingest([proposal])
-                except Refused as error:
-                    self.refused.append(str(error))
+        kept = []
+        for proposal in proposals:
+            try:
+                check_address(proposal)
+                kept += [] if self.drops(proposal) else [proposal]
+            except Refused as error:
+                self.refused.append(str(error))
+        self.ingest(kept) if body["async"] == "false" else self._enqueue(kept)
         return {"value": "success"}
 
     def answer(self, method, target, token, raw):
@@ -224,7 +318,11 @@ class Gms:
                 require(
                     all(check_urn(item["urn"]).entity_type.lower() == kind for item in body), "mixed types"
                 )
-                return list(filter(None, (self._read(item["urn"], item.keys() - {"urn"}) for item in body)))
+                with_system = query.get("systemMetadata") == "true"
+                found = (self._read(item["urn"], item.keys() - {"urn"}, with_system) for item in body)
+                return list(filter(None, found))
+            case "GET", ["openapi", "v3", "relationship", _, urn], _:
+                return self._relationships(unquote(urn), query)
             case "GET", ["openapi", "v3", "entity", "platformresource"], _:
                 (wanted,) = re.fullmatch(r'resourceType:"(\w+)"', query["query"]).groups()
                 self.policies.check_search("platformResource")
@@ -240,6 +338,10 @@ class Gms:
                 del self.entities[unquote(urn)][name]
                 return {}
         raise Status(404, f"No endpoint {method} {url.path}")
+
+
+def _has_property(aspects, urn):
+    return any(a["propertyUrn"] == urn for a in aspects.get("structuredProperties", {}).get("properties", ()))
 
 
 def _field(definition):
@@ -264,6 +366,10 @@ class _Handler(BaseHTTPRequestHandler):
         gms = self.server.gms
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with gms._lock:
+            gms.requests_left -= 1
+            if gms.requests_left < 0:
+                self.close_connection = True
+                return
             try:
                 status, reply = 200, gms.answer(self.command, self.path, self.headers["Authorization"], raw)
             except Refused as error:

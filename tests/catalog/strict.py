@@ -97,15 +97,21 @@ def content(proposal):
     return aspect["json"] if "json" in aspect else json.loads(aspect["value"])
 
 
-def next_aspect(proposal, stored):
-    """What a proposal leaves of an aspect."""
-    urn, name, change = check_urn(proposal["entityUrn"]), proposal["aspectName"], proposal["changeType"]
+def check_address(proposal):
+    """The URN and the aspect's name. AspectsBatchImpl logs a proposal that fails here, and drops it."""
+    urn, name = check_urn(proposal["entityUrn"]), proposal["aspectName"]
     require(urn.entity_type == proposal["entityType"], "the entity type is not the URN's")
     aspect = ASPECT_NAME_MAP.get(name)
     belongs = aspect is KEY_ASPECTS[urn.entity_type] or (
         aspect and entity_supports_aspect(urn.entity_type, aspect)
     )
     require(belongs, f"Unknown aspect {name} for entity {urn.entity_type}")
+
+
+def next_aspect(proposal, stored):
+    """What a proposal leaves of an aspect."""
+    check_address(proposal)
+    name, change = proposal["aspectName"], proposal["changeType"]
     require(len(json.dumps(proposal)) <= KAFKA_MESSAGE_BYTES, "the proposal is too large")
     require(change in ("UPSERT", "CREATE", "PATCH"), f"unsupported change type {change}")
     expected = "application/json-patch+json" if change == "PATCH" else "application/json"
