@@ -2,6 +2,7 @@
 
 import uuid
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
@@ -9,14 +10,20 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from datahub_joins.lake import limits
-from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, has_type, named_fields
+from datahub_joins.lake.orc_timestamps import unwrapped
+from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, has_type, named_fields
 from datahub_joins.lake.stores import Access, open_file
 from datahub_joins.records.tables import DataFile
 
 _ROWS_READ = 262_144
 _CELLS_READ = 4_000_000
 _ENCODED_ROWS = 30_000
+_UUID_BYTES = pa.binary(16)
 _LOSSY = "columns of floats past 2^53, where whole numbers have lost digits"
+_RESTORED = "timestamps outside the years 1677 to 2262 restored"
+_CUT = "timestamps cut to microseconds"
+_UNHELD = "timestamps outside the years 1677 to 2262 left empty, since nanoseconds cannot hold them"
+_UNCERTAIN = "columns of nanosecond timestamps, where a date outside the years 1677 to 2262 may be misread"
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType | None:
@@ -98,24 +105,32 @@ class ArrowPart(Part):
         for batch in self.record_batches(list(dict.fromkeys(field.path for field in fields))):
             arrays = []
             for field, repeat in zip(fields, repeats, strict=True):
-                array = batch.column(batch.schema.get_all_field_indices(field.path[0])[repeat])
-                for step in field.path[1:]:
-                    array = pc.struct_field(array, [array.type.get_field_index(step)])
-                arrays.append(_plain(array, field.type))
+                array = _leaf(batch, field.path, repeat)
+                arrays.append(self._converted(array, field))
                 arrays[-1].validate(full=True)  # Text in a damaged file may not be UTF-8.
                 if types.is_float64(field.type) and 2**53 < (pc.max(array).as_py() or 0) < 1e21:
                     lossy.add(field.name)
             yield Rows(batch.num_rows, arrays)
         self.notes[_LOSSY] = len(lossy)
 
+    def _converted(self, array: pa.Array, field: Field) -> pa.Array:
+        return _plain(array, field.type)
+
+
+def _leaf(batch: pa.RecordBatch, path: Path, repeat: int = 0) -> pa.Array:
+    array = batch.column(batch.schema.get_all_field_indices(path[0])[repeat])
+    for step in path[1:]:
+        array = pc.struct_field(array, [array.type.get_field_index(step)])
+    return array
+
 
 def _plain(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if has_type(array, kind):
         return array
     if isinstance(array.type, pa.BaseExtensionType):
-        if array.type.extension_name == "arrow.uuid":
-            return pa.array([raw and str(uuid.UUID(bytes=raw)) for raw in array.storage.to_pylist()], TEXT)
         array = array.storage
+    if kind == TEXT and array.type == _UUID_BYTES:
+        return pa.array([raw and str(uuid.UUID(bytes=raw)) for raw in array.to_pylist()], TEXT)
     return array.cast(kind, safe=not types.is_temporal(kind))  # DuckDB too drops nanoseconds here.
 
 
@@ -128,6 +143,10 @@ class ParquetPart(ArrowPart):
             parquet = self._open(stream)
             super().__init__(parquet.schema_arrow)
             self.stated_rows = parquet.metadata.num_rows
+        if _UUID_BYTES in self.stored_types:  # Before release 21, pyarrow ignores the mark of a UUID.
+            marked = {column.path for column in parquet.schema if column.logical_type.type == "UUID"}
+            self.fields = [f._replace(type=TEXT) if ".".join(f.path) in marked else f for f in self.fields]
+            self.needs_cast = bool(marked)
         for field, stored in zip(self.fields, self.stored_types, strict=True):
             if field.name != ".".join(field.path):
                 self.obstacle = "its column names are blank, padded or repeated"
@@ -183,6 +202,30 @@ class OrcPart(ArrowPart):
             stripes = orc.ORCFile(stream)
             super().__init__(stripes.schema)
             self.stated_rows = stripes.nrows
+        # Only microseconds can hold every date, so they are the unit unless the first stripe shows a finer one.
+        timed = {at: f for at, f in enumerate(self.fields) if f.type == pa.timestamp("ns")}
+        first = next(self.record_batches([field.path for field in timed.values()]), None) if timed else None
+        for at, field in timed.items():
+            if first is None or unwrapped(_leaf(first, field.path)).certain:
+                self.fields[at] = field._replace(type=pa.timestamp("us"))
+
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        self.notes = Counter()
+        self._uncertain: set[str] = set()
+        yield from super().read(positions)
+        self.notes[_UNCERTAIN] = len(self._uncertain)
+
+    def _converted(self, array: pa.Array, field: Field) -> pa.Array:
+        if not types.is_timestamp(array.type):
+            return super()._converted(array, field)
+        times = unwrapped(array)
+        if not times.certain:
+            self._uncertain.add(field.name)
+        if field.type.unit == "ns":
+            self.notes[_UNHELD] += int(times.far.sum())
+            return pc.if_else(times.far, None, array)
+        self.notes.update({_RESTORED: int(times.far.sum()), _CUT: times.cut})
+        return times.microseconds.cast(field.type)
 
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
         from pyarrow import orc

@@ -3,10 +3,13 @@
 import datetime
 import io
 import re
+import tempfile
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -62,8 +65,25 @@ def _open(file: DataFile, access: Access) -> calamine.CalamineWorkbook:
     content.seek(0)
     try:
         return calamine.CalamineWorkbook.from_filelike(content)
-    except calamine.PasswordError:
-        raise UnreadableTable("it is protected by a password") from None
+    except calamine.CalamineError:
+        if _is_locked(content.getvalue()):
+            raise UnreadableTable("it is protected by a password") from None
+        raise
+
+
+def _is_locked(content: bytes) -> bool:
+    """calamine tells of a password only when a file's extension names the format. A locked xlsb is like an xlsx."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "workbook")
+        path.write_bytes(content)
+        for extension in (".xlsx", ".xls", ".ods"):
+            path = path.rename(path.with_suffix(extension))
+            with suppress(calamine.CalamineError):
+                try:
+                    calamine.CalamineWorkbook.from_path(path).close()
+                except calamine.PasswordError:
+                    return True
+    return False
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

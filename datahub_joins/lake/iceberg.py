@@ -1,5 +1,6 @@
 """Iceberg, through its metadata or a catalog. Where the live files are enough, they are read as Parquet."""
 
+import gzip
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
-from datahub_joins.lake.columnar import ArrowPart
+from datahub_joins.lake.columnar import ArrowPart, ParquetPart
 from datahub_joins.lake.faults import reading
 from datahub_joins.lake.formats import ICEBERG_METADATA
-from datahub_joins.lake.parts import Path
+from datahub_joins.lake.parts import TEXT, Path
 from datahub_joins.lake.stores import Access, absolute, is_remote, list_files, open_file
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 
@@ -19,10 +20,12 @@ try:
     from pyiceberg.catalog import load_catalog
     from pyiceberg.catalog.noop import NoopCatalog
     from pyiceberg.io import FileIO, InputFile
-    from pyiceberg.manifest import DataFileContent, FileFormat, ManifestContent
-    from pyiceberg.schema import index_name_by_id
-    from pyiceberg.serializers import FromInputFile
+    from pyiceberg.manifest import DataFileContent, FileFormat, ManifestContent, ManifestEntry
+    from pyiceberg.schema import Schema, index_by_id, index_name_by_id
+    from pyiceberg.serializers import FromByteStream
     from pyiceberg.table import StaticTable
+    from pyiceberg.transforms import IdentityTransform
+    from pyiceberg.types import UUIDType
 except ImportError:
     raise MissingExtra("Reading Iceberg", "iceberg") from None
 
@@ -70,7 +73,11 @@ class _Files(FileIO):
 
 def _load(root: str, metadata_uri: str, access: Access) -> tuple[StaticTable, _Files]:
     files = _Files(root, access)
-    metadata = FromInputFile.table_metadata(files.new_input(metadata_uri))
+    with files.new_input(metadata_uri).open() as stream:
+        content = stream.read()
+    # Writers name compressed metadata in two ways, of which pyiceberg knows one.
+    content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    metadata = FromByteStream.table_metadata(io.BytesIO(content))
     files.written_at = absolute(metadata.location)
     return StaticTable(("lake", "table"), metadata, metadata_uri, files, NoopCatalog("lake")), files
 
@@ -84,12 +91,14 @@ def iceberg_table(
     table, table_files = _load(uri, metadata, access)
     snapshot = table.current_snapshot()
     manifests = snapshot.manifests(table_files) if snapshot else []
-    entries = [entry.data_file for each in manifests for entry in each.fetch_manifest_entry(table_files)]
+    listed = [entry for each in manifests for entry in each.fetch_manifest_entry(table_files)]
+    listed.sort(key=lambda entry: table_files.uri(entry.data_file.file_path))
+    entries = [entry.data_file for entry in listed]
     if any(entry.content == DataFileContent.EQUALITY_DELETES for entry in entries):
         raise UnreadableTable(
             "it has equality deletes, which pyiceberg cannot apply; compact the table first"
         )
-    uris = sorted(table_files.uri(entry.file_path) for entry in entries)
+    uris = [table_files.uri(entry.file_path) for entry in entries]
     try:
         live = tuple(stored.get(each) or list_files(each, access)[0] for each in uris)
     except JoinsError:
@@ -106,12 +115,39 @@ def iceberg_table(
         and table.name_mapping() is None
         # Writers respell other names in the files, and a default value is in no file at all.
         and all(re.fullmatch(r"[A-Za-z_][\w.]*", column, re.ASCII) for _, column in current)
-        and all(field.initial_default is None for field in table.schema().fields)
+        and all(field.initial_default is None for field in index_by_id(table.schema()).values())
+        and _files_hold_columns(table, listed, live, access)
     )
     if plain:
         return Table(name, uri, "iceberg", live)
     # A table without files counts as known from the catalog alone, so an empty one lists its metadata.
     return Table(name, uri, "iceberg", live or tuple(list_files(metadata, access)), (("metadata", metadata),))
+
+
+def _files_hold_columns(
+    table: StaticTable, entries: Sequence[ManifestEntry], files: Sequence[DataFile], access: Access
+) -> bool:
+    """A file may leave an identity partition column to the metadata, or store a UUID as bare bytes."""
+    names = index_name_by_id(table.schema())
+    uuids = {names[n] for n, field in index_by_id(table.schema()).items() if field.field_type == UUIDType()}
+    partitions = {
+        names.get(field.source_id)
+        for spec in table.specs().values()
+        for field in spec.fields
+        if isinstance(field.transform, IdentityTransform)
+    }
+    if not (uuids or partitions):
+        return True
+    # One footer stands for all the files that one commit added with statistics on the same columns.
+    samples = {
+        (entry.snapshot_id, frozenset(entry.data_file.value_counts or ())): file
+        for entry, file in zip(entries, files, strict=True)
+    }
+    for file in samples.values():
+        held = {field.name: field.type for field in ParquetPart(file, access).fields}
+        if not partitions <= held.keys() or any(held.get(name, TEXT) != TEXT for name in uuids):
+            return False
+    return True
 
 
 def _current_metadata(uri: str, stored: dict[str, DataFile], access: Access) -> str:
@@ -166,6 +202,10 @@ class IcebergPart(ArrowPart):
         from pyiceberg.io.pyarrow import ArrowScan
 
         scan = self._table.scan(selected_fields=tuple(dict.fromkeys(path[0] for path in paths)) or ("*",))
-        arrow = ArrowScan(self._table.metadata, self._table.io, scan.projection(), scan.row_filter)
+        # pyiceberg fills a column from the partition's value only if the column is optional.
+        columns = Schema(
+            *(field.model_copy(update={"required": False}) for field in scan.projection().fields)
+        )
+        arrow = ArrowScan(self._table.metadata, self._table.io, columns, scan.row_filter)
         for task in scan.plan_files():  # Given them all, pyiceberg holds many files in memory at once.
             yield from arrow.to_record_batches([task])

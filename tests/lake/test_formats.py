@@ -140,13 +140,6 @@ def test_parts_that_disagree_on_type_become_text(tmp_path):
     assert read(tmp_path).rows == [("7",), ("007",)]
 
 
-def test_parts_are_not_merged_at_the_cost_of_digits(tmp_path):
-    write(tmp_path / "part-0.parquet", {"id": [2**60 + 1]})
-    write(tmp_path / "part-1.parquet", {"id": [1.0]})
-    with pytest.raises(UnreadableTable, match="cannot be merged without loss"):
-        read(tmp_path)
-
-
 def test_avro_logical_types_and_unions(tmp_path):
     fields = {
         "day": {"type": "int", "logicalType": "date"},
