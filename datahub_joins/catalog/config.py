@@ -101,7 +101,11 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
 
     aws_config: AwsConnectionConfig | None = Field(None, description="Access to S3, as in the `s3` source.")
     verify_ssl: bool | str = Field(
-        True, description="Whether to verify S3's certificate, or a CA bundle's path."
+        True,
+        description="Whether to verify S3's certificate, or a CA bundle's path. `true` obeys `AWS_CA_BUNDLE`.",
+    )
+    requester_pays: bool = Field(
+        False, description="Agree to pay for the requests and the traffic to S3's Requester Pays buckets."
     )
     credential: HmacKey | None = Field(
         None, description="Access to GCS, as in the `gcs` source. Left out: application default credentials."
@@ -163,6 +167,12 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         False,
         description="Go on when the listing is empty, or most of the published joins would be retracted.",
     )
+    stateful_ingestion: dict[str, Any] | None = Field(
+        None,
+        repr=False,
+        description="Not needed, and ignored: the records in the catalog are this source's state, and it "
+        "always retracts the joins that no longer hold.",
+    )
 
     _check_dialect = field_validator("sql_dialect")(check_dialect)
 
@@ -195,7 +205,10 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         return Resources(self.max_table_bytes, self.max_run_bytes, self.dask_scheduler)
 
     def access(self) -> Access:
-        options: dict[str, dict[str, Any]] = {"s3": {"verify": self.verify_ssl}, "iceberg": self.catalog}
+        options: dict[str, dict[str, Any]] = {
+            "s3": {"verify": self.verify_ssl, "requester_pays": self.requester_pays},
+            "iceberg": self.catalog,
+        }
         if aws := self.aws_config:
             options["s3"] |= {
                 "session": aws.get_session,

@@ -6,12 +6,16 @@ s3fs would hold boto3 to the few versions that aiobotocore allows, which DataHub
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
+from datahub_joins.lake.refusals import ODD_KEY
 from datahub_joins.lake.stores import Access
+
+if TYPE_CHECKING:
+    from datahub_joins.lake.aws import AwsBucket
 
 _SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"} | dict.fromkeys(
     ("az", "abfs", "abfss", "wasb", "wasbs"), "az"
@@ -19,11 +23,20 @@ _SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"} | dic
 _EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure"}
 _COMMON = {"endpoint_url", "anonymous", "verify", "proxy", "retries"}
 _OPTIONS = {
-    "s3": {"session", "key", "secret", "token", "region"},
+    "s3": {"session", "key", "secret", "token", "region", "requester_pays"},
     "gs": {"key", "secret", "service_account", "service_account_key"},
     "az": {"account_name", "account_key", "sas_token", "client_id", "client_secret", "tenant_id"},
 }
-_AZURE_HOST = re.compile(r"(?:([^@]+)@)?([^.@]+)\.(?:blob|dfs)\.core\.windows\.net")
+_PUBLIC_AZURE = "core.windows.net"
+_AZURE_CLOUDS = {
+    _PUBLIC_AZURE: {},
+    "core.usgovcloudapi.net": {"authority_host": "https://login.microsoftonline.us"},
+    "core.chinacloudapi.cn": {"authority_host": "https://login.chinacloudapi.cn"},
+    "fabric.microsoft.com": {"use_fabric_endpoint": "true"},
+}
+"""The domains of Azure's storage accounts and of OneLake, with the settings that each needs."""
+_AZURE_HOST = re.compile(rf"(?:([^@]+)@)?([^.@]+)\.(?:blob|dfs)\.({'|'.join(map(re.escape, _AZURE_CLOUDS))})")
+_ODD_KEY = re.compile(r"(?:^|/)\.{0,2}(?:/|$)|[\x00-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
@@ -32,25 +45,35 @@ class Location:
     bucket: str
     key: str
     account: str | None = None
+    domain: str = _PUBLIC_AZURE
+
+    @property
+    def is_odd(self) -> bool:
+        """Whether the key is legal in the store, but refused or respelled by obstore and delta-rs."""
+        return bool(self.key and _ODD_KEY.search(self.key))
 
 
 def locate(uri: str) -> Location:
     scheme, _, rest = uri.partition("://")
     host, _, key = rest.partition("/")
     if (azure := _AZURE_HOST.fullmatch(host)) and _SCHEMES.get(scheme, "az") == "az":
-        container, account = azure.groups()
+        container, account, domain = azure.groups()
         if container is None:
             container, _, key = key.partition("/")
-        return Location("az", container, key, account)
+        return Location("az", container, key, account, domain)
     if scheme not in _SCHEMES:
         raise JoinsError(f"{scheme}:// is not a known store; use a folder, s3://, gs:// or an Azure URI")
+    if _SCHEMES[scheme] == "az" and "@" in host:
+        raise JoinsError(
+            f"An Azure host must be ACCOUNT.dfs. or ACCOUNT.blob. and one of {list(_AZURE_CLOUDS)}"
+        )
     return Location(_SCHEMES[scheme], host, key)
 
 
 def duckdb_uri(uri: str) -> str:
     """The spelling that DuckDB's httpfs and azure extensions take."""
     at = locate(uri)
-    host = f"{at.account}.blob.core.windows.net/" if at.account else ""
+    host = f"{at.account}.blob.{at.domain}/" if at.account else ""
     return f"{at.kind}://{host}{at.bucket}/{at.key}"
 
 
@@ -60,6 +83,8 @@ class Bucket:
     settings: dict[str, Any]
     """The keyword arguments of an obstore store."""
     store: Any
+    aws: "AwsBucket | None"
+    """boto3's way into the same bucket, if it has an S3 interface."""
 
 
 _buckets: list[tuple[object, Bucket]] = []
@@ -70,7 +95,7 @@ def bucket_of(at: Location, access: Access) -> Bucket:
     options = access.options.get(at.kind, {})
     # A session maker that was pickled for a worker is a new object each time, but its owner compares equal.
     comparable = {name: getattr(value, "__self__", value) for name, value in options.items()}
-    identity = (at.kind, at.account, at.bucket, comparable)
+    identity = (at.kind, at.account, at.domain, at.bucket, comparable)
     for known, bucket in _buckets:
         if known == identity:
             return bucket
@@ -81,90 +106,86 @@ def bucket_of(at: Location, access: Access) -> Bucket:
     allowed = _COMMON | _OPTIONS[at.kind]
     if unknown := sorted(options.keys() - allowed):
         raise JoinsError(f"Unknown {at.kind} options {unknown}; the options are {sorted(allowed)}")
-    protocol, settings = _settings(at, {name: value for name, value in options.items() if value is not None})
-    bucket = Bucket(protocol, settings, from_url(f"{protocol}://{at.bucket}", **settings))
+    given = {name: value for name, value in options.items() if value is not None}
+    protocol, settings, aws = _settings(at, {"retries": 8} | given)
+    bucket = Bucket(protocol, settings, from_url(f"{protocol}://{at.bucket}", **settings), aws)
     _buckets.append((identity, bucket))
     return bucket
 
 
-def _settings(at: Location, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    protocol = at.kind
+def _settings(at: Location, options: Mapping[str, Any]) -> tuple[str, dict[str, Any], "AwsBucket | None"]:
+    protocol, aws = at.kind, None
     if at.kind == "gs" and "key" in options:  # HMAC keys work only on Google's S3 interface.
         protocol = "s3"
         options = {"endpoint_url": "https://storage.googleapis.com", "region": "auto", **options}
+    settings: dict[str, Any] = {
+        "client_options": _client_options(at, options),
+        "retry_config": {"max_retries": options["retries"]},
+    }
     if protocol == "s3":
-        settings = _s3_settings(at.bucket, options)
+        from datahub_joins.lake.aws import AwsBucket
+
+        aws = AwsBucket(at.bucket, options)
+        config = aws.address() | ({"request_payer": "true"} if options.get("requester_pays") else {})
+        settings["credential_provider"] = None if options.get("anonymous") else aws.keys
     else:
         config = {name: options[name] for name in _OPTIONS[at.kind] & options.keys()}
         if at.account:
-            config["account_name"] = at.account
+            config |= {"account_name": at.account, **_AZURE_CLOUDS[at.domain]}
         if "endpoint_url" in options:
             config["endpoint" if protocol == "az" else "base_url"] = options["endpoint_url"]
-        settings = {"config": config}
+        elif at.domain != _PUBLIC_AZURE:
+            config["endpoint"] = f"https://{at.account}.blob.{at.domain}"
     if options.get("anonymous"):
-        settings["config"]["skip_signature"] = "true"
+        config["skip_signature"] = "true"
+    return protocol, settings | {"config": config}, aws
+
+
+def _client_options(at: Location, options: Mapping[str, Any]) -> dict[str, Any]:
     client: dict[str, Any] = {"allow_http": True, "timeout": "300s"}
     verify = options.get("verify", True)
-    if isinstance(verify, str):
-        client["root_certificate"] = Path(verify).read_bytes()
-    elif not verify:
+    if verify is True and at.kind == "s3":
+        from datahub_joins.lake.aws import configured_ca_bundle
+
+        verify = configured_ca_bundle() or True
+    if not verify:
         client["allow_invalid_certificates"] = True
+    elif verify is not True:
+        try:
+            client["root_certificate"] = Path(verify).read_bytes()
+        except OSError as error:
+            raise JoinsError(f"The CA bundle {verify} cannot be read: {error.strerror}") from None
     if "proxy" in options:
         client["proxy_url"] = options["proxy"]
-    retries = {"max_retries": options.get("retries", 8)}
-    return protocol, settings | {"client_options": client, "retry_config": retries}
-
-
-def _s3_settings(bucket: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """boto3 finds the credentials, so that profiles, SSO and roles work as they do in DataHub."""
-    import boto3
-    from botocore import UNSIGNED
-    from botocore.config import Config
-    from botocore.exceptions import ClientError
-
-    keys = (options.get("key"), options.get("secret"), options.get("token"))
-    session = options["session"]() if "session" in options else boto3.Session(*keys)
-    anonymous = options.get("anonymous")
-    credentials = None if anonymous else session.get_credentials()
-    if credentials is None and not anonymous:
-        raise JoinsError(f"No AWS credentials were found for the bucket {bucket}")
-    endpoint, region = options.get("endpoint_url"), options.get("region")
-    if not (endpoint and region):
-        # Unlike boto3, obstore does not follow a bucket to its region. S3 names it even when it refuses.
-        proxies = {"http": options["proxy"], "https": options["proxy"]} if "proxy" in options else None
-        config = Config(signature_version=UNSIGNED if anonymous else None, proxies=proxies)
-        client = session.client(
-            "s3", region, endpoint_url=endpoint, verify=options.get("verify"), config=config
-        )
-        try:
-            reply = client.head_bucket(Bucket=bucket)
-        except ClientError as error:
-            reply = error.response
-        region = reply["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", client.meta.region_name)
-        if not client.meta.endpoint_url.endswith(".amazonaws.com"):
-            endpoint = client.meta.endpoint_url
-
-    def sign() -> dict[str, Any]:
-        frozen = credentials.get_frozen_credentials()  # type: ignore[union-attr]
-        # boto3 renews a role's credentials at least ten minutes before they end.
-        expiry = datetime.now(timezone.utc) + timedelta(minutes=9)
-        return {
-            "access_key_id": frozen.access_key,
-            "secret_access_key": frozen.secret_key,
-            "token": frozen.token,
-            "expires_at": expiry,
-        }
-
-    settings = {"region": region} | ({"endpoint": endpoint} if endpoint else {})
-    return {"config": settings, "credential_provider": None if anonymous else sign}
+    if at.kind == "gs":
+        # Without this, Google decompresses an object that has `Content-Encoding: gzip`, and ignores ranges.
+        client["default_headers"] = {"Accept-Encoding": "gzip"}
+    return client
 
 
 def storage_options(uri: str, access: Access) -> tuple[str, dict[str, str]]:
-    """A URI and flat options for delta-rs, which is built on the same Rust library as obstore."""
+    """A URL and flat options for delta-rs, which is built on the same Rust library as obstore."""
     at = locate(uri)
+    if at.is_odd:
+        raise UnreadableTable(ODD_KEY)
     bucket = bucket_of(at, access)
     options = bucket.settings["config"] | bucket.settings["client_options"]
     if sign := bucket.settings.get("credential_provider"):
         options |= {f"aws_{name}": value for name, value in sign().items() if isinstance(value, str)}
+    if certificates := options.get("root_certificate"):
+        # delta-rs takes a CA bundle only as a proxy's, and then trusts it for every connection.
+        options["proxy_ca_certificate"] = certificates.decode(errors="replace")
+        options = options if "proxy_url" in options else options | _default_proxy()
     flat = {name: str(value).lower() if isinstance(value, bool) else value for name, value in options.items()}
-    return f"{bucket.protocol}://{at.bucket}/{at.key}", {n: v for n, v in flat.items() if isinstance(v, str)}
+    url = f"{bucket.protocol}://{at.bucket}/{quote(at.key)}"
+    return url, {name: value for name, value in flat.items() if isinstance(value, str)}
+
+
+def _default_proxy() -> dict[str, str]:
+    """The environment's proxy, or else one that no host goes through."""
+    from urllib.request import getproxies
+
+    proxies = getproxies()
+    if proxy := proxies.get("https") or proxies.get("all"):
+        return {"proxy_url": proxy, "proxy_excludes": proxies.get("no", "")}
+    return {"proxy_url": "http://127.0.0.1:0", "proxy_excludes": "*,0.0.0.0/0,::/0"}

@@ -1,19 +1,28 @@
-"""Listing and reading the objects of a cloud store."""
+"""Listing and reading the objects of a cloud store.
+
+obstore does the work, since it is the faster. On S3, boto3 takes the keys that obstore cannot spell.
+"""
 
 import io
-import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any, BinaryIO
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.buckets import bucket_of, locate
+from datahub_joins.lake.buckets import Bucket, Location, bucket_of, locate
+from datahub_joins.lake.formats import split_extension
 from datahub_joins.lake.limits import MB
+from datahub_joins.lake.refusals import MISSING, ODD_KEY, refusal
 from datahub_joins.lake.stores import CHANGED, Access, NotThere
 from datahub_joins.records.tables import DataFile
 
 _SHORTEST_RANGE = MB // 16
 _LONGEST_RANGE = 16 * MB
+_PARALLEL_REQUESTS = 16
+
+_Entry = Mapping[str, Any]
 
 
 def filesystem(uri: str, access: Access) -> tuple[Any, str]:
@@ -29,20 +38,66 @@ def list_files(uri: str, access: Access) -> list[DataFile]:
     at = locate(uri)
     base = uri.removesuffix(at.key).rstrip("/")
     with _causes(JoinsError, f"{uri} cannot be listed: "):
-        store = bucket_of(at, access).store
-        found = [entry for page in store.list(at.key or None, chunk_size=1000) for entry in page]
-        # Consoles and Hadoop leave an empty object for each folder.
-        folders = {entry["path"].rpartition("/")[0] for entry in found} | {at.key}
-        files = [entry for entry in found if entry["size"] or entry["path"] not in folders]
-        if at.key and not found:
-            files = [store.head(at.key)]
-    return [DataFile(f"{base}/{f['path']}", f["size"], _version(f)) for f in files]
+        bucket = bucket_of(at, access)
+        found = _entries(bucket, at)
+        if found is None:
+            found = [(bucket.aws if at.is_odd and bucket.aws else bucket.store).head(at.key)]
+    return [DataFile(f"{base}/{f['path']}", f["size"], _version(f)) for f in found]
+
+
+def _entries(bucket: Bucket, at: Location) -> list[_Entry] | None:
+    """The objects in a folder, or None if there is no such folder."""
+    from obstore.exceptions import InvalidPathError
+
+    # At a key's leading slash obstore does not fail: it drops the slash.
+    if not (bucket.aws and (at.is_odd if at.key else bucket.aws.has_leading_slashes())):
+        try:
+            found = [entry for page in bucket.store.list(at.key or None, chunk_size=1000) for entry in page]
+            return _without_markers(bucket, found, at.key) if found or not at.key else None
+        except InvalidPathError:
+            if not bucket.aws:
+                raise
+    exact: list[_Entry] = list(bucket.aws.entries(f"{at.key}/" if at.key else ""))
+    return exact if exact or not at.key else None
+
+
+def _without_markers(bucket: Bucket, entries: list[_Entry], root: str) -> list[_Entry]:
+    """Consoles and Hadoop leave an empty object for each folder, and obstore drops its final slash."""
+    folders = {root}
+    for folder in {entry["path"].rpartition("/")[0] for entry in entries}:
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
+    files = [entry for entry in entries if entry["size"] or entry["path"] not in folders]
+
+    def is_marker(key: str) -> bool:
+        try:
+            return bool(bucket.store.head(key)["size"])
+        except Exception as error:
+            return isinstance(error, FileNotFoundError)
+
+    # Only a request tells an empty folder named `t.parquet` from an empty file.
+    doubtful = [file["path"] for file in files if not file["size"] and split_extension(file["path"])[1]]
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        markers = set(compress(doubtful, pool.map(is_marker, doubtful)))
+    return [file for file in files if file["size"] or file["path"] not in markers]
 
 
 def read_whole(uri: str, access: Access) -> bytes:
-    at = locate(uri)
+    return bytes(_get(locate(uri), access)[1])
+
+
+def _get(at: Location, access: Access, span: tuple[int, int] | None = None) -> tuple[str, memoryview]:
+    """An object's version, and its bytes or a range of them."""
     with _causes(UnreadableTable, ""):
-        return bytes(bucket_of(at, access).store.get(at.key).bytes())
+        bucket = bucket_of(at, access)
+        if not at.is_odd:
+            reply = bucket.store.get(at.key, options={"range": span} if span else None)
+            return _version(reply.meta), memoryview(reply.bytes())
+        if not bucket.aws:
+            raise UnreadableTable(ODD_KEY)
+        entry, content = bucket.aws.get(at.key, span)
+        return _version(entry), memoryview(content)
 
 
 def open_file(file: DataFile, access: Access) -> BinaryIO:
@@ -82,43 +137,25 @@ class _Object(io.RawIOBase):
         return len(data)
 
     def _fetch(self, start: int, length: int) -> None:
-        with _causes(UnreadableTable, ""):
-            span = (start, min(start + length, self._file.size))
-            reply = bucket_of(self._at, self._access).store.get(self._at.key, options={"range": span})
-            if _version(reply.meta) != self._file.version:
-                raise UnreadableTable(CHANGED)
-            self._start, self._fetched = start, memoryview(reply.bytes())
+        version, content = _get(self._at, self._access, (start, min(start + length, self._file.size)))
+        if version != self._file.version:
+            raise UnreadableTable(CHANGED)
+        self._start, self._fetched = start, content
 
 
-def _version(entry: Mapping[str, Any]) -> str:
+def _version(entry: _Entry) -> str:
     return (entry["e_tag"] or str(entry["last_modified"])).strip('"')
 
 
 @contextmanager
 def _causes(failure: type[JoinsError], prefix: str) -> Iterator[None]:
-    """The libraries' own messages can hold signed URLs, so only the kind of fault is passed on."""
     try:
         yield
     except JoinsError:
         raise
     except Exception as error:
-        status = re.search(r"status code: (\d{3})", str(error))
-        code = status[1] if status else ""
-        if isinstance(error, FileNotFoundError) or code == "404":
-            if failure is not UnreadableTable:
-                raise NotThere(f"{prefix}it does not exist") from None
-            cause = "a file is missing"
-        elif type(error).__name__ in ("PermissionDeniedError", "UnauthenticatedError") or code in (
-            "401",
-            "403",
-        ):
-            cause = "access is denied; check the credentials and their permissions"
-        elif code in ("429", "503"):
-            cause = f"the store kept throttling requests (HTTP {code})"
-        elif code == "416":
-            cause = CHANGED
-        elif code:
-            cause = f"the store answered HTTP {code}"
-        else:
-            cause = f"the request failed ({type(error).__name__}); check the endpoint and the credentials"
-        raise failure(prefix + cause) from None
+        cause = refusal(error)
+        if cause == MISSING and failure is not UnreadableTable:
+            raise NotThere(f"{prefix}it does not exist") from None
+        unknown = f"the request failed ({type(error).__name__}); check the endpoint and the credentials"
+        raise failure(prefix + (cause or unknown)) from None

@@ -1,6 +1,8 @@
 import logging
+import ssl
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import boto3
@@ -9,6 +11,7 @@ from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
 from datahub_joins.lake import Access
+from tests.lake.certificates import write_certificates
 
 
 @dataclass
@@ -21,6 +24,10 @@ class Server:
     requests: Counter = field(default_factory=Counter)
     sent: Counter = field(default_factory=Counter)
     signers: set = field(default_factory=set)
+    verify: str | None = None
+    """The CA bundle, if the server speaks TLS."""
+    intercept: object = None
+    """Given each request, it may return a status, headers and a body to answer with."""
 
     def __post_init__(self):
         self._moto = create_backend_app("s3")
@@ -28,6 +35,9 @@ class Server:
     def __call__(self, request, respond):
         self.requests[request["PATH_INFO"]] += 1
         self.signers.add(request.get("HTTP_AUTHORIZATION", "").partition("Credential=")[2].split("/")[0])
+        if self.intercept and (answer := self.intercept(request)):
+            respond(*answer[:2])
+            return [answer[2]]
         if self.throttles:
             self.throttles -= 1
             respond("503 Slow Down", [])
@@ -52,18 +62,33 @@ class Server:
         from moto.core import DEFAULT_ACCOUNT_ID
         from moto.s3.models import s3_backends
 
-        boto3.client("s3", "us-east-1", endpoint_url=self.url).create_bucket(Bucket=name)
+        boto3.client("s3", "us-east-1", endpoint_url=self.url, verify=self.verify).create_bucket(Bucket=name)
         for key, content in dict(objects).items():
             s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(name, key, content)
         return f"s3://{name}"
 
 
-@pytest.fixture(scope="session")
-def s3():
+@contextmanager
+def serving(front, tls=None):
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    front = Server()
-    server = make_server("127.0.0.1", 0, front, threaded=True)
-    front.url = f"http://127.0.0.1:{server.server_port}"
+    server = make_server("127.0.0.1", 0, front, threaded=True, ssl_context=tls)
+    front.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield front
     server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with serving(Server()) as front:
+        yield front
+
+
+@pytest.fixture(scope="session")
+def private_s3(tmp_path_factory):
+    """The same buckets, behind a certificate from a private authority."""
+    bundle, identity = write_certificates(tmp_path_factory.mktemp("tls"))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(identity)
+    with serving(Server(verify=str(bundle)), tls) as front:
+        yield front
