@@ -1,11 +1,9 @@
 """A small index of a whole lake, which tells a search the few tables that are worth loading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from datahub_joins.discover.index import INTEGER, LakeIndex, Postings
 from datahub_joins.discover.naming import Names
@@ -45,20 +43,6 @@ class Finder:
             index.distinct,
             index.sketch_size / np.maximum(index.distinct, 1),
         )
-
-    def save(self, path: Path) -> None:
-        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        row = pa.record_batch(
-            {name: pa.LargeListArray.from_arrays([0, len(a)], a) for name, a in arrays.items()}
-        )
-        with pa.ipc.new_file(str(path), row.schema) as writer:
-            writer.write_batch(row)
-
-    @classmethod
-    def load(cls, path: Path) -> "Finder":
-        """Maps the file, so that a search reads only the pages that it touches."""
-        row = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
-        return cls(*(row[field.name].values.to_numpy() for field in fields(cls)))
 
     def overlapping(self, query: LakeIndex, column: int, near: int) -> tuple[np.ndarray, np.ndarray]:
         """The columns that share values with the query's, and roughly how many."""

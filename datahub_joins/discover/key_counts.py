@@ -5,6 +5,7 @@ A table of many files keeps its counts in the store, so that only the files that
 
 import hashlib
 import uuid
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ from datahub_joins.profile.hash_counts import counted
 from datahub_joins.profile.values import cell_hashes, key_hashes
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.tables import DataFile
+from datahub_joins.scratch import scratch_folder
 
 Form = tuple[tuple[str, ...], bool]
 """A key's columns, and whether their text is made canonical first."""
@@ -79,6 +81,8 @@ def job_for(profile: TableProfile, forms: dict[Form, int], keep: Path | None) ->
     folder = keep / folder_name(profile)
     unread, rows, kept = set(profile.table.files), profile.rows, []
     for path in sorted(folder.glob("*.parquet")):
+        if path.stem != _checksum(path):  # A damaged file is counted again.
+            continue
         segment = msgspec.msgpack.decode(pq.read_metadata(path).metadata[b"segment"], type=_Segment)
         if segment.files <= unread and segment.keys.issuperset(forms.values()):
             unread -= segment.files
@@ -110,17 +114,18 @@ def _keep(job: Job, folder: Path, access: Access, files: list[Path | bytes]) -> 
     for outdated in set(folder.glob("*.parquet")) - set(job.kept):
         outdated.unlink(missing_ok=True)
     segment = _Segment(frozenset(job.profile.table.files), frozenset(job.forms.values()), job.profile.rows)
-    draft = folder / f"{uuid.uuid4().hex}.partial"
-    try:
+    schema = _COUNTS.with_metadata({"segment": msgspec.msgpack.encode(segment)})
+    with scratch_folder(folder.parent) as scratch:
+        draft = scratch / "counts.parquet"
         draft.touch(mode=0o600)
-        unreadable = _write(
-            [job], access, draft, _COUNTS.with_metadata({"segment": msgspec.msgpack.encode(segment)})
-        )
-        if not unreadable:
-            files.append(draft.replace(draft.with_suffix(".parquet")))
-        return unreadable
-    finally:
-        draft.unlink(missing_ok=True)
+        if not (unreadable := _write([job], access, draft, schema)):
+            files.append(draft.replace(folder / f"{_checksum(draft)}.parquet"))
+    return unreadable
+
+
+def _checksum(path: Path) -> str:
+    with pa.memory_map(str(path)) as file:
+        return f"{zlib.crc32(file.read_buffer()):08x}"
 
 
 def _write(jobs: Sequence[Job], access: Access, sink: Path | pa.NativeFile, schema: pa.Schema) -> set[str]:

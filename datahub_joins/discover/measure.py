@@ -3,7 +3,6 @@
 import functools
 import glob
 import hashlib
-import tempfile
 import time
 import uuid
 from collections import defaultdict
@@ -25,6 +24,7 @@ from datahub_joins.profile.workers import map_tables
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scratch import scratch_folder
 
 KeyPair = tuple[Key, Key]
 
@@ -75,7 +75,7 @@ Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
 
 
 def cache_key(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> str:
-    sides = [(profiles[key.table].fingerprint, key.columns) for key in pair]
+    sides = [(profiles[key.table].fingerprint, profiles[key.table].hashing, key.columns) for key in pair]
     return hashlib.blake2b(repr(sides).encode(), digest_size=12).hexdigest()
 
 
@@ -109,14 +109,12 @@ def measure(
     resources.unread |= wanted.keys() - counted
     if not jobs:
         return {}
-    with tempfile.TemporaryDirectory(prefix="datahub-joins-") as folder:
-        work = functools.partial(
-            count_keys, access=access, scratch=None if resources.scheduler else Path(folder)
-        )
+    with scratch_folder() as folder:
+        work = functools.partial(count_keys, access=access, scratch=None if resources.scheduler else folder)
         paths, done = [], 0
         loads = [(job.profile.table.size, job.profile.table.format) for job in jobs]
         for group, (files, unreadable) in map_tables(work, jobs, loads, resources.scheduler):
-            paths += [file if isinstance(file, Path) else _saved(file, Path(folder)) for file in files]
+            paths += [file if isinstance(file, Path) else _saved(file, folder) for file in files]
             counted -= unreadable
             resources.unread |= unreadable
             done += len(group)

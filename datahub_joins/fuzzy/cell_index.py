@@ -1,7 +1,5 @@
 """Which columns of the lake show a value, or one a typo away, in their samples."""
 
-import os
-import tempfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, compress
@@ -9,14 +7,14 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from datahub_joins.fuzzy.columns import halves, halves_nearby
 from datahub_joins.fuzzy.samples import shown_tables
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
+from datahub_joins.store.arrays import load_arrays, save_arrays
 
-_FILE = "cell-index-1.arrow"
+_FILE = "cell-index-2.arrow"
 _TABLES_A_BATCH = 256
 _COMMONEST = 3_000
 """A token that more columns hold says too little to be worth its time."""
@@ -58,20 +56,13 @@ def _firsts(tables: Tables) -> np.ndarray:
 
 
 def _read(path: Path) -> tuple[Tables, np.ndarray]:
-    try:
-        stored = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
-    except (FileNotFoundError, pa.ArrowInvalid):
+    if (arrays := load_arrays(path)) is None:
         return [], np.empty(0, np.uint64)
-    return msgspec.json.decode(stored.schema.metadata[b"tables"], type=Tables), stored[0].to_numpy()
+    return msgspec.json.decode(arrays["tables"].tobytes(), type=Tables), arrays["entries"]
 
 
 def _write(path: Path, tables: Tables, entries: np.ndarray) -> None:
-    batch = pa.record_batch({"entry": entries}, metadata={"tables": msgspec.json.encode(tables)})
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with pa.ipc.new_file(draft := os.path.join(folder, path.name), batch.schema) as file:
-            file.write_batch(batch)
-        os.chmod(draft, 0o600)
-        os.replace(draft, path)
+    save_arrays(path, {"tables": np.frombuffer(msgspec.json.encode(tables), np.uint8), "entries": entries})
 
 
 def _updated(

@@ -2,9 +2,7 @@
 
 import contextlib
 import hashlib
-import os
 import re
-import tempfile
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -17,6 +15,7 @@ from datahub_joins.fuzzy.rows import Cells, Match
 from datahub_joins.lake import Access, filesystem
 from datahub_joins.lake.faults import reaching
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scratch import replacing
 
 _FORMAT = "1"
 _NAME = re.compile(r"crosswalk-[0-9a-f]{12}-[0-9a-f]{12}-[0-9a-f]{20}\.parquet")
@@ -72,20 +71,10 @@ class Crosswalks:
         content = _parquet(matches)
         with reaching("Crosswalks cannot be written to", self._location):
             if self._local:
-                self._replace(Path(self._path, name), content)
+                with replacing(Path(self._path, name)) as draft:
+                    draft.write_bytes(content)
             else:
                 self._files.pipe_file(f"{self._path}/{name}", content)
-
-    @staticmethod
-    def _replace(path: Path, content: bytes) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".crosswalk-")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
 
     def older_than(self, seconds: float) -> set[str]:
         old = set()

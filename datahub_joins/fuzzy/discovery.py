@@ -61,10 +61,12 @@ def fuzzy_joins(
     asked = only_pairs or (lambda left, right: True)
     folder = Crosswalks(crosswalks, access)
     stored = store.get("fuzzy", [_LAST_RUN])
-    last = msgspec.msgpack.decode(stored[_LAST_RUN], type=_Run) if stored else _Run()
+    last = store.decode(stored[_LAST_RUN], _Run) if stored else _Run()
     rejected = {decision.id for decision in store.decisions() if decision.verdict == "rejected"}
     setting = _digest(version("datahub-joins"), encoder.version, folder.uri(""))
-    state = {name: (profile.fingerprint, profile.relation) for name, profile in tables.items()}
+    state = {
+        name: (profile.fingerprint, profile.hashing, profile.relation) for name, profile in tables.items()
+    }
     inputs = _digest(setting, state, sorted(rejected), [(j.id, j.relation, j.confidence) for j in exact])
     written = folder.names()
     current = written.intersection(map(file_of, last.joins))

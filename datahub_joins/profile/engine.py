@@ -9,9 +9,10 @@ import duckdb
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
+from datahub_joins.scratch import scratch_folder
 
-_PROFILE_FORMAT = 2
-"""Raise this when canonical values or what a profile holds change: every table is then profiled again."""
+_PROFILE_FORMAT = 3
+"""Raise this when readers, canonical values or profiles change. Every table is then profiled and measured again."""
 _MEMORY_LIMIT = "768MB"
 
 
@@ -25,12 +26,12 @@ class NoRoom(JoinsError):
 @contextmanager
 def engine() -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with as many threads as Arrow has: one in a pool's worker, all cores otherwise."""
-    with tempfile.TemporaryDirectory(prefix="datahub-joins-") as spill:
+    with scratch_folder() as spill:
         config: dict = {
             "autoinstall_known_extensions": False,
             "memory_limit": _MEMORY_LIMIT,
             "preserve_insertion_order": False,
-            "temp_directory": spill,
+            "temp_directory": str(spill),
             "threads": min(pa.cpu_count(), 4),  # Each thread needs its own share of the memory limit.
         }
         try:

@@ -2,12 +2,10 @@
 
 import hashlib
 import itertools
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import jellyfish
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +23,7 @@ from datahub_joins.profile.styles import serial_dates
 from datahub_joins.profile.summary import summarise
 from datahub_joins.records.profiles import ColumnProfile, LocalFacts, Spelling, Style, TableProfile
 from datahub_joins.records.tables import Column, Skipped, Table
+from datahub_joins.scratch import scratch_folder
 
 _SAMPLE_ROWS = 256
 _WORD = 64
@@ -58,11 +57,11 @@ def profile_tables(
     """
     results: list[tuple[TableProfile, pa.Table] | Skipped] = []
     reads: list[Read] = []
-    with tempfile.TemporaryDirectory(prefix="datahub-joins-") as scratch:
+    with scratch_folder() as scratch:
         for table in tables:
             known = (styles or {}).get(table.name, ())
             try:
-                reads.append(read_table(table, access, copies, Path(scratch), keep_column, largest, known))
+                reads.append(read_table(table, access, copies, scratch, keep_column, largest, known))
             except UnreadableTable as error:
                 results.append(Skipped(table.name, str(error)))
     samples = [_sample(read) for read in reads]
@@ -145,7 +144,6 @@ def _column_profiles(reads: Sequence[Read], samples: Sequence[pa.Table]) -> list
             (fact["first_word"] or "")[:_WORD],
             (fact["last_word"] or "")[:_WORD],
             frequent,
-            tuple(map(jellyfish.soundex, frequent)) if kind == "text" else (),
             *((fact["low"], fact["high"], fact["mean"]) if kind == "integer" else ()),
         )
         spelling = spelling_of(tallies[number].style, fact["steps"])

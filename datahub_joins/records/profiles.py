@@ -40,7 +40,6 @@ class LocalFacts(Struct, frozen=True, gc=False):
     last_word: str
     frequent: tuple[str, ...]
     """The ten most frequent canonical values."""
-    soundex: tuple[str, ...]
     low: float | None = None
     """The range and mean of the distinct values of an integer column."""
     high: float | None = None
@@ -107,7 +106,7 @@ class TableProfile(Struct, frozen=True, gc=False):
 
     def wordless(self) -> "TableProfile":
         """Without the values that its local facts quote, so that it may outlast them."""
-        blank = {"first_word": "", "last_word": "", "frequent": (), "soundex": ()}
+        blank = {"first_word": "", "last_word": "", "frequent": ()}
         return replace(
             self, columns=tuple(replace(c, local=c.local and replace(c.local, **blank)) for c in self.columns)
         )

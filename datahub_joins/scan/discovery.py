@@ -6,6 +6,7 @@ from importlib.metadata import version
 import msgspec
 
 from datahub_joins.discover.models import Models
+from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.profile.resources import Resources
@@ -45,51 +46,63 @@ def find_joins(
 
     Pairs of tables for which `only_pairs` is false still compete, but are neither measured nor returned.
     """
-    profiles = sorted(profiles, key=lambda profile: profile.name)
-    ranking = load_models(store, models, access)
-    decisions = store.decisions()
-    wanted = only_pairs or (lambda left, right: True)
-    settings = msgspec.msgpack.encode(
-        (version("datahub-joins"), ranking.version, decisions, measure, min_confidence)
-    )
-    measurer = StoredMeasurer(
-        store,
-        profiles,
-        access,
-        wanted if measure else lambda *_: False,
-        progress,
-        resources=resources,
-        whole_lake=True,
-    )
-    joins = standing_joins(store, settings, profiles, measurer)
-    if joins is None:
-        # These imports take as long as all the rest of a scan that finds little changed.
-        from datahub_joins.discover.discovery import discover
-        from datahub_joins.discover.lake import Lake
-
-        found = discover(Lake(profiles), ranking, measurer, decisions, min_confidence, progress)
-        joins = found.joins
-        store.keep_ranking(None, afresh=True)
-        store.replace_near_misses(found.near_misses)
-        measurer.forget_others()
-        if measurer.complete:
-            keep_ranking(store, settings, profiles, joins)
-    if encoder:
-        from datahub_joins.fuzzy.discovery import fuzzy_joins
-
-        location = crosswalks or str(store.folder / "crosswalks")
-        fuzzy = fuzzy_joins(
+    with store.locked():
+        _check_current(store, profiles)
+        profiles = sorted(profiles, key=lambda profile: profile.name)
+        ranking = load_models(store, models, access)
+        decisions = store.decisions()
+        wanted = only_pairs or (lambda left, right: True)
+        settings = msgspec.msgpack.encode(
+            (version("datahub-joins"), ranking.version, decisions, measure, min_confidence)
+        )
+        measurer = StoredMeasurer(
             store,
             profiles,
-            joins,
-            encoder,
-            access=access,
-            crosswalks=location,
-            only_pairs=only_pairs,
+            access,
+            wanted if measure else lambda *_: False,
+            progress,
             resources=resources,
-            progress=progress,
+            whole_lake=True,
         )
-        joins = list({join.id: join for join in [*joins, *fuzzy]}.values())
-    joins = [join for join in joins if wanted(join.left.table, join.right.table)]
-    store.replace_joins(joins)
-    return apply_decisions(joins, decisions)
+        joins = standing_joins(store, settings, profiles, measurer)
+        if joins is None:
+            # These imports take as long as all the rest of a scan that finds little changed.
+            from datahub_joins.discover.discovery import discover
+            from datahub_joins.discover.lake import Lake
+
+            found = discover(Lake(profiles), ranking, measurer, decisions, min_confidence, progress)
+            joins = found.joins
+            store.keep_ranking(None, afresh=True)
+            store.replace_near_misses(found.near_misses)
+            measurer.forget_others()
+            if measurer.complete:
+                keep_ranking(store, settings, profiles, joins)
+        if encoder:
+            from datahub_joins.fuzzy.discovery import fuzzy_joins
+
+            location = crosswalks or str(store.folder / "crosswalks")
+            fuzzy = fuzzy_joins(
+                store,
+                profiles,
+                joins,
+                encoder,
+                access=access,
+                crosswalks=location,
+                only_pairs=only_pairs,
+                resources=resources,
+                progress=progress,
+            )
+            joins = list({join.id: join for join in [*joins, *fuzzy]}.values())
+        joins = [join for join in joins if wanted(join.left.table, join.right.table)]
+        store.replace_joins(joins)
+        return apply_decisions(joins, decisions)
+
+
+def _check_current(store: Store, profiles: Sequence[TableProfile]) -> None:
+    stored = store.fingerprints()
+    for profile in profiles:
+        if profile.table.files and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint:
+            raise JoinsError(
+                f"The store in {store.folder} is in use: another run has just profiled a different version of "
+                f"{profile.name}. Run again."
+            )

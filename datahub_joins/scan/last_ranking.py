@@ -41,7 +41,7 @@ def standing_joins(
 ) -> list[Join] | None:
     """The last ranking's joins, with those of slightly changed tables measured again. None if it is outdated."""
     stored, versions = store.ranking(), _versions(profiles)
-    last = msgspec.msgpack.decode(stored, type=_Ranking) if stored else None
+    last = store.decode(stored, _Ranking) if stored else None
     if last is None or last.settings != settings or last.current.keys() != versions.keys():
         return None
     changed = {name for name in versions if versions[name] != last.current[name]}

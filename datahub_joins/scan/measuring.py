@@ -45,8 +45,9 @@ class StoredMeasurer:
     def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
         keys = {pair: cache_key(pair, self._profiles) for pair in pairs}
         stored = self._store.get("measurements", keys.values())
-        decode = msgspec.msgpack.Decoder(Measurement).decode
-        found = {pair: decode(stored[key]) for pair, key in keys.items() if key in stored}
+        found = {
+            pair: self._store.decode(stored[key], Measurement) for pair, key in keys.items() if key in stored
+        }
         missing = [
             pair for pair in keys if pair not in found and self._may_read(pair[0].table, pair[1].table)
         ]
@@ -64,6 +65,6 @@ class StoredMeasurer:
         """Drop what the store holds of any pairs but the last that were asked for, and of tables that are gone."""
         self._store.put("measurements", self._latest, replace_all=True)
         live = {folder_name(profile) for profile in self._profiles.values() if profile.parts > 1}
-        for folder in self._counts.glob("*") if self._counts else ():
+        for folder in self._counts.glob("[!.]*") if self._counts else ():
             if folder.name not in live:
                 shutil.rmtree(folder, ignore_errors=True)

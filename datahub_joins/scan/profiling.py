@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, drop_copies, grown_relation
+from datahub_joins.lake.copies import copy_path, is_whole
+from datahub_joins.lake.relation import file_literal
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.growth import grown_columns
 from datahub_joins.profile.reading import KeepColumn
@@ -59,9 +61,25 @@ def profile_lake(
 
     `known` holds profiles from the catalog, which serve for unchanged tables that the store lacks.
     """
-    resources = resources or Resources()
+    with store.locked():
+        return _update_profiles(
+            store, listing, access, keep_column, known, resources or Resources(), progress
+        )
+
+
+def _update_profiles(
+    store: Store,
+    listing: Listing,
+    access: Access,
+    keep_column: KeepColumn | None,
+    known: Mapping[str, TableProfile] | None,
+    resources: Resources,
+    progress: Progress,
+) -> ProfileRun:
+    copies = store.folder / "copies"
     stored = {profile.name: profile for profile in store.profiles()}
-    steps = plan_reading(listing, stored, resources, keep_column, known)
+    usable = {name: profile for name, profile in stored.items() if not _has_lost_its_copy(profile, copies)}
+    steps = plan_reading(listing, usable, resources, keep_column, known)
     unchanged = {
         s.table.name: replace(s.earlier, table=s.table)
         for s in steps
@@ -82,7 +100,6 @@ def profile_lake(
         for s in steps
         if s.action not in ("unchanged", "wait")
     ]
-    copies = store.folder / "copies"
     work = functools.partial(
         _profile, access=access, copies=copies, keep=keep_column, largest=resources.largest_table
     )
@@ -119,6 +136,14 @@ def profile_lake(
         resources,
         current,
     )
+
+
+def _has_lost_its_copy(profile: TableProfile, copies: Path) -> bool:
+    """Whether the table's SQL reads a clean copy that was deleted, damaged, or moved with the store."""
+    if not profile.repair:
+        return False
+    copy = copy_path(copies, profile.table, [column.name for column in profile.columns])
+    return file_literal(copy.as_posix()) not in profile.relation or not is_whole(copy)
 
 
 def _profile(

@@ -3,9 +3,7 @@
 import functools
 import hashlib
 import os
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -28,6 +26,7 @@ from datahub_joins.scan.discovery import load_models
 from datahub_joins.scan.given_joins import measure_joins
 from datahub_joins.scan.naming import column_names, stored_profile
 from datahub_joins.store import Store
+from datahub_joins.store.arrays import load_arrays, save_arrays
 
 if TYPE_CHECKING:
     from datahub_joins.fuzzy.search import FuzzySearcher
@@ -147,14 +146,9 @@ class StoreSearch:
             msgspec.msgpack.encode(sorted(self._fingerprints.items())), digest_size=8
         ).hexdigest()
         path = self._store.folder / f"finder-{_FINDER_FORMAT}-{state}.arrow"
-        if not path.exists():
+        if (arrays := load_arrays(path)) is None:
             for outdated in self._store.folder.glob("finder-*.arrow"):
                 outdated.unlink(missing_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._store.folder) as private:
-                draft = Path(private) / path.name
-                draft.touch(mode=0o600)
-                Finder.of(self._profiles).save(draft)
-                draft.replace(path)
-        return Searcher(
-            self._tables, functools.partial(stored_profile, self._store), Finder.load(path), self._models
-        )
+            save_arrays(path, arrays := vars(Finder.of(self._profiles)))
+        profile = functools.partial(stored_profile, self._store)
+        return Searcher(self._tables, profile, Finder(**arrays), self._models)

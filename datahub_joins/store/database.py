@@ -1,13 +1,15 @@
 """The store's SQLite file. Every write is one transaction, so a killed run leaves it whole."""
 
+import logging
 import secrets
 import sqlite3
+import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
@@ -52,6 +54,7 @@ Shelf = Literal[
     "catalog",
     "descriptions",
 ]
+Record = TypeVar("Record")
 
 
 class Store:
@@ -98,7 +101,43 @@ class Store:
             with self._db:
                 yield self._db
         except sqlite3.DatabaseError as error:
+            if type(error) is sqlite3.DatabaseError:  # A full disk or a lock raises a subclass.
+                raise self._damaged() from error
             raise JoinsError(f"The store in {self.folder} cannot be used: {error}.") from error
+
+    def _damaged(self) -> JoinsError:
+        return JoinsError(
+            f"The store in {self.folder} is damaged. Delete its file {_FILE} and scan again. "
+            "Review decisions that never reached a catalog are lost with it."
+        )
+
+    def decode(self, blob: bytes, kind: type[Record]) -> Record:
+        try:
+            return msgspec.msgpack.decode(blob, type=kind)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise self._damaged() from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Runs that profile or discover take turns. Each first removes what a killed one left behind."""
+        from filelock import FileLock, Timeout
+
+        from datahub_joins.scratch import remove_abandoned
+
+        lock = FileLock(self.folder / "run.lock", mode=0o600)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            logging.getLogger("datahub_joins").warning(
+                "The store in %s is in use by another run. Waiting for it.", self.folder
+            )
+            lock.acquire()
+        try:
+            for parent in (Path(tempfile.gettempdir()), self.folder, *self.folder.glob("[!.]*/")):
+                remove_abandoned(parent)
+            yield
+        finally:
+            lock.release()
 
     def _rows(self, query: str, *parameters: str) -> list[tuple]:
         with self._transaction() as db:
@@ -121,19 +160,22 @@ class Store:
         return {row[0]: row[1:] for row in self._rows("SELECT name, fingerprint, hashing FROM profiles")}
 
     def profiles(self) -> list[TableProfile]:
-        decode = msgspec.msgpack.Decoder(TableProfile).decode
-        return [decode(blob) for (blob,) in self._rows("SELECT profile FROM profiles ORDER BY name")]
+        rows = self._rows("SELECT profile FROM profiles ORDER BY name")
+        return [self.decode(blob, TableProfile) for (blob,) in rows]
 
     def profile(self, name: str) -> TableProfile | None:
         rows = self._rows("SELECT profile FROM profiles WHERE name = ?", name)
-        return msgspec.msgpack.decode(rows[0][0], type=TableProfile) if rows else None
+        return self.decode(rows[0][0], TableProfile) if rows else None
 
     def sample(self, name: str) -> "pa.Table | None":
         """Rows spread evenly over the table, as text; all of them if the table is small."""
         import pyarrow as pa
 
         rows = self._rows("SELECT sample FROM samples WHERE name = ?", name)
-        return pa.ipc.open_stream(rows[0][0]).read_all() if rows else None
+        try:
+            return pa.ipc.open_stream(rows[0][0]).read_all() if rows else None
+        except (OSError, pa.ArrowException) as error:
+            raise self._damaged() from error
 
     def table_at(self, uri: str) -> str | None:
         rows = self._rows("SELECT name FROM profiles WHERE uri = ?", uri)
@@ -175,8 +217,7 @@ class Store:
             rows = self._rows(
                 "SELECT record FROM joins WHERE left_table = ? OR right_table = ?", table, table
             )
-        decode = msgspec.msgpack.Decoder(Join).decode
-        return apply_decisions((decode(blob) for (blob,) in rows), self.decisions())
+        return apply_decisions((self.decode(blob, Join) for (blob,) in rows), self.decisions())
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
@@ -207,7 +248,7 @@ class Store:
     def near_misses(self, tables: Collection[str] = ()) -> list[NearMiss]:
         """All, or those between these tables, likeliest first."""
         stored = self.get("near-misses", [min(tables)] if tables else None).values()
-        misses = [miss for blob in stored for miss in msgspec.msgpack.decode(blob, type=list[NearMiss])]
+        misses = [miss for blob in stored for miss in self.decode(blob, list[NearMiss])]
         wanted = (m for m in misses if not tables or {m.left.table, m.right.table} == set(tables))
         return sorted(wanted, key=lambda miss: -miss.confidence)
 
@@ -220,7 +261,7 @@ class Store:
 
     def decisions(self) -> list[Decision]:
         rows = self._rows("SELECT record FROM decisions ORDER BY id")
-        return [msgspec.msgpack.decode(blob, type=Decision) for (blob,) in rows]
+        return [self.decode(blob, Decision) for (blob,) in rows]
 
     def put_decisions(self, decisions: Iterable[Decision]) -> None:
         with self._transaction() as db:

@@ -50,7 +50,7 @@ def test_table_two_of_the_paper_worked_by_hand(tmp_path):
     }
     assert {name: statistics(column)[name] for name in expected} == pytest.approx(expected)
     assert (column.local.first_word, column.local.last_word) == ("bern", "rio de janeiro")
-    assert (column.local.frequent[:2], column.local.soundex[0]) == (("oslo", "new york"), "O240")
+    assert column.local.frequent[:2] == ("oslo", "new york")
 
 
 def test_every_kind_of_column_is_profiled(tmp_path):

@@ -25,7 +25,7 @@ def test_a_newer_or_a_damaged_store_is_refused_and_left_alone(tmp_path):
         db.execute("PRAGMA user_version = 1")
     assert Store(tmp_path).secret() == secret
     (tmp_path / "store.sqlite").write_bytes(b"not a database" * 100)
-    with pytest.raises(JoinsError, match="cannot be used"):
+    with pytest.raises(JoinsError, match="is damaged"):
         Store(tmp_path)
 
 
