@@ -17,6 +17,12 @@ def _plain(field_path: str) -> str:
     return get_simple_field_path_from_v2_field_path(field_path).strip().casefold()
 
 
+def field_names(table: Aspects) -> list[str]:
+    """The fields of a table's stored schema, spelled as our columns are."""
+    fields = table.get("schemaMetadata", {}).get("fields", ())
+    return [get_simple_field_path_from_v2_field_path(field["fieldPath"]).strip() for field in fields]
+
+
 class Fields:
     """The fields of one table's stored schema."""
 

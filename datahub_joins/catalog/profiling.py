@@ -42,7 +42,9 @@ class Profiling:
     ) -> None:
         self._config, self._publisher, self._sealer, self._report = config, publisher, sealer, report
         self._tables, self._records = inventory.tables, records
-        self._contents = {urn: sealer.open(records[urn]) for urn in self._tables if urn in records}
+        self._contents = {urn: sealer.open(record) for urn, record in records.items()}
+        self.redacted = {urn: record for urn in records if (record := self._redact(urn))}
+        """The records that hold columns which `column_pattern` now denies, without those."""
         self._listing = Listing(tuple(located.table for located in self._tables.values()), inventory.skipped)
         pattern = config.column_pattern
         self._keep_column = (
@@ -53,6 +55,28 @@ class Profiling:
         """The last profiles of changed tables that a later run will read."""
         self._vectors: dict[str, bytes] = {}
 
+    def denies(self, urn: str, column: str) -> bool:
+        """Whether `column_pattern` denies this column. It says nothing of another recipe's tables."""
+        located, record = self._tables.get(urn), self._records.get(urn)
+        name = located.table.name if located else record.name if record else None
+        return name is not None and not _keep_column(self._config.column_pattern, name, column)
+
+    def _redact(self, urn: str) -> TableRecord | None:
+        """A table that this run cannot read must lose its denied columns too, or `backfill` would join on them."""
+        profile = self._contents[urn].profile
+        if not (denied := {column.name for column in profile.columns if self.denies(urn, column.name)}):
+            return None
+        profile = replace(
+            profile,
+            fingerprint="",  # It fits no version of the table, which is therefore read again.
+            columns=tuple(column for column in profile.columns if column.name not in denied),
+            keys=tuple(key for key in profile.keys if denied.isdisjoint(key)),
+            excluded=(*profile.excluded, *sorted(denied)),
+        )
+        self._contents[urn] = content = replace(self._contents[urn], profile=profile, vectors=b"")
+        sealed = self._sealer.seal(urn, content)
+        return replace(self._records[urn], fingerprint="", encoder="", sealed=sealed)
+
     def changed(self) -> list[Located]:
         """The tables whose files are not those of their record."""
         return [
@@ -62,7 +86,11 @@ class Profiling:
         ]
 
     def _known(self) -> dict[str, TableProfile]:
-        return {self._tables[urn].table.name: content.profile for urn, content in self._contents.items()}
+        return {
+            located.table.name: self._contents[urn].profile
+            for urn, located in self._tables.items()
+            if urn in self._contents
+        }
 
     def reading(self) -> list[Step]:
         """What `profile` would read."""
@@ -107,14 +135,11 @@ class Profiling:
         urns = {located.table.name: urn for urn, located in self._tables.items()}
         self.profiles = {urns[profile.name]: profile for profile in run.profiles()}
         waiting = {urns[name]: self.profiles.pop(urns[name]) for name in run.waiting}
-        # From the record, since the store's relation may name partitions; but not with a column now excluded.
+        # From the record, since the store's relation may name partitions.
         self.waiting = {
             urn: replace(self._contents[urn].profile, table=profile.table)
             for urn, profile in waiting.items()
             if urn in self._contents
-            and all(
-                _keep_column(self._config.column_pattern, profile.name, c) for c in self._records[urn].columns
-            )
         }
         report.tables_waiting = len(waiting)
         report.tables_profiled += len(run.profiled)
@@ -162,7 +187,6 @@ class Profiling:
             publisher=self._publisher.name,
             name=profile.name,
             uri=profile.table.uri,
-            columns=tuple(column.name for column in profile.columns),
             secret=self._sealer.fingerprint,
             version=self._sealer.version(profile.table),
             fingerprint=self._sealer.profile_fingerprint(profile),

@@ -7,6 +7,7 @@ from functools import cached_property
 from datahub_joins.catalog.records import Display, JoinRecord, digest
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
+from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.resources import Resources
 from datahub_joins.progress import Progress
 from datahub_joins.scan.discovery import model_version
@@ -42,7 +43,8 @@ class Publisher:
     @cached_property
     def basis(self) -> str:
         """Joins between unchanged tables stay as published for as long as this does."""
-        return digest(model_version(self.store, self.models, self.access), self.min_confidence, self.dialect)
+        models = model_version(self.store, self.models, self.access)
+        return digest(hashing(), models, self.min_confidence, self.dialect)
 
 
 def check_retractions(before: Collection[JoinRecord], after: Collection[str], flag: str) -> None:

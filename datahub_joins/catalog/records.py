@@ -11,7 +11,8 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Evidence, Key, Matching, Origin, Relation, join_id
 from datahub_joins.records.profiles import Kind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A table's record of format 1 also lists its columns in the clear. Reading it drops them."""
 RESOURCE_TYPE = "datahubJoinsRecord"
 _PREFIX = "urn:li:platformResource:datahub-joins-"
 JOURNAL_URN = f"{_PREFIX}journal"
@@ -27,7 +28,6 @@ class TableRecord(Struct, frozen=True, tag="table"):
     publisher: str
     name: str
     uri: str
-    columns: tuple[str, ...]
     secret: str
     """The fingerprint of the secret behind `version`, `fingerprint` and `sealed`."""
     version: str
@@ -183,9 +183,9 @@ def to_aspect(record: Record) -> dict:
 def from_aspect(urn: str, aspect: dict) -> Record:
     try:
         content = msgspec.json.decode(aspect["value"]["blob"], type=dict)
-        if content["format"] != FORMAT_VERSION:
+        if content["format"] not in range(1, FORMAT_VERSION + 1):
             raise JoinsError(
-                f"The record {urn} has format {content['format']}, and this release reads format "
+                f"The record {urn} has format {content['format']}, and this release reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade datahub-joins."
             )
         return msgspec.convert(content, Record)

@@ -1,5 +1,6 @@
 """A person's verdict on a join, put in the store, in the catalog, or in both."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from datahub_joins.catalog.decisions import catalog_decisions, overrule, renamed, untag
+from datahub_joins.catalog.fields import field_names
 from datahub_joins.catalog.ledger import Ledger, urns_by_name
 from datahub_joins.catalog.reconcile import Wanted, reconcile
 from datahub_joins.catalog.records import DecisionRecord, TableRecord
@@ -99,9 +101,22 @@ class Review:
             )
             raise JoinsError(f"{len(records) or 'No'} profiled tables are named {key.table}. {choice}")
         (record,) = records.values()
-        if unknown := [name for name in key.columns if name not in record.columns]:
-            raise JoinsError(f"{record.name} has no column {unknown[0]}. It has {', '.join(record.columns)}.")
+        columns, advice = self._columns(record)
+        if unknown := [name for name in key.columns if name not in columns]:
+            raise JoinsError(
+                f"{record.name} has no column {unknown[0]}. It has {', '.join(columns)}.{advice}"
+            )
         return Key(record.table, key.columns)
+
+    def _columns(self, record: TableRecord) -> tuple[list[str], str]:
+        """A record's columns are encrypted, so without its secret the table's schema has to serve."""
+        from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer  # Its imports are slow.
+
+        sealer = Sealer(os.environ.get(SECRET_VARIABLE, ""))
+        if sealer.fingerprint == record.secret:
+            return [column.name for column in sealer.open(record).profile.columns], ""
+        advice = f" To name a column that its schema lacks, such as a partition's, set {SECRET_VARIABLE}."
+        return field_names(self._catalog.tables([record.table])[record.table]), advice
 
     def decide(self, subjects: Sequence[Subject], verdict: Verdict) -> None:
         catalog, ledger = self._catalog, self._ledger

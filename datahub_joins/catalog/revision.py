@@ -44,7 +44,12 @@ class Revision:
         encoder_failed: bool = False,
     ) -> None:
         """Joins may be added between `is_open` pairs."""
-        self._publisher, self._published, self._members = publisher, published, members
+        self._publisher, self._members = publisher, members
+        self._published = published = {
+            id_: join
+            for id_, join in published.items()
+            if not self._is_mine(join) or self._has_its_columns(join)
+        }
         self._is_open = is_open
         self._encoder, self._encoder_failed = encoder, encoder_failed
         self._urns = {member.profile.name: urn for urn, member in members.items()}
@@ -80,10 +85,13 @@ class Revision:
         """This run could not have found the join, so not finding it means nothing."""
         if join.matching == "fuzzy" and not self._encoder and (self._encoder_failed or self._same_data(join)):
             return True
-        return any(self._members[table].waiting for table in join.tables) or any(
-            column.name in self._members[end.table].profile.excluded
+        return any(self._members[table].waiting for table in join.tables)
+
+    def _has_its_columns(self, join: JoinRecord) -> bool:
+        """False once a column is dropped, excluded or named by its position. Its old name may have been a value."""
+        return all(
+            {column.name for column in self._members[end.table].profile.columns} >= set(end.key.columns)
             for end in (join.left, join.right)
-            for column in end.columns
         )
 
     def _was_in_reach(self, join: JoinRecord) -> bool:

@@ -23,7 +23,7 @@ from datahub_joins.catalog.pages import remove_pages
 from datahub_joins.catalog.profiling import Profiling
 from datahub_joins.catalog.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
-from datahub_joins.catalog.records import JoinRecord, TableRecord
+from datahub_joins.catalog.records import JoinRecord, TableRecord, table_record_urn
 from datahub_joins.catalog.report import LakeJoinsReport
 from datahub_joins.catalog.revision import Revision
 from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer
@@ -95,15 +95,20 @@ class Run:
         gone, moved = self.inventory.gone, self.inventory.moved
         decisions = self._decisions()
         rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}
-        at_stake = {
+        allowed = {
             id_: join
             for id_, join in ledger.joins.items()
-            if id_ not in rejected and (join.publisher == publisher.name or join.tables & gone)
+            if id_ not in rejected and not self._is_denied(join)
+        }
+        at_stake = {
+            id_: join
+            for id_, join in allowed.items()
+            if join.publisher == publisher.name or join.tables & gone
         }
         joins = {
             id_: join
-            for id_, join in ledger.joins.items()
-            if id_ not in rejected and not (id_ in at_stake and join.tables & self._dropped)
+            for id_, join in allowed.items()
+            if not (id_ in at_stake and join.tables & self._dropped)
         }
         basis, model = publisher.basis if config.discover else "", encoder.version if encoder else ""
         records = {urn: self.profiling.record(urn, basis, model) for urn in self.profiling.profiles}
@@ -156,6 +161,19 @@ class Run:
         report.joins_retracted = len(plan.retracted)
         return plan
 
+    def _is_denied(self, join: JoinRecord) -> bool:
+        """A denied column takes its joins with it. Another recipe that reads the same table keeps its own."""
+        denying = [
+            end.table
+            for end in (join.left, join.right)
+            if any(self.profiling.denies(end.table, column.name) for column in end.columns)
+        ]
+        return any(
+            join.publisher == self.publisher.name
+            or self.ledger.records_of([table])[table] == [table_record_urn(table, self.publisher.name)]
+            for table in denying
+        )
+
     def _decisions(self) -> Decisions:
         """Those of the catalog and of the store, which gets the ones that it lacks."""
         store, profiling = self.publisher.store, self.profiling
@@ -169,15 +187,13 @@ class Run:
         return decisions
 
     def _awaiting(self, unsettled: Iterable[TableRecord]) -> list[TableRecord]:
-        """Tables that sit this run out have not met its changes, so they are unsettled when they return."""
+        """The records of the tables that sit this run out. They have not met its changes, so they become unsettled."""
+        absent = self.records.keys() - self.profiling.profiles.keys() - self._dropped
+        records = [self.profiling.redacted.get(urn, self.records[urn]) for urn in sorted(absent)]
         # A return is no change, or two sets of tables that take turns would never come to rest.
         if all(_marked(record) == self.records.get(record.table) for record in unsettled):
-            return []
-        return [
-            _marked(record)
-            for urn, record in self.records.items()
-            if urn not in self.profiling.profiles and urn not in self._dropped
-        ]
+            return records
+        return list(map(_marked, records))
 
     def _revise(
         self, published: Joins, unsettled: set[str], encoder: Encoder | None, encoder_failed: bool

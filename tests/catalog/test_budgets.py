@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 
 from datahub_joins.catalog.pages import page_urn
 from tests.catalog.shop import SHOP_JOINS, customer_id, write_orders, write_shop
+from tests.catalog.test_column_names import sealed_columns
 
 
 def test_runs_under_a_budget_retract_nothing_and_catch_up(published):
@@ -70,5 +71,5 @@ def test_a_recipe_profiles_and_measures_on_a_dask_cluster(site):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(site.folder / "dask")}
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster), get_task_stream() as tasks:
         site.ingest(dask_scheduler=cluster.scheduler_address, column_pattern={"deny": [".*email"]})
-    assert len(tasks.data) >= 2 and site.tables()["customers"].columns == ("customer_id",)
+    assert len(tasks.data) >= 2 and sealed_columns(site, "customers") == ["customer_id"]
     assert {name for name, join in site.joins().items() if join.measured} == SHOP_JOINS

@@ -89,13 +89,6 @@ def test_no_planted_value_reaches_a_proposal_a_log_or_an_error(site, caplog):
     assert re.findall(rb"(?i).{0,80}(?:zebra|7654321)", b"\n".join(exposed + opened)) == []
 
 
-def test_an_excluded_column_is_in_no_record(site):
-    site.ingest(column_pattern={"deny": [r"customers\.email"]})
-    record = site.tables()["customers"]
-    assert record.columns == ("customer_id",)
-    assert [column.name for column in Sealer(SECRET).open(record).profile.columns] == ["customer_id"]
-
-
 def test_a_record_opens_only_with_its_secret_and_for_its_table(published):
     record = published.tables()["orders"]
     profile = Sealer(SECRET).open(record).profile
