@@ -24,7 +24,7 @@ _CAUSES = {
     r"\bencrypted\b|decrypt": "it is encrypted",
     r"unrecognized codec|codec .*(install|not built)": "it is compressed with a codec that is not installed",
     r"exceeded size limit|^ArrowCapacityError": "it is past a size limit of the {format} library",
-    r"^\w*NotImplemented|^DeltaProtocolError|unsupported|not (yet )?(supported|implemented)|format.version"
+    r"^\w*NotImplemented|^DeltaProtocolError|unsupported|not (yet )?(supported|implemented|recognized)|format.version"
     r"|(unhandled|unrecognized) \w* ?type|unknown type:": (
         "it uses a feature, version or type that the installed {format} library does not support"
     ),
