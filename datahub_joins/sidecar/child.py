@@ -2,6 +2,7 @@
 
 The parent writes one line to the child's standard input, with the token, which so appears in no list of
 processes. It then holds that pipe open: however the parent ends, the pipe closes and the child follows.
+A fork of the parent would keep the pipe open, so the child also ends when it is given another parent.
 """
 
 import os
@@ -9,6 +10,7 @@ import secrets
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import msgspec
@@ -72,7 +74,13 @@ class Child:
         self._process.communicate()
 
 
-def _follow_parent() -> None:
+def _exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(0)
+
+
+def _exit_when_pipe_closes() -> None:
     os.read(0, 1)  # Not sys.stdin, whose lock would be held when the interpreter shuts down.
     os._exit(0)
 
@@ -83,7 +91,8 @@ def main() -> None:
     os.dup2(2, 1)
     if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
         return
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_exit_when_pipe_closes, daemon=True).start()
+    threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
     order = msgspec.json.decode(line, type=_Order)
     try:
         listener = listen("127.0.0.1", 0, order.token)

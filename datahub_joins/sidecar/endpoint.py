@@ -86,13 +86,19 @@ class Endpoint:
     def embed(self, texts: Sequence[str], version: str) -> Vectors:
         self._expect(version, self.info().version)
         if len(texts) <= max(1, self.info().max_client_batch_size):
-            reply = self._send("POST", "embed", msgspec.json.encode({"inputs": texts}), self._timeout)
+            reply = self._send("POST", "embed", self._request(texts), self._timeout)
             if len(texts) == 1 or reply.status_code not in (413, 422):
                 self._checked(reply)
                 self._expect(version, reply.headers.get(wire.VERSION_HEADER, version))
                 return self._decode(reply, len(texts))
         half = len(texts) // 2
         return np.concatenate([self.embed(texts[:half], version), self.embed(texts[half:], version)])
+
+    def _request(self, texts: Sequence[str]) -> bytes:
+        """text-embeddings-inference refuses an empty text, and may refuse a long one unless told to cut it."""
+        if self.info().model_version is None:
+            texts = [text or " " for text in texts]
+        return msgspec.json.encode({"inputs": texts, "truncate": True})
 
     def _expect(self, version: str, served: str) -> None:
         if served != version:

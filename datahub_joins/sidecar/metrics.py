@@ -1,4 +1,7 @@
-"""The sidecar's Prometheus metrics, under the names that text-embeddings-inference uses."""
+"""The sidecar's Prometheus metrics.
+
+All but `te_batch_splits` and `te_batch_inference_duration` have the names that text-embeddings-inference uses.
+"""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 

@@ -65,12 +65,12 @@ def load_server(
     """A server that is ready to `run([listener])`, and what its /info says of the model."""
     with _never_collected():
         import torch
-        import uvicorn
         from loky import cpu_count
 
         from datahub_joins.polyjoin.hardware import choose_device, load_on
         from datahub_joins.sidecar.app import create_app
         from datahub_joins.sidecar.batcher import Batcher
+        from datahub_joins.sidecar.connections import TimedServer
         from datahub_joins.sidecar.metrics import Metrics
 
     chosen = choose_device(device)
@@ -95,7 +95,6 @@ def load_server(
     )
     try:
         app = create_app(batcher, metrics, info, token=token, max_queued=max_queued)
-        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_keep_alive=75)
-        yield uvicorn.Server(config), info
+        yield TimedServer(app), info
     finally:
         batcher.close()

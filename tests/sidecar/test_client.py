@@ -195,3 +195,18 @@ def test_the_token_comes_from_the_environment_and_loopback_skips_the_proxy(backb
 def test_an_endpoint_must_be_a_url(url):
     with pytest.raises(JoinsError, match="http or https URL"), connect([url]):
         pass
+
+
+def test_empty_and_long_texts_suit_a_server_that_refuses_them_by_default():
+    def strict(path, body):
+        if path == "/info":
+            return 200, TEI_INFO
+        if "" in body["inputs"]:
+            return 400, {}
+        if max(map(len, body["inputs"])) > 8 and not body.get("truncate"):
+            return 413, {}
+        return by_length([text[:8] for text in body["inputs"]])
+
+    with scripted(strict) as url, connect([url]) as encoder:
+        assert encoder.embed([]).shape == (0, 2)
+        assert lengths(encoder.embed(["abc", "", "a much longer text"])) == [3, 1, 8]

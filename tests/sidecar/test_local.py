@@ -1,6 +1,7 @@
 """Local mode and the `serve` command, as real processes."""
 
 import signal
+import socket
 import subprocess
 import sys
 
@@ -47,12 +48,15 @@ def test_the_child_starts_late_answers_only_us_is_replaced_when_killed_and_ends_
     assert set(encoder_processes(us)) == others
 
 
-def test_a_killed_parent_leaves_no_child_and_never_loaded_torch(backbone):
+@pytest.mark.parametrize("forks", [False, True])
+def test_a_killed_parent_leaves_no_child_and_never_loaded_torch(backbone, forks):
     script = (
-        "import sys\n"
+        "import os, sys\n"
         "from datahub_joins.sidecar.client import connect\n"
         "with connect(backbone=sys.argv[1]) as encoder:\n"
         "    encoder.embed(['a'])\n"
+        f"    if {forks} and os.fork() == 0:\n"
+        "        os._exit(len(os.read(0, 1)))\n"  # It outlives the parent, with copies of its pipes.
         "    print('torch' in sys.modules, flush=True)\n"
         "    input()"
     )
@@ -61,7 +65,7 @@ def test_a_killed_parent_leaves_no_child_and_never_loaded_torch(backbone):
         assert parent.stdout.readline() == "False\n"
         (child,) = encoder_processes(psutil.Process(parent.pid))
         parent.kill()
-    wait_until(lambda: not running(child))
+        wait_until(lambda: not running(child))
 
 
 def test_the_childs_failure_to_load_reaches_the_caller(tmp_path):
@@ -91,3 +95,19 @@ def test_serve_gives_the_version_of_local_mode_and_stops_cleanly(backbone, tmp_p
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
+
+
+def test_sigterm_ends_serve_while_a_client_stalls(backbone, tmp_path):
+    command = [sys.executable, "-m", "datahub_joins", "serve", "--port", "0", "--backbone", backbone]
+    with subprocess.Popen([*command, "--store", tmp_path], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = httpx.URL(server.stdout.readline().split()[-1])
+            with socket.create_connection((url.host, url.port), timeout=60) as stalled:
+                stalled.sendall(
+                    b"POST /embed HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\nexpect: 100-continue\r\n\r\n"
+                )
+                assert stalled.recv(100).startswith(b"HTTP/1.1 100")
+                server.terminate()
+                assert server.wait(20) in (0, -signal.SIGTERM)
+        finally:
+            server.kill()
