@@ -10,7 +10,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TORCH := torch==2.13.0
 
-.PHONY: run test models
+LOWEST := .venv-lowest
+UV := $(LOWEST)/bin/uv
+# The oldest Python that the project supports, if the PATH or pyenv has it.
+OLDEST_PYTHON = $(shell PYENV_VERSION=3.10 python3.10 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
+# The core is all that runs without torch or a browser.
+CORE_TESTS := tests --ignore=tests/polyjoin --ignore=tests/sidecar --ignore=tests/packaging --ignore=tests/report/test_page.py
+PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+.PHONY: run test test-lowest models
 
 run: .venv/has-encoder
 	@RUN=.run $(BIN)/datahub-joins ingest recipes/local.yml
@@ -25,7 +33,10 @@ test: .venv/has-everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
+
+test-lowest: $(LOWEST)/has-everything
+	$(LOWEST)/bin/pytest $(PARALLEL) $(CORE_TESTS)
 
 models: .venv/has-encoder
 	$(BIN)/python -m datahub_joins.train.shipped "$${DATA:?Name the data folder: make models DATA=folder}"
@@ -48,3 +59,15 @@ models: .venv/has-encoder
 .venv/has-everything: pyproject.toml | .venv/has-torch
 	$(INSTALL) --editable '.[all,dev]'
 	@touch $@ .venv/has-encoder
+
+# Each dependency but torch at its lower bound, beside DataHub's own sources for S3 and Delta Lake.
+# The test tools come second, at the newest versions that leave those as they are.
+$(LOWEST)/has-everything: pyproject.toml
+	$(OLDEST_PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check 'uv>=0.10'
+	echo torch > $(LOWEST)/excluded.txt
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --excludes $(LOWEST)/excluded.txt \
+		--editable '.[all]' 'acryl-datahub[s3,delta-lake]'
+	$(UV) pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
+	$(UV) pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt --editable '.[dev]'
+	@touch $@

@@ -1,5 +1,6 @@
 import os
 import random
+from importlib.util import find_spec
 
 # Before anything imports DataHub or a cloud SDK: tests reach only loopback and the model hub.
 os.environ.update(
@@ -16,6 +17,8 @@ for name in ("DATAHUB_JOINS_SECRET", "DATAHUB_JOINS_MODELS", "DATAHUB_GMS_URL", 
 
 import pytest  # noqa: E402
 
+from datahub_joins.errors import MissingExtra  # noqa: E402
+
 
 @pytest.fixture(autouse=True, scope="session")
 def no_version_check():
@@ -29,3 +32,14 @@ def no_version_check():
 @pytest.fixture
 def draw():
     return random.Random(7)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    """`make test-lowest` installs no torch, so it skips the tests whose fixtures start the encoder."""
+    try:
+        return (yield)
+    except (MissingExtra, ModuleNotFoundError) as error:
+        if find_spec("torch") is None and ("'torch'" in str(error) or "'encoder'" in str(error)):
+            pytest.skip("The encoder needs torch.")
+        raise

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from datahub_joins.errors import MissingExtra
 from datahub_joins.fuzzy.samples import Sample, canonical_samples, complete_keys
 from datahub_joins.fuzzy.spelling import holds_codes, read_cell
 from datahub_joins.polyjoin.protocol import Encoder, Vectors
@@ -153,10 +152,8 @@ class KeyIndex:
     def neighbours(self, queries: Vectors, k: int) -> list[list[Key]]:
         if not self.keys:
             return [[] for _ in queries]
-        try:
-            import faiss
-        except ImportError as error:
-            raise MissingExtra("Fuzzy discovery", "encoder") from error
+        import faiss
+
         k = min(k, len(self.keys))
         if len(queries) <= _EXACT_SEARCH:
             _, found = faiss.knn(queries, self.vectors, k, faiss.METRIC_INNER_PRODUCT)

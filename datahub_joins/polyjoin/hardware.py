@@ -53,7 +53,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated, bfloat16 is several times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def has_int8() -> bool:
