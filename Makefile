@@ -69,5 +69,6 @@ $(LOWEST)/has-everything: pyproject.toml
 	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --excludes $(LOWEST)/excluded.txt \
 		--editable '.[all]' 'acryl-datahub[s3,delta-lake]'
 	$(UV) pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
-	$(UV) pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt --editable '.[dev]'
+	$(UV) pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt --compile-bytecode \
+		--editable '.[dev]'
 	@touch $@

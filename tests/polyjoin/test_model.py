@@ -134,7 +134,7 @@ def test_a_retrained_adapter_brings_its_backbone_and_fits_any_copy_of_it(backbon
         (lambda adapter: b"", "not an encoder adapter"),
         (lambda adapter: b"\xff" * 100, "not an encoder adapter"),
         (lambda adapter: adapter[:-10], "is damaged"),
-        (lambda adapter: save_adapter({}, AdapterCard(2, "b", None, "d")), "has format 2"),
+        (lambda adapter: save_adapter({"a": torch.ones(1)}, AdapterCard(2, "b", None, "d")), "has format 2"),
     ],
 )
 def test_a_bad_adapter_says_what_to_do(backbone, tmp_path, damage, message):
