@@ -1,15 +1,17 @@
 """A recipe's listing beside its records: which tables take part, and which have gone or moved."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from datahub_joins.catalog.config import LakeJoinsConfig
 from datahub_joins.catalog.ledger import urns_by_name
 from datahub_joins.catalog.locating import Located, is_under, survey
+from datahub_joins.catalog.missing_tables import _marked
 from datahub_joins.catalog.records import TableRecord
 from datahub_joins.catalog.report import LakeJoinsReport
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake.stores import Access, is_gone
+from datahub_joins.records.tables import Table
 
 MASS_FLAG = "allow_mass_retraction: true"
 
@@ -25,7 +27,7 @@ class Inventory:
     ) -> None:
         self._config, self._access, self._catalog = config, access, catalog
         self._records, self._report = records, report
-        self.survey = survey(config, access)
+        self.survey = survey(config, access, self._shown_by_others)
         self.skipped = tuple(
             entry for entry in self.survey.skipped if config.table_pattern.allowed(entry.table)
         )
@@ -37,6 +39,11 @@ class Inventory:
         self.moved = {former[t.table.name]: urn for urn, t in self.tables.items() if t.table.name in former}
         """By its old URN, each table that now takes part under another, as after a change of urn_mapping."""
         self.gone = self._gone([record for record in unlisted if record.table not in relisted])
+
+    def _shown_by_others(self, urns: Iterable[str]) -> set[str]:
+        """The datasets that another source has put in the catalog. Without a server, none is known to be."""
+        known = self._catalog.known(urns) if self._catalog.online else ()
+        return {urn for urn, aspects in self._catalog.tables(known).items() if not _marked(aspects)}
 
     def _choose(self) -> dict[str, Located]:
         report, listed = self._report, self.survey.tables
@@ -73,8 +80,8 @@ class Inventory:
         """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
         empty = () if self._config.allow_mass_retraction else self.survey.empty_roots
         skipped = {entry.table for entry in self.survey.skipped}
-        # A workbook that is still listed has lost this sheet.
-        uris = {located.table.uri for located in self.survey.tables}
+        # Where listed tables read its files, it is a sheet that a workbook lost, or files that were regrouped.
+        uris = _files_and_folders(located.table for located in self.survey.tables) if unlisted else set()
         return {
             record.table
             for record in unlisted
@@ -82,3 +89,16 @@ class Inventory:
             and not any(is_under(record.uri, root) for root in empty)
             and (record.uri in uris or is_gone(record.uri, self._access))
         }
+
+
+def _files_and_folders(tables: Iterable[Table]) -> set[str]:
+    """Each file of the tables, and the folders between it and its table's. A lone file adds its own folder."""
+    uris = set()
+    for table in tables:
+        for file in table.files:
+            uri = file.uri
+            while uri not in uris and is_under(uri, table.uri):
+                uris.add(uri)
+                uri = uri.rpartition("/")[0]
+        uris |= {table.uri, *(file.uri.rpartition("/")[0] for file in table.files[:1])}
+    return uris

@@ -1,6 +1,7 @@
 """A recipe's tables, each with the URN that DataHub's own source for it gives."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from urllib.parse import quote_plus
@@ -9,14 +10,17 @@ from datahub.emitter.mce_builder import make_dataset_urn_with_platform_instance
 from datahub.utilities.urns.urn_iter import lowercase_dataset_urn
 
 from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.path_specs import root_of, tables_by_path
+from datahub_joins.catalog.path_specs import NAMED_BY_PARTITION, root_of, tables_by_path
 from datahub_joins.catalog.records import digest
 from datahub_joins.lake import Access, find_tables
+from datahub_joins.lake.paths import above_partitions, without_partition_values
 from datahub_joins.lake.stores import absolute
 from datahub_joins.records.tables import Skipped, Table
 
 _LONGEST_URN = 512
 _PLATFORMS = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gcs", "gcs": "gcs", "file": "file"}
+
+Shown = Callable[[Iterable[str]], set[str]]
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,26 @@ def default_publisher(config: LakeJoinsConfig) -> str:
     return f"{PurePosixPath(places[0]).name}-{digest(places, naming)[:8]}"
 
 
-def survey(config: LakeJoinsConfig, access: Access) -> Survey:
-    """Every table of the recipe's lake, before `table_pattern`."""
+def survey(config: LakeJoinsConfig, access: Access, shown: Shown = lambda urns: set()) -> Survey:
+    """Every table of the recipe's lake, before `table_pattern`.
+
+    `shown` picks the URNs that the catalog already shows. No other URN may hold a partition's value.
+    """
     found = Survey()
+
+    def catalogued_paths(paths: Iterable[str]) -> set[str]:
+        urns = {path: _dataset_urn(config, *_storage_dataset(path))[0] for path in paths}
+        there = shown(urns.values())
+        return {path for path, urn in urns.items() if urn in there}
+
     if config.lake:
         listing = find_tables(config.lake, access)
         found.skipped += listing.skipped
         found.empty_roots += [] if listing.tables else roots(config)
-        catalogued = config.lake.startswith("iceberg://")
-        datasets = [(table, *_lake_dataset(table, catalogued=catalogued)) for table in listing.tables]
+        datasets, refused = _lake_datasets(config, config.lake, listing.tables, shown)
+        found.skipped += refused
     else:
-        tables, found.skipped = tables_by_path(config.path_specs, access)
+        tables, found.skipped = tables_by_path(config.path_specs, access, catalogued_paths)
         datasets = [(table, *_storage_dataset(path)) for path, table in tables.items()]
         found.empty_roots = [
             root
@@ -68,7 +81,7 @@ def survey(config: LakeJoinsConfig, access: Access) -> Survey:
         ]
     owners: dict[str, str] = {}
     for table, platform, name in datasets:
-        located = _locate(config, table, platform, name)
+        located = Located(table, *_dataset_urn(config, platform, name))
         if len(quote_plus(located.urn)) > _LONGEST_URN:
             found.skipped.append(
                 Skipped(table.name, f"its URN is longer than DataHub's {_LONGEST_URN} bytes")
@@ -78,6 +91,27 @@ def survey(config: LakeJoinsConfig, access: Access) -> Survey:
         else:
             found.tables.append(located)
     return found
+
+
+def _lake_datasets(
+    config: LakeJoinsConfig, lake: str, tables: Iterable[Table], shown: Shown
+) -> tuple[list[tuple[Table, str, str]], list[Skipped]]:
+    """Each table with its platform and dataset name, less those that would publish a partition's value."""
+    catalogued, root = lake.startswith("iceberg://"), absolute(lake)
+    datasets = [(table, *_lake_dataset(table, catalogued=catalogued)) for table in tables]
+    # Only a table with a log can lie below a partition's folder, since other files there are parts.
+    revealing = {
+        table.name: _dataset_urn(config, platform, name)[0]
+        for table, platform, name in datasets
+        if table.format in ("delta", "iceberg")
+        and not catalogued
+        and above_partitions(f"{table.uri}/"[len(root) :]) is not None
+    }
+    there = shown(revealing.values())
+    refused = {name for name, urn in revealing.items() if urn not in there}
+    masked = sorted({without_partition_values(f"{name}/")[:-1] for name in refused})
+    kept = [dataset for dataset in datasets if dataset[0].name not in refused]
+    return kept, [Skipped(name, NAMED_BY_PARTITION) for name in masked]
 
 
 def _storage_dataset(uri: str) -> tuple[str, str]:
@@ -100,20 +134,30 @@ def _lake_dataset(table: Table, *, catalogued: bool = False) -> tuple[str, str]:
         # A warehouse keeps `namespace.table` in `namespace/table` or `namespace.db/table`.
         *namespace, last = table.name.split("/") if catalogued else name.split("/")[-2:]
         return "iceberg", ".".join([*(part.removesuffix(".db") for part in namespace), last])
+    if table.files and table.files[0].uri != table.uri:
+        return platform, "/".join([name, *_steps_below_folder(table)])
     return platform, "/".join([name, *(value for option, value in table.options if option == "sheet")])
+
+
+def _steps_below_folder(table: Table) -> list[str]:
+    """`shop/orders` may be some of the files in `shop`, and then needs a URN that is not the folder's."""
+    steps = table.name.split("/")
+    shared = (n for n in range(len(steps), 0, -1) if table.uri.endswith("/" + "/".join(steps[:n])))
+    return steps[next(shared, 0) :]
 
 
 def default_urn(table: Table) -> str:
     return make_dataset_urn_with_platform_instance(*_lake_dataset(table), None)
 
 
-def _locate(config: LakeJoinsConfig, table: Table, platform: str, name: str) -> Located:
+def _dataset_urn(config: LakeJoinsConfig, platform: str, name: str) -> tuple[str, str]:
+    """The URN, and the table's name in SQL if `urn_mapping` gives it one."""
     for rule in config.urn_mapping:
         if match := re.fullmatch(rule.pattern, name):
             mapped = match.expand(rule.name).lower() if rule.lowercase else match.expand(rule.name)
             urn = make_dataset_urn_with_platform_instance(
                 rule.platform, mapped, rule.platform_instance, rule.env
             )
-            return Located(table, urn, mapped)
+            return urn, mapped
     urn = make_dataset_urn_with_platform_instance(platform, name, config.platform_instance, config.env)
-    return Located(table, lowercase_dataset_urn(urn) if config.convert_urns_to_lowercase else urn)
+    return (lowercase_dataset_urn(urn) if config.convert_urns_to_lowercase else urn), ""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -11,8 +12,16 @@ from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, table_at
+from datahub_joins.lake.grouping import Grouper
+from datahub_joins.lake.paths import above_partitions, without_partition_values
 from datahub_joins.lake.stores import absolute, files_if_any
 from datahub_joins.records.tables import DataFile, Skipped, Table
+
+Groups = dict[str, tuple[PathSpec, list[DataFile]]]
+NAMED_BY_PARTITION = (
+    "its dataset name would show a partition's value; ingest it with DataHub's own source first, "
+    "or name the partition folder in the recipe"
+)
 
 
 def root_of(spec: PathSpec) -> str:
@@ -26,22 +35,30 @@ def root_of(spec: PathSpec) -> str:
     return absolute(root)
 
 
-def tables_by_path(path_specs: list[PathSpec], access: Access) -> tuple[dict[str, Table], list[Skipped]]:
-    """Each table under the path from which DataHub's own sources make its dataset name."""
+def tables_by_path(
+    path_specs: list[PathSpec], access: Access, catalogued: Callable[[Iterable[str]], set[str]]
+) -> tuple[dict[str, Table], list[Skipped]]:
+    """Each table under the path from which DataHub's own sources make its dataset name.
+
+    A path that holds a partition's value is used only if `catalogued` says that the catalog already shows it.
+    """
     specs = [spec for spec in path_specs if not spec.emit_folders_only]
     listings = {root: files_if_any(root, access) for root in dict.fromkeys(map(root_of, specs))}
-    groups: dict[str, tuple[PathSpec, list[DataFile]]] = {}
+    groups: Groups = {}
     for spec in specs:
         matched = _group(spec, listings[root_of(spec)])
         groups = {path: (spec, files) for path, files in matched.items()} | groups
+    groups, refused = _lifted_above_partitions(groups, access, catalogued)
     # A `{table}` in the file's name leaves a path that is neither the file nor a folder.
     uris = {
         path: absolute(path) if files[0].uri.startswith(f"{absolute(path)}/") else files[0].uri
         for path, (_, files) in groups.items()
     }
-    names = _names(uris, groups, [_folder(spec) for spec in specs])
+    root = _shared_folder([_folder(spec) for spec in specs])
+    names = _names(uris, groups, root)
     under = _files_by_folder({file for files in listings.values() for file in files}, set(uris.values()))
-    tables, skipped = {}, []
+    tables = {}
+    skipped = [Skipped(_relative(uri.rstrip("/"), root), NAMED_BY_PARTITION) for uri in sorted(refused)]
     for path, (spec, files) in sorted(groups.items()):
         try:
             table = _table(spec, uris[path], files, under.get(uris[path], files), access)
@@ -50,6 +67,36 @@ def tables_by_path(path_specs: list[PathSpec], access: Access) -> tuple[dict[str
         else:
             tables[path] = replace(table, name=names[path])
     return tables, skipped
+
+
+def _lifted_above_partitions(
+    groups: Groups, access: Access, catalogued: Callable[[Iterable[str]], set[str]]
+) -> tuple[Groups, set[str]]:
+    """Make one table, at the folder above, of the paths that would publish a partition's value.
+
+    Also gives the places where that would merge different tables, without the values.
+    """
+    # The folders that the recipe spells out are names that its author chose.
+    below = {path: f"{absolute(path)}/"[len(_folder(spec)) :] for path, (spec, _) in groups.items()}
+    revealing = {path for path in groups if above_partitions(below[path]) is not None}
+    revealing -= catalogued(revealing)
+    lifted: Groups = {}
+    refused = set()
+    for path in sorted(revealing):
+        spec, files = groups[path]
+        inside = below[path][len(above_partitions(below[path]) or "") :]
+        if "{table}" in spec.include and "=" not in inside.split("/")[-2]:
+            refused.add(_folder(spec) + without_partition_values(below[path]))
+        else:
+            lifted.setdefault(f"{path}/"[: -len(inside)].rstrip("/") or ".", (spec, []))[1].extend(files)
+    kept = {path: group for path, group in groups.items() if path not in revealing}
+    for path, (spec, files) in lifted.items():
+        by_path = {file.uri[len(absolute(path)) + 1 :]: file for file in files}
+        if path not in kept and any(group.title for group in Grouper(by_path, access).groups()):
+            refused.add(absolute(path))
+        else:
+            kept.setdefault(path, (spec, files))
+    return kept, refused
 
 
 def _table(spec: PathSpec, uri: str, allowed: list[DataFile], under: list[DataFile], access: Access) -> Table:
@@ -89,15 +136,21 @@ def _files_by_folder(files: set[DataFile], folders: set[str]) -> dict[str, list[
     return under
 
 
-def _names(
-    uris: dict[str, str], groups: dict[str, tuple[PathSpec, list[DataFile]]], folders: list[str]
-) -> dict[str, str]:
-    """As the commands name tables: the path from the root, without the extension unless two would collide."""
+def _relative(uri: str, root: str) -> str:
+    """A table at the root itself takes the root's name."""
+    return uri.rpartition("/")[2] if f"{uri}/" == root else uri.removeprefix(root)
+
+
+def _shared_folder(folders: list[str]) -> str:
     shared = takewhile(
         lambda steps: len(set(steps)) == 1, zip(*(f.split("/") for f in folders), strict=False)
     )
-    root = "".join(f"{steps[0]}/" for steps in shared)
-    whole = {path: uri.removeprefix(root) for path, uri in uris.items()}
+    return "".join(f"{steps[0]}/" for steps in shared)
+
+
+def _names(uris: dict[str, str], groups: Groups, root: str) -> dict[str, str]:
+    """As the commands name tables: the path from the root, without the extension unless two would collide."""
+    whole = {path: _relative(uri, root) for path, uri in uris.items()}
     extension = re.compile(
         rf"(\.(csv|tsv|jsonl?|parquet|avro))?(\.({'|'.join(SUPPORTED_COMPRESSIONS)}))?$", re.I
     )

@@ -1,6 +1,5 @@
 """Find the tables of a lake, and name them."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,32 +10,31 @@ from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake.faults import reading
-from datahub_joins.lake.formats import ICEBERG_METADATA, known_format, sniff_format, split_extension
-from datahub_joins.lake.stores import Access, absolute, list_files, open_file
+from datahub_joins.lake.formats import format_of_false_workbook, known_format, sniff_format, split_extension
+from datahub_joins.lake.grouping import Grouper
+from datahub_joins.lake.paths import FileName, is_hidden, without_partition_values
+from datahub_joins.lake.stores import Access, absolute, list_files
+from datahub_joins.lake.strays import extension_of, is_stray_json, may_describe
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 
-_LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/\d[^/]*|{ICEBERG_METADATA.pattern})$")
-_PART = re.compile(r"part-(?:[rm]-)?(?:\d|[0-9a-f]{8}).*|\d{6}_\d+(?:\..*)?")
-_PARTITION = re.compile(r"(?:^|(?<=/))[^=/]+=[^/]*/")
-_HIDDEN = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$")
-_NOT_DATA = re.compile(r"(?:package|package-lock|datapackage|composer|manifest|.*schema|.*metadata)\.json")
+# Any trace of a log counts. If the log cannot be read, its table is skipped, and not read as loose files.
+_ICEBERG_LOG = r"metadata/(?:[^/]*\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro)"
+_LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/[^/]+|{_ICEBERG_LOG})$")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _STORE_FILE = "store.sqlite"
 _STORE_DATA = ("copies/", "counts/", "crosswalks/", "search-crosswalks/")
-_SMALL_JSON = 256 * 1024
 
 
 class _Candidate(NamedTuple):
-    """A file or a folder that may be a table."""
+    """A file, or files under one folder, that should be a table."""
 
-    path: str
-    """From the lake's root."""
+    name: str
+    full_name: str
+    """For when another table has the same name."""
     uri: str
+    format: str | None
     files: Sequence[DataFile]
-
-    @property
-    def is_file(self) -> bool:
-        return self.files[0].uri == self.uri
+    fault: str = ""
 
 
 def find_tables(lake: str, access: Access = Access()) -> Listing:
@@ -48,25 +46,27 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     root = absolute(lake)
     denied: list[str] = []
     files = list_files(root, access, denied=denied.append)
-    denied = [path for path in denied if not _HIDDEN.search(path[len(root) :])]
+    denied = [path for path in denied if not is_hidden(path[len(root) :])]
     inside_tables: set[str] = set()
     found: list[tuple[str, str, Table | Skipped]] = []
-    for candidate in _candidates(root, files):
-        stem = split_extension(candidate.path)[0] if candidate.is_file else candidate.path
+    for candidate in _candidates(root, files, access):
+        names = candidate.name, candidate.full_name
         try:
             if closed := {path for path in denied if path.startswith(f"{candidate.uri}/")}:
                 inside_tables |= closed
                 raise UnreadableTable("one of its folders cannot be listed")
             if any(_NOT_UNICODE.search(file.uri) for file in candidate.files):
                 raise UnreadableTable("its path is not valid UTF-8; rename it")
-            tables = [] if _is_stray(candidate, access) else _tables(candidate.uri, candidate.files, access)
+            if candidate.fault or not candidate.format:
+                raise UnreadableTable(candidate.fault)
+            tables = _tables(candidate.uri, candidate.format, candidate.files, access)
         except UnreadableTable as error:
-            short, full = (_NOT_UNICODE.sub("?", name) for name in (stem, candidate.path))
+            short, full = (_NOT_UNICODE.sub("?", name) for name in names)
             found.append((short, full, Skipped("", str(error))))
             continue
         for table in tables:
             sheet = f"/{table.name}" if len(tables) > 1 else ""
-            found.append((stem + sheet, candidate.path + sheet, table))
+            found.append((candidate.name + sheet, candidate.full_name + sheet, table))
     uses = Counter(short for short, _, _ in found)
     named = sorted(
         ((short if uses[short] == 1 else full, each) for short, full, each in found), key=itemgetter(0)
@@ -74,9 +74,15 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     return Listing(
         tuple(replace(each, name=name) for name, each in named if isinstance(each, Table)),
         (
-            *(Skipped(name, each.cause) for name, each in named if isinstance(each, Skipped)),
             *(
-                Skipped(path[len(root) + 1 :], "the folder cannot be listed")
+                Skipped(without_partition_values(name), each.cause)
+                for name, each in named
+                if isinstance(each, Skipped)
+            ),
+            *(
+                Skipped(
+                    without_partition_values(f"{path[len(root) + 1 :]}/")[:-1], "the folder cannot be listed"
+                )
                 for path in denied
                 if path not in inside_tables
             ),
@@ -101,78 +107,56 @@ def table_at(
     uri = absolute(uri)
     files = list_files(uri, access) if files is None else files
     wanted = known_format(format) if format else None
-    tables = _tables(uri, files, access, wanted, keep_file) if files else []
+    with reading(wanted or split_extension(uri)[1] or "a known format"):
+        # A log always decides: read without it, deleted rows would come back.
+        if not (format := _log_format(uri, files)):
+            if wanted in ("delta", "iceberg") and files:
+                raise UnreadableTable(f"it has no {wanted} log")
+            kept = [
+                f for f in files if not is_hidden(f.uri[len(uri) :]) and (not keep_file or keep_file(f.uri))
+            ]
+            format, files = _data_files(uri, kept, access, wanted)
+    tables = _tables(uri, format, files, access) if format else []
     if not tables:
         raise JoinsError(f"{uri} holds no data file of a known format, such as .csv, .parquet or .json")
     return replace(tables[0], name=name or split_extension(uri.rpartition("/")[2])[0])
 
 
-def _candidates(root: str, files: Sequence[DataFile]) -> Iterator[_Candidate]:
-    own_name = root.rpartition("/")[2]
-    if len(files) == 1 and files[0].uri == root:
-        yield _Candidate(own_name, root, files)
-        return
-    prefix = f"{root.rstrip('/')}/"
-    files = _outside_stores(files)
-    paths = [file.uri[len(prefix) :] for file in files]
-    logged = {path[: log.start()] for path in paths if (log := _LOG.search(path))}
-    parted = {path[: path.rfind("/") + 1] for path in paths if _PART.fullmatch(path.rpartition("/")[2])}
-    # The lake's root is left out: a file there is a table, even if someone put partitions beside it.
-    partitioned = {
-        (folder, split_extension(path)[1])
-        for path in paths
-        if (folder := _above_partitions(path)) and not _HIDDEN.search(path)
+def _candidates(root: str, files: Sequence[DataFile], access: Access) -> Iterator[_Candidate]:
+    above, _, own_name = root.rpartition("/")
+    prefix = f"{above if len(files) == 1 and files[0].uri == root else root.rstrip('/')}/"
+    by_path = {file.uri[len(prefix) :]: file for file in _outside_stores(files)}
+    logged: dict[str, list[DataFile]] = {
+        path[: log.start()]: [] for path in by_path if (log := _LOG.search(path))
     }
-    members = defaultdict(list)
-    for path, file in zip(paths, files, strict=True):
-        above = ("", *(path[: slash.end()] for slash in re.finditer("/", path)))
-        owner = next((folder for folder in above if folder in logged), None)
-        if owner is None and not _HIDDEN.search(path):
-            owner = _above_partitions(path)
-            if owner is None and (
-                above[-1] in parted or (above[-1], split_extension(path)[1]) in partitioned
-            ):
-                owner = above[-1]
-        if owner is not None and not _HIDDEN.search(owner):
-            members[owner].append(file)
-        elif not _HIDDEN.search(path) and split_extension(path)[1]:
-            yield _Candidate(path, file.uri, [file])
-    for folder, inside in members.items():
-        yield _Candidate(folder[:-1] or own_name, (prefix + folder)[:-1], inside)
-
-
-def _above_partitions(path: str) -> str | None:
-    """The folder that holds the path's first `key=value` folder."""
-    partition = _PARTITION.search(path) if "=" in path else None
-    return path[: partition.start()] if partition else None
+    loose = {}
+    for path, file in by_path.items():
+        folders = ("", *(path[: slash.end()] for slash in re.finditer("/", path))) if logged else ()
+        if (owner := next((folder for folder in folders if folder in logged), None)) is not None:
+            logged[owner].append(file)
+        elif file.uri == root or not is_hidden(path):
+            loose[path] = file
+    for folder, inside in logged.items():
+        if inside and not is_hidden(folder):
+            name, uri = folder[:-1] or own_name, (prefix + folder)[:-1]
+            yield _Candidate(name, name, uri, _log_format(uri, inside), inside)
+    for group in Grouper(loose, access).groups(logged):
+        members = [loose[path] for path in group.paths]
+        if group.folder is None or members[0].uri == root:
+            full, uri = group.paths[0], members[0].uri
+            name = split_extension(full)[0]
+        else:
+            name = group.folder + group.title if group.title else group.folder[:-1] or own_name
+            full = f"{name}*.{group.format}" if group.title or group.fault else name
+            uri = (prefix + group.folder)[:-1]
+        yield _Candidate(name, full, uri, group.format, members, group.fault)
 
 
 def _outside_stores(files: Sequence[DataFile]) -> Sequence[DataFile]:
     """A store may be kept inside its lake, but the copies and crosswalks in it are no tables."""
     stores = [file.uri.removesuffix(_STORE_FILE) for file in files if file.uri.endswith(f"/{_STORE_FILE}")]
-    own = tuple(store + inside for store in stores for inside in _STORE_DATA)
+    own = tuple(store + inside for store in stores for inside in (_STORE_FILE, *_STORE_DATA))
     return [file for file in files if not file.uri.startswith(own)] if own else files
-
-
-def _is_stray(candidate: _Candidate, access: Access) -> bool:
-    """Whether a JSON file is settings or a description, not rows."""
-    file = candidate.files[0]
-    if not candidate.is_file or not file.uri.lower().endswith(".json"):
-        return False
-    if _NOT_DATA.fullmatch(file.uri.rpartition("/")[2].lower()):
-        return True
-    if file.size > _SMALL_JSON:
-        return False
-    from datahub_joins.lake.json_records import wrapped_rows
-
-    with reading("json"), open_file(file, access) as stream:
-        try:
-            document = json.loads(stream.read())
-        except (ValueError, RecursionError):
-            return False  # JSON Lines, or a fault that the reader will name.
-    if isinstance(document, dict):
-        return wrapped_rows(document) is None
-    return not (isinstance(document, list) and any(isinstance(item, dict) for item in document))
 
 
 def _log_format(uri: str, files: Sequence[DataFile]) -> str | None:
@@ -180,17 +164,11 @@ def _log_format(uri: str, files: Sequence[DataFile]) -> str | None:
     return "delta" if "_" in logs else "iceberg" if logs else None
 
 
-def _tables(
-    uri: str,
-    files: Sequence[DataFile],
-    access: Access,
-    wanted: str | None = None,
-    keep_file: Callable[[str], bool] | None = None,
-) -> list[Table]:
+def _tables(uri: str, format: str, files: Sequence[DataFile], access: Access) -> list[Table]:
     """The table in a file or folder, not yet named; or a workbook's tables, named by their sheets."""
-    # A log always decides: read without it, deleted rows would come back.
-    format = _log_format(uri, files)
-    with reading(format or wanted or split_extension(uri)[1] or "a known format"):
+    if format == "excel":
+        return _sheets(uri, tuple(files), access)
+    with reading(format):
         if format == "delta":
             from datahub_joins.lake.delta import delta_table
 
@@ -199,46 +177,52 @@ def _tables(
             from datahub_joins.lake.iceberg import iceberg_table
 
             return [iceberg_table("", uri, files, access)]
-        if wanted in ("delta", "iceberg"):
-            raise UnreadableTable(f"it has no {wanted} log")
-        kept = [
-            f for f in files if not _HIDDEN.search(f.uri[len(uri) :]) and (not keep_file or keep_file(f.uri))
-        ]
-        format, data = _data_files(uri, kept, access, wanted)
-        if format is None:
-            return []
-        if format != "excel":
-            return [Table("", uri, format, data)]
-        from datahub_joins.lake.excel import table_sheets
+    return [Table("", uri, format, tuple(files))]
 
-        return [
-            Table(sheet, uri, format, data, (("sheet", sheet),)) for sheet in table_sheets(data[0], access)
-        ]
+
+def _sheets(uri: str, files: tuple[DataFile, ...], access: Access) -> list[Table]:
+    try:
+        with reading("excel"):
+            from datahub_joins.lake.excel import table_sheets
+
+            sheets = table_sheets(files[0], access)
+    except UnreadableTable:
+        with reading("excel"):
+            format = format_of_false_workbook(files[0], access)
+        if format is None:
+            raise
+        return [Table("", uri, format, files)]
+    return [Table(sheet, uri, "excel", files, (("sheet", sheet),)) for sheet in sheets]
 
 
 def _data_files(
     uri: str, files: Sequence[DataFile], access: Access, wanted: str | None
-) -> tuple[str | None, tuple[DataFile, ...]]:
+) -> tuple[str | None, Sequence[DataFile]]:
+    """The format and the parts of a file or folder that the caller says is one table."""
     if len(files) == 1 and files[0].uri == uri:
-        return wanted or split_extension(uri)[1] or sniff_format(files[0], access), tuple(files)
+        return wanted or split_extension(uri)[1] or sniff_format(files[0], access), files
     by_format = defaultdict(list)
     for file in files:
-        name = file.uri.rpartition("/")[2]
-        stem, format = split_extension(name)
-        if (format and not _NOT_DATA.fullmatch(name)) or (
-            file.size and "." not in stem and not stem.isupper()
-        ):
+        stem, format = split_extension(file.uri.rpartition("/")[2])
+        if format or (file.size and not stem.isupper() and extension_of(stem) in _part_extensions(stem)):
             by_format[format].append(file)
-    if bare := by_format.pop(None, None):
+    for format in ("json", None):
+        by_format[format] = _without_descriptions(by_format[format], access)
+    if bare := by_format.pop(None):
         if format := wanted or sniff_format(bare[0], access):
             by_format[format] += bare
-        elif not by_format and any(_PART.fullmatch(file.uri.rpartition("/")[2]) for file in bare):
+        elif not any(by_format.values()) and FileName.of(bare[0].uri).starts_an_export:
             raise UnreadableTable("its files have no extension; name their format in a path spec")
-    if wanted in by_format:
-        by_format = defaultdict(list, {wanted: by_format[wanted]})
-    if len(by_format) > 1:
-        raise UnreadableTable(
-            f"it mixes {' and '.join(sorted(map(str, by_format)))} files; choose one in a path spec"
-        )
-    format, data = next(iter(by_format.items()), (None, []))
-    return format, tuple(sorted(data, key=lambda file: file.uri))
+    formats = [wanted] if by_format[wanted] else sorted(str(each) for each in by_format if by_format[each])
+    if len(formats) > 1:
+        raise UnreadableTable(f"it mixes {' and '.join(map(str, formats))} files; choose one in a path spec")
+    return (formats[0], sorted(by_format[formats[0]], key=lambda file: file.uri)) if formats else (None, [])
+
+
+def _part_extensions(name: str) -> tuple[str, ...]:
+    return ("", "txt", "dat") if FileName.of(name).starts_an_export else ("",)
+
+
+def _without_descriptions(files: list[DataFile], access: Access) -> list[DataFile]:
+    """Only a file that is named as a schema or a manifest is opened, since a part may hold a single record."""
+    return [file for file in files if not (may_describe(file) and is_stray_json(file, access))]

@@ -66,7 +66,7 @@ def s3():
 
 def ours(**settings):
     config = LakeJoinsConfig.model_validate(settings)
-    found = survey(config, config.access())
+    found = survey(config, config.access(), shown=set)  # As if the stock source had run.
     assert found.skipped == []
     return {located.table.name: located.urn for located in found.tables}
 
