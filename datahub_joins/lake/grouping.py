@@ -86,10 +86,13 @@ class Grouper:
                 unknown[home, self._names[path].words, extension_of(path)].append(path)
         for (home, _, extension), paths in unknown.items():
             first = next((path for path in paths if self._files[path].size), paths[0])
-            is_export = self._names[first].starts_an_export or above_partitions(first) is not None
+            name = self._names[first]
+            is_export = name.starts_an_export or above_partitions(first) is not None
+            # A hash alone may name anything, such as a picture in a cache.
+            holds_rows = name.starts_an_export and not extension and (any(name.words) or name.numbers)
             try:
                 format = format_by_content(self._files[first], self._access)
-                if not format and not extension and self._files[first].size and self._names[first].is_part:
+                if not format and holds_rows and self._files[first].size:
                     raise UnreadableTable("its files have no extension; name their format in a path spec")
                 if format in ("csv", "tsv") and not is_export:
                     raise UnreadableTable("it seems to be delimited text; rename it, or give it a path spec")
@@ -181,8 +184,8 @@ class Grouper:
             return self._agree(paths, *sorted(batches.values())[:2])
         if not name.starts_an_export:
             return owns_folder and len(paths) > 1 and self._agree(paths, *paths[:2])
-        if len(paths) < 2 or name.is_first_of_spark:
-            return True
+        if len(paths) < 2 or (name.is_part and name.numbers and not int(name.numbers[0])):
+            return True  # Parts that are counted from zero leave no doubt.
         ends = [self._head(paths[0]), self._head(paths[-1])]
         return (name.is_part or any(head.columns for head in ends)) and all_same_schema(ends)
 
@@ -199,14 +202,13 @@ class Grouper:
         """A few other files beside an export, such as a backfill, are parts if they have its columns."""
         if len(others) > _SAMPLED_FILES:
             return []
+        others = [series for series in others if series.format == table.format]
         named = sum(len(series.paths) for series in others if series.title and not self._is_stray(series))
         few = named < max(len(table.paths), 2)
         return [
             path
             for series in others
-            if series.format == table.format
-            and (few or not series.title)
-            and self._fits(series, table, in_doubt=not series.title)
+            if (few or not series.title) and self._fits(series, table, in_doubt=not series.title)
             for path in series.paths
         ]
 

@@ -67,7 +67,8 @@ class Head:
 
 def _first_records(file: DataFile, access: Access) -> list[dict[str, Any]]:
     text = next(TextFile(file, access).blocks(), b"").decode()
-    records, at, decoder = [], 0, json.JSONDecoder()
+    records: list[Any] = []
+    at, decoder = 0, json.JSONDecoder()
     with contextlib.suppress(ValueError):  # The block may end inside a record.
         while len(records) < _ROWS:
             record, at = decoder.raw_decode(text, _BETWEEN_RECORDS.match(text, at).end())  # type: ignore[union-attr]

@@ -25,8 +25,8 @@ def every_file(site):
     return [{"include": f"{site.lake}/**/*.csv", "allow_double_stars": True}]
 
 
-def ingest_lake(site):
-    config = {"lake": str(site.lake), "create_missing_tables": True, "store": str(site.folder / "store")}
+def ingest_lake(site, **config):
+    config |= {"lake": str(site.lake), "create_missing_tables": True, "store": str(site.folder / "store")}
     pipeline = run_pipeline({"type": "lake-joins", "config": config}, site.sink, pipeline_name="shop")
     pipeline.raise_from_status()
     return pipeline.source.get_report()
@@ -80,6 +80,6 @@ def test_tables_that_share_a_folder_get_their_own_urns_and_regrouped_files_lose_
     ingest_lake(site)
     assert "raw/sales_0_0_0>customers" in site.joins()
     write_orders(site.lake / "raw/sales_0_1_0.csv")
-    ingest_lake(site)
+    ingest_lake(site, allow_mass_retraction=True)
     assert site.joins()["raw/sales>customers"].left.table == dataset(site.lake / "raw/sales")
     assert "raw/sales_0_0_0>customers" not in site.joins()

@@ -206,8 +206,9 @@ def test_data_that_is_not_read_is_skipped_with_its_cause(tmp_path):
     write(tmp_path / "frame.feather", b"ARROW1")
     write(tmp_path / "notes.txt", "First, read this.\nThen, read that.\n")
     write(tmp_path / "settings.json", json.dumps({"dev": {"host": "a"}, "prod": {"host": "b"}}))
+    write(tmp_path / "hive/000000_0", "1\x01a\n2\x01b\n")
     found = causes(tmp_path)
-    assert set(found) == {"db", "frame.feather", "grid", "stops.txt"}
+    assert set(found) == {"db", "frame.feather", "grid", "hive", "stops.txt"}
     assert "JSON Lines" in found["grid"] and "delimited text" in found["stops.txt"]
 
 
