@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from datahub_joins.lake import Access
+from datahub_joins.lake.stores import files_if_any
 from tests.catalog.gms import TOKEN, Gms
 from tests.catalog.shop import SECRET, Site, write_shop
 
@@ -42,8 +44,16 @@ def site(prepared, gms, monkeypatch):
     """The shop's lake, in the catalog as DataHub's own source puts it there."""
     folder, snapshots = prepared
     site = Site(folder / "site", gms)  # Always the same path, since URNs hold it.
+    # A new copy of a file is a new version of it, so the lake stays in place until a test changes it.
+    if files_if_any(str(site.lake), Access()) == snapshots.get("files"):
+        site.lake.rename(folder / "unchanged")
+    else:
+        shutil.copytree(folder / "original", folder / "unchanged")
+        snapshots.pop("published", None)
     shutil.rmtree(site.folder, ignore_errors=True)
-    shutil.copytree(folder / "original", site.lake)
+    site.folder.mkdir()
+    (folder / "unchanged").rename(site.lake)
+    snapshots["files"] = files_if_any(str(site.lake), Access())
     monkeypatch.chdir(site.folder)
     return _start_from(site, snapshots, "catalogued", site.catalog_tables)
 
