@@ -89,7 +89,8 @@ def _answer(error: BaseException) -> tuple[int, str]:
     if isinstance(reply := getattr(error, "response", None), dict):
         return reply["ResponseMetadata"]["HTTPStatusCode"], reply["Error"].get("Code", "")
     # The Rust libraries' errors have no fields. Their text ends with the status and the store's XML answer.
-    answer = re.search(r"status code: (\d{3})(?:.*?<Code>(\w+)</Code>)?", str(error), re.DOTALL)
+    # delta-rs breaks that text into lines, with colour codes between the words and the number.
+    answer = re.search(r"status code.{1,40}?\b(\d{3}) (?:.*?<Code>(\w+)</Code>)?", str(error), re.DOTALL)
     return (int(answer[1]), answer[2] or "") if answer else (0, "")
 
 
