@@ -15,11 +15,11 @@ import click
 import datahub_joins
 from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.encoder_options import device_option
-from datahub_joins.polyjoin.hardware import choose_device
-from datahub_joins.polyjoin.training.corpus import SampledTable, hold_back, sampled_table
-from datahub_joins.polyjoin.training.loop import train_adapter
-from datahub_joins.polyjoin.training.settings import Settings
-from datahub_joins.polyjoin.weights import ADAPTER_FILE, DEFAULT_BACKBONE, Weights
+from datahub_joins.encoder.hardware import choose_device
+from datahub_joins.encoder.training.key_corpus import SampledTable, hold_back, sampled_table
+from datahub_joins.encoder.training.loop import train_adapter
+from datahub_joins.encoder.training.settings import Settings
+from datahub_joins.encoder.weights import ADAPTER_FILE, DEFAULT_BACKBONE, Weights
 
 # Sized for minutes on one CPU core. What is not named here is the paper's.
 SHIPPED = Settings(epochs=4, keys_per_epoch=512, keys_per_step=8, learning_rate=2e-5, cell_weight=4)

@@ -22,12 +22,12 @@ import torch
 from build_encoder import SHIPPED, described_tables
 
 from datahub_joins.cli.encoder_options import device_option
-from datahub_joins.polyjoin.hardware import choose_device, load_on
-from datahub_joins.polyjoin.training import scoring
-from datahub_joins.polyjoin.training.corpus import SampledTable, hold_back
-from datahub_joins.polyjoin.training.examples import draw_keys
-from datahub_joins.polyjoin.training.loop import train_adapter
-from datahub_joins.polyjoin.weights import DEFAULT_BACKBONE, Weights, choose_weights
+from datahub_joins.encoder.hardware import choose_device, load_on
+from datahub_joins.encoder.training import validation as scoring
+from datahub_joins.encoder.training.batches import draw_keys
+from datahub_joins.encoder.training.key_corpus import SampledTable, hold_back
+from datahub_joins.encoder.training.loop import train_adapter
+from datahub_joins.encoder.weights import DEFAULT_BACKBONE, Weights, choose_weights
 
 ABLATIONS = {
     "no-n-ary": replace(SHIPPED, max_key_columns=1),

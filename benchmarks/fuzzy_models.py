@@ -9,9 +9,9 @@ import click
 
 import datahub_joins
 from datahub_joins.cli.encoder_options import endpoint_option
-from datahub_joins.fuzzy.examples import training_tasks
-from datahub_joins.fuzzy.training import gather, train
-from datahub_joins.sidecar.client import connect
+from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.train.matcher import gather, train
+from datahub_joins.train.matcher_examples import training_tasks
 
 
 @click.command(help=__doc__)

@@ -22,11 +22,11 @@ from product import COMMAND
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from datahub_joins.cli import main as datahub_joins
-from datahub_joins.fuzzy.examples import PARTLY_LABELLED, LabelledFiles, training_tasks
-from datahub_joins.fuzzy.training import gather, train
-from datahub_joins.fuzzy.vectors import CachedEncoder
-from datahub_joins.sidecar.client import connect
+from datahub_joins.discover.index.key_vectors import CachedEncoder
+from datahub_joins.encoder.sidecar.client import connect
 from datahub_joins.store import Store
+from datahub_joins.train.matcher import gather, train
+from datahub_joins.train.matcher_examples import PARTLY_LABELLED, LabelledFiles, training_tasks
 
 FOLDS = 5
 SET_FOLDS = {"countries": 0, "autofj/Country": 0, "autojoin": 1, "magellan": 2, "semajoin": 3}

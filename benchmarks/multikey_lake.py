@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from datahub_joins.fuzzy.examples import mistype
+from datahub_joins.train.matcher_examples import mistype
 
 ROWS, PARTITIONS, QUERIES, DECOYS = 50, 3, 5, 10
 NOISE = 0.9

@@ -13,9 +13,9 @@ from datasketch import MinHash, MinHashLSHEnsemble
 from references import merged_lake
 
 from datahub_joins import JoinFinder
-from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.propose import reference_pairs
-from datahub_joins.profile.values import canonical_columns
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.propose.overlaps import reference_pairs
+from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.train.labels import read_labels
 
 

@@ -24,12 +24,12 @@ import click
 from build_encoder import described_tables
 
 from datahub_joins.cli.encoder_options import device_option
-from datahub_joins.polyjoin.hardware import choose_device
-from datahub_joins.polyjoin.model import load_encoder
-from datahub_joins.polyjoin.protocol import Encoder
-from datahub_joins.polyjoin.training.examples import draw_keys
-from datahub_joins.polyjoin.weights import DEFAULT_BACKBONE, choose_weights
-from datahub_joins.sidecar.client import connect
+from datahub_joins.encoder.hardware import choose_device
+from datahub_joins.encoder.model import load_encoder
+from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.encoder.training.batches import draw_keys
+from datahub_joins.encoder.weights import DEFAULT_BACKBONE, choose_weights
 
 Embed = Callable[[list[str]], object]
 

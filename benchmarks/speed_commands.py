@@ -20,9 +20,9 @@ from product import COMMAND, run, timed
 from stand_in import Server
 
 from datahub_joins import JoinFinder
-from datahub_joins.fuzzy.examples import LabelledFiles
 from datahub_joins.records.joins import Key
 from datahub_joins.train.labels import read_labels, write_labels
+from datahub_joins.train.matcher_examples import LabelledFiles
 
 TASKS = {"small": "countries/cow_iso", "large": "magellan/amazon_walmart"}
 ALBUM, TRACK, CUSTOMER = (f"keys/chinook/{name}" for name in ("Album", "Track", "Customer"))

@@ -10,25 +10,25 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datahub_joins.budget import TABLE_BYTES, Resources
 from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
-from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Join, Key
-from datahub_joins.scan.naming import table_name
 from datahub_joins.store import Store
+from datahub_joins.store.lookup import table_name
 
 if TYPE_CHECKING:
-    from datahub_joins.catalog.review import Verdict
-    from datahub_joins.fuzzy.files import Matches
+    from datahub_joins.catalog.admin.review import Verdict
+    from datahub_joins.encoder.protocol import Encoder
+    from datahub_joins.graph.join_graph import Findings
+    from datahub_joins.graph.paths import Chain
     from datahub_joins.lake import Access
-    from datahub_joins.polyjoin.protocol import Encoder
-    from datahub_joins.report.chains import Chain
+    from datahub_joins.matching.file_pairs import Matches
+    from datahub_joins.pipeline.explaining import Explanation
+    from datahub_joins.pipeline.planning import Step
+    from datahub_joins.pipeline.profiling import ProfileRun
     from datahub_joins.report.exports import Format
-    from datahub_joins.report.findings import Findings
-    from datahub_joins.scan.explaining import Explanation
-    from datahub_joins.scan.planning import Step
-    from datahub_joins.scan.profiling import ProfileRun
-    from datahub_joins.scan.searching import Method
+    from datahub_joins.search.searcher import Method
 
 __all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
 
@@ -66,7 +66,7 @@ class JoinFinder:
     def profile(self, lake: Location) -> ProfileRun:
         """Profile new and changed tables, and forget removed ones. An unreadable table is a warning."""
         from datahub_joins.lake import find_tables
-        from datahub_joins.scan.profiling import profile_lake
+        from datahub_joins.pipeline.profiling import profile_lake
 
         listing = find_tables(os.fspath(lake), self._access())
         if not listing.tables and not listing.skipped:
@@ -82,7 +82,7 @@ class JoinFinder:
     def plan(self, lake: Location) -> list[Step]:
         """What `profile` would read of each table. It only lists the lake, and writes nothing."""
         from datahub_joins.lake import find_tables
-        from datahub_joins.scan.planning import plan_reading
+        from datahub_joins.pipeline.planning import plan_reading
 
         stored = {}
         if Store.exists(self.store):
@@ -100,7 +100,7 @@ class JoinFinder:
         """Find and measure the joins of a lake, or of what `profile` has just returned. Best first."""
         run = self.profile(lake) if isinstance(lake, str | os.PathLike) else lake
 
-        from datahub_joins.scan.discovery import find_joins
+        from datahub_joins.pipeline.finding import find_joins
 
         with self._open() as store, self._encoder(store.models_location(self.models)) as encoder:
             return find_joins(
@@ -140,7 +140,7 @@ class JoinFinder:
 
         With `failures`, a query that fails gets no joins, and its error goes there by its position.
         """
-        from datahub_joins.scan.searching import StoreSearch
+        from datahub_joins.search.searcher import StoreSearch
 
         with (
             self._open() as store,
@@ -162,7 +162,7 @@ class JoinFinder:
 
     def explain(self, left: str, right: str) -> Explanation:
         """Why two tables were, or were not, suggested to each other."""
-        from datahub_joins.scan.explaining import explain_tables
+        from datahub_joins.pipeline.explaining import explain_tables
 
         with self._open() as store:
             return explain_tables(store, left, right)
@@ -177,8 +177,8 @@ class JoinFinder:
         min_score: float | None = None,
     ) -> Matches:
         """For each row of the left file, its match in the right one, if it has a sure one. Needs no store."""
-        from datahub_joins.fuzzy.files import check_keys, match_rows, read_rows
-        from datahub_joins.fuzzy.rows import MIN_SCORE, RowMatcher
+        from datahub_joins.matching.file_pairs import check_keys, match_rows, read_rows
+        from datahub_joins.matching.row_matcher import MIN_SCORE, RowMatcher
 
         keys = _names(left_on), _names(right_on)
         check_keys(*keys)
@@ -193,7 +193,7 @@ class JoinFinder:
 
     def path(self, start: str, end: str) -> Chain:
         """The best chain of joins between two tables, with its query and its warnings."""
-        from datahub_joins.report.chains import best_chain
+        from datahub_joins.graph.paths import best_chain
 
         with self._findings() as findings:
             return best_chain(findings, start, end)
@@ -232,7 +232,7 @@ class JoinFinder:
 
     def add(self, left: str, right: str, left_on: Names, right_on: Names) -> Join:
         """Measure and accept a join that was not suggested. `left` is the child."""
-        from datahub_joins.scan.given_joins import measure_join
+        from datahub_joins.pipeline.given_joins import measure_join
 
         with self._open() as store:
             join = measure_join(
@@ -242,8 +242,8 @@ class JoinFinder:
             return next(listed for listed in store.joins(join.left.table) if listed.id == join.id)
 
     def _decide(self, join: Join | str, verdict: Verdict) -> None:
-        from datahub_joins.catalog.review import Review
-        from datahub_joins.catalog.server import Catalog
+        from datahub_joins.catalog.admin.review import Review
+        from datahub_joins.catalog.server.graph_client import Catalog
 
         with self._open() as store:
             review = Review(store, Catalog(None), self._access())
@@ -269,7 +269,7 @@ class JoinFinder:
 
     @contextmanager
     def _findings(self, tables: Sequence[str] = (), min_confidence: float = 0) -> Iterator[Findings]:
-        from datahub_joins.report.findings import Findings
+        from datahub_joins.graph.join_graph import Findings
 
         with self._scanned() as store:
             yield Findings.of(store, tables, min_confidence)
@@ -280,7 +280,7 @@ class JoinFinder:
         with ExitStack() as stack:
             encoder = None
             if wanted and self.semantic:
-                from datahub_joins.sidecar.client import connect
+                from datahub_joins.encoder.sidecar.client import connect
 
                 endpoints, access = _names(self.endpoints), self._access()
                 try:

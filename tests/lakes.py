@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from datahub_joins.cli import main
 from datahub_joins.lake import find_tables, table_at
-from datahub_joins.profile.tables import profile_table
-from datahub_joins.scan.discovery import find_joins
-from datahub_joins.scan.profiling import profile_lake
+from datahub_joins.pipeline.finding import find_joins
+from datahub_joins.pipeline.profiling import profile_lake
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.store import Store
 
 

@@ -8,8 +8,8 @@ from datahub.ingestion.api.sink import Sink, SinkReport, WriteCallback
 from datahub.ingestion.sink.file import FileSink, FileSinkConfig
 from datahub.lite.lite_util import get_datahub_lite
 
-from datahub_joins.catalog.config import EmbeddedCatalogConfig
-from datahub_joins.catalog.writes import typed
+from datahub_joins.catalog.recipe.config import EmbeddedCatalogConfig
+from datahub_joins.catalog.server.writes import typed
 
 
 class EmbeddedCatalog(Sink[EmbeddedCatalogConfig, SinkReport]):

@@ -20,15 +20,15 @@ from datahub.ingestion.api.source import (
 )
 from datahub.ingestion.api.workunit import MetadataWorkUnit
 
-from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.definitions import PLATFORM
-from datahub_joins.catalog.locating import default_publisher, survey
-from datahub_joins.catalog.reconcile import Plan
-from datahub_joins.catalog.report import LakeJoinsReport
-from datahub_joins.catalog.run import Run
-from datahub_joins.catalog.sealing import check_secret
-from datahub_joins.catalog.server import Catalog
-from datahub_joins.catalog.writes import Proposal, typed
+from datahub_joins.catalog.publish.definitions import PLATFORM
+from datahub_joins.catalog.publish.reconcile import Plan
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.recipe_run import Run
+from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
+from datahub_joins.catalog.recipe.urns import default_publisher, survey
+from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.server.writes import Proposal, typed
+from datahub_joins.catalog.state.sealing import check_secret
 from datahub_joins.errors import JoinsError
 from datahub_joins.progress import Progress, silent
 from datahub_joins.store import Store

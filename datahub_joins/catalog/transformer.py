@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager
 from datahub.ingestion.api.common import EndOfStream, PipelineContext, RecordEnvelope
 from datahub.ingestion.api.transform import Transformer
 
-from datahub_joins.catalog.config import EmbeddingsConfig
-from datahub_joins.catalog.publisher import Publisher
-from datahub_joins.catalog.reconcile import Plan
-from datahub_joins.catalog.run import Run
+from datahub_joins.catalog.publish.publisher import Publisher
+from datahub_joins.catalog.publish.reconcile import Plan
+from datahub_joins.catalog.recipe.config import EmbeddingsConfig
+from datahub_joins.catalog.recipe.recipe_run import Run
 from datahub_joins.catalog.source import CONTEXT_ATTRIBUTE, LakeJoinsSource
+from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.encoder.sidecar.client import SidecarError, connect
 from datahub_joins.errors import JoinsError, MissingExtra
-from datahub_joins.polyjoin.protocol import Encoder
-from datahub_joins.sidecar.client import SidecarError, connect
 
 
 class PolyJoinEmbeddings(Transformer):

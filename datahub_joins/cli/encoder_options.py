@@ -2,7 +2,7 @@
 
 import click
 
-from datahub_joins.sidecar.wire import BACKBONE_VARIABLE, TOKEN_VARIABLE
+from datahub_joins.encoder.sidecar.wire import BACKBONE_VARIABLE, TOKEN_VARIABLE
 
 endpoint_option = click.option(
     "--endpoint",

@@ -59,6 +59,6 @@ def access_of(recipe: Path | None) -> "Access":
 
     if not recipe:
         return Access()
-    from datahub_joins.catalog.recipe import lake_config
+    from datahub_joins.catalog.admin.recipe_files import lake_config
 
     return lake_config(recipe).access()

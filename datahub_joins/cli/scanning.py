@@ -8,7 +8,7 @@ from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
     from datahub_joins.api import JoinFinder
-    from datahub_joins.scan.profiling import ProfileRun
+    from datahub_joins.pipeline.profiling import ProfileRun
 
 _NOTES_SHOWN = 20
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.estimates import estimate
-from datahub_joins.discover.figures import build_join
-from datahub_joins.discover.lake import NEARLY_UNIQUE, Lake
-from datahub_joins.discover.measure import Measurement, Measurer
-from datahub_joins.discover.models import Model, Models
+from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
+from datahub_joins.discover.propose.candidates import Candidates
+from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.rank.shared_keys import shortlist_shared
 from datahub_joins.discover.reasons import reasons_for
-from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.select import Contender, Selection
-from datahub_joins.discover.shared import shortlist_shared
-from datahub_joins.profile.keys import WIDEST_KEY
+from datahub_joins.measure.figures import build_join
+from datahub_joins.measure.measuring import Measurement, Measurer
+from datahub_joins.models.loading import Model, Models
+from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Join, Key, NearMiss, Relation, join_id
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from datahub_joins.discover.candidates import Candidates
-from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.measure import Measurement, Side
-from datahub_joins.discover.propose import containment
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.propose.candidates import Candidates
+from datahub_joins.discover.propose.overlaps import containment
+from datahub_joins.measure.measuring import Measurement, Side
 
 
 def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:

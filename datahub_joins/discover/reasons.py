@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from datahub_joins.discover.measure import Measurement
+from datahub_joins.measure.measuring import Measurement
 from datahub_joins.records.joins import Key, Relation, percent
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.context import linked_groups
-from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.measure import Measurement
-from datahub_joins.discover.shared import FEWEST_KEYS, overlaps_enough, telling
-from datahub_joins.profile.names import words_of
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.rank.context_features import linked_groups
+from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS, overlaps_enough, telling
+from datahub_joins.measure.measuring import Measurement
+from datahub_joins.profile.name_words import words_of
 from datahub_joins.records.joins import Relation
 
 _SHARED_A_TABLE = 5

@@ -4,7 +4,7 @@ from datahub_joins.lake.copies import drop_copies
 from datahub_joins.lake.listing import find_tables, table_at
 from datahub_joins.lake.partial import assumed_relation, grown_relation
 from datahub_joins.lake.reader import TableReader, is_splittable, open_table
-from datahub_joins.lake.stores import Access, filesystem, list_files
+from datahub_joins.storage.access import Access, filesystem, list_files
 
 __all__ = [
     "Access",

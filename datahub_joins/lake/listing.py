@@ -10,10 +10,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.faults import reading
-from datahub_joins.lake.formats import ICEBERG_METADATA, known_format, sniff_format, split_extension
-from datahub_joins.lake.stores import Access, absolute, list_files, open_file
+from datahub_joins.lake.file_names import ICEBERG_METADATA, known_format, sniff_format, split_extension
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
+from datahub_joins.storage.access import Access, absolute, list_files, open_file
 
 _LOG = re.compile(rf"(?:^|(?<=/))(?:_delta_log/\d[^/]*|{ICEBERG_METADATA.pattern})$")
 _PART = re.compile(r"part-(?:[rm]-)?(?:\d|[0-9a-f]{8}).*|\d{6}_\d+(?:\..*)?")
@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
 def find_tables(lake: str, access: Access = Access()) -> Listing:
     """Every table under a folder or URI, or in `iceberg://CATALOG[/NAMESPACE]`."""
     if str(lake).startswith("iceberg://"):
-        from datahub_joins.lake.iceberg import catalog_tables
+        from datahub_joins.lake.formats.iceberg import catalog_tables
 
         return catalog_tables(lake, access)
     root = absolute(lake)
@@ -163,7 +163,7 @@ def _is_stray(candidate: _Candidate, access: Access) -> bool:
         return True
     if file.size > _SMALL_JSON:
         return False
-    from datahub_joins.lake.json_records import wrapped_rows
+    from datahub_joins.lake.formats.json_records import wrapped_rows
 
     with reading("json"), open_file(file, access) as stream:
         try:
@@ -192,11 +192,11 @@ def _tables(
     format = _log_format(uri, files)
     with reading(format or wanted or split_extension(uri)[1] or "a known format"):
         if format == "delta":
-            from datahub_joins.lake.delta import delta_table
+            from datahub_joins.lake.formats.delta import delta_table
 
             return [delta_table("", uri, files, access)]
         if format == "iceberg":
-            from datahub_joins.lake.iceberg import iceberg_table
+            from datahub_joins.lake.formats.iceberg import iceberg_table
 
             return [iceberg_table("", uri, files, access)]
         if wanted in ("delta", "iceberg"):
@@ -209,7 +209,7 @@ def _tables(
             return []
         if format != "excel":
             return [Table("", uri, format, data)]
-        from datahub_joins.lake.excel import table_sheets
+        from datahub_joins.lake.formats.excel import table_sheets
 
         return [
             Table(sheet, uri, format, data, (("sheet", sheet),)) for sheet in table_sheets(data[0], access)

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.faults import reading
 from datahub_joins.lake.parts import TEXT, Field, Part, has_type
-from datahub_joins.lake.text import as_text
+from datahub_joins.lake.read_errors import reading
+from datahub_joins.sources.arrow_text import as_text
 
 _LARGEST_EXACT_FLOAT = 2**53
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake.reader import is_splittable, open_table
 from datahub_joins.lake.relation import NeedsCopy, failing_relation
-from datahub_joins.lake.stores import Access
 from datahub_joins.records.tables import DataFile, Table
+from datahub_joins.storage.access import Access
 
 
 def assumed_relation(table: Table, access: Access = Access(), *, like: Sequence[DataFile]) -> str:

@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import limits
-from datahub_joins.lake.columnar import OrcPart, ParquetPart, sql_type
 from datahub_joins.lake.copies import write_copy
-from datahub_joins.lake.delimited import DelimitedPart
-from datahub_joins.lake.faults import reading
-from datahub_joins.lake.formats import partition_values
-from datahub_joins.lake.json_records import JsonPart
+from datahub_joins.lake.file_names import partition_values
+from datahub_joins.lake.formats.columnar import OrcPart, ParquetPart, sql_type
+from datahub_joins.lake.formats.delimited import DelimitedPart
+from datahub_joins.lake.formats.json_records import JsonPart
+from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.merging import merged_fields, widened
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
-from datahub_joins.lake.stores import Access, is_remote
-from datahub_joins.lake.streams import TextFile
-from datahub_joins.lake.text import decoded
 from datahub_joins.records.tables import Column, DataFile, Repair, Table
+from datahub_joins.sources.arrow_text import decoded
+from datahub_joins.storage.access import Access, is_remote
 
 _BATCH_ROWS = 500_000
 _LONG_PIECE = 60_000
@@ -95,11 +95,11 @@ class TableReader:
         table, access, options = self._table, self._access, dict(self._table.options)
         with reading(table.format, self._label(file)):
             if table.format == "delta" and options:
-                from datahub_joins.lake.delta import DeltaPart
+                from datahub_joins.lake.formats.delta import DeltaPart
 
                 return DeltaPart(table.uri, access, int(options["version"]))
             if table.format == "iceberg" and options:
-                from datahub_joins.lake.iceberg import IcebergPart
+                from datahub_joins.lake.formats.iceberg import IcebergPart
 
                 return IcebergPart(table.uri, access, options["metadata"])
             if not file.size:
@@ -110,11 +110,11 @@ class TableReader:
                     return DelimitedPart(text, "\t" if table.format == "tsv" else ",")
                 return JsonPart(text, lines=table.format == "jsonl" or len(table.files) > 1)
             if table.format == "avro":
-                from datahub_joins.lake.avro import AvroPart
+                from datahub_joins.lake.formats.avro import AvroPart
 
                 return AvroPart(file, access)
             if table.format == "excel":
-                from datahub_joins.lake.excel import SheetPart
+                from datahub_joins.lake.formats.excel import SheetPart
 
                 return SheetPart(file, access, options["sheet"])
             return OrcPart(file, access) if table.format == "orc" else ParquetPart(file, access)

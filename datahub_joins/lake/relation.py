@@ -11,12 +11,12 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake.columnar import sql_type
-from datahub_joins.lake.formats import HIVE_NULL
+from datahub_joins.lake.file_names import HIVE_NULL
+from datahub_joins.lake.formats.columnar import sql_type
 from datahub_joins.lake.parts import Field, Part, Path
-from datahub_joins.lake.sql import quote_name, quote_text
-from datahub_joins.lake.stores import Access, is_remote, list_files
 from datahub_joins.records.tables import Table
+from datahub_joins.sql.quoting import quote_name, quote_text
+from datahub_joins.storage.access import Access, is_remote, list_files
 
 _LONGEST_LIST = 8_000
 _PLAIN_VALUE = re.compile(r"(?!null$)[\w.-]+", re.ASCII | re.IGNORECASE)
@@ -165,7 +165,7 @@ def _folder_item(table: Table, key: str) -> str:
 def _spelled(uri: str) -> str:
     if not is_remote(uri):
         return uri
-    from datahub_joins.lake.buckets import duckdb_uri
+    from datahub_joins.storage.buckets import duckdb_uri
 
     return duckdb_uri(uri)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.lake.sql import quote_text
 from datahub_joins.records.profiles import ColumnProfile, Spelling, Style
+from datahub_joins.sql.quoting import quote_text
 
 STYLES: tuple[Style, ...] = get_args(Style)
 

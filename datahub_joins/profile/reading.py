@@ -11,10 +11,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from datahub_joins.lake import Access, TableReader, assumed_relation, is_splittable, open_table
-from datahub_joins.lake.text import decoded
 from datahub_joins.profile.tally import Tallied, Tally
 from datahub_joins.records.profiles import Style
 from datahub_joins.records.tables import Column, Repair, Table
+from datahub_joins.sources.arrow_text import decoded
 
 KeepColumn = Callable[[str, str], bool]
 """Given a table's name and a column's, says whether the column may be read."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datahub_joins.profile.names import names_identifier, names_measure, names_row_number
+from datahub_joins.profile.name_words import names_identifier, names_measure, names_row_number
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.canonical import NULL_WORDS
-from datahub_joins.profile.names import names_identifier, words_of
+from datahub_joins.profile.name_words import names_identifier, words_of
 from datahub_joins.records.profiles import ColumnProfile, Style
 
 _PLACE_CODES = frozenset(

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from datahub_joins.profile.canonical import STYLES, canonical_query, raw_columns
-from datahub_joins.profile.digest import FREQUENT
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import LONGEST_SKETCH
+from datahub_joins.profile.long_columns import FREQUENT
 from datahub_joins.profile.tally import Tallied
 
 _SKETCH = 512

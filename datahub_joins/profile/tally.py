@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.lake.text import as_text
-from datahub_joins.profile.digest import digested, telling
 from datahub_joins.profile.hash_counts import HashCounts, Totals, counted
+from datahub_joins.profile.integer_views import as_words, fits_a_word, from_words
+from datahub_joins.profile.long_columns import digested, telling
 from datahub_joins.profile.styles import style_of
-from datahub_joins.profile.words import as_words, fits_a_word, from_words
 from datahub_joins.records.profiles import Style
+from datahub_joins.sources.arrow_text import as_text
 
 _FEW = 32_768
 _LONG = 8192

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import yaml
 
-from datahub_joins.lake.sql import quote_name
+from datahub_joins.graph.join_graph import Findings, shareable_relation
 from datahub_joins.profile.canonical import canonical_sql, text_sql
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.report.aliases import plain_names
-from datahub_joins.report.findings import Findings, shareable_relation
+from datahub_joins.sql.aliases import plain_names
+from datahub_joins.sql.quoting import quote_name
 
 _SOURCE = "lake"
 _DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper

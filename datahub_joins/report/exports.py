@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
+from datahub_joins.graph.join_graph import Findings, facts_of, one_line
 from datahub_joins.records.joins import Join, Key, percent
 from datahub_joins.report.dbt import dbt_sources
-from datahub_joins.report.findings import Findings, facts_of, one_line
 
 Format = Literal["dbt", "dbml", "mermaid", "sql"]
 

@@ -7,8 +7,8 @@ from string import Template
 
 import msgspec
 
+from datahub_joins.graph.join_graph import Findings
 from datahub_joins.records.joins import Join, percent
-from datahub_joins.report.findings import Findings
 
 _SCRIPTS = ("elements.js", "layout.js", "graph.js", "details.js", "page.js")
 

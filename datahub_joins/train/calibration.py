@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit, logit
 
-from datahub_joins.discover.models import Model, import_lightgbm
+from datahub_joins.models.loading import Model, import_lightgbm
 
 
 def calibrated(model: Model, predicted: np.ndarray, correct: np.ndarray) -> Model:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.models import Features, Model, import_lightgbm, matrix
+from datahub_joins.models.loading import Features, Model, import_lightgbm, matrix
 
 _COMMON = {"verbosity": -1, "seed": 1, "deterministic": True, "force_col_wise": True, "max_bin": 63}
 _CLASSIFIER = {"objective": "binary", "feature_fraction": 0.35, "lambda_l2": 10, "min_data_in_leaf": 30}

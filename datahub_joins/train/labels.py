@@ -4,12 +4,12 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from datahub_joins.discover.measure import KeyPair
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import open_table, table_at
+from datahub_joins.measure.measuring import KeyPair
 from datahub_joins.records.joins import Key
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.scan.naming import column_names, table_name
+from datahub_joins.store.lookup import column_names, table_name
 
 HEADER = ("left_table", "left_columns", "right_table", "right_columns")
 

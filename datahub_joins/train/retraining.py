@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.discovery import choose, weigh
-from datahub_joins.discover.freyja import Strictness
-from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.measure import KeyPair, Measurer
-from datahub_joins.discover.models import Model, Models
-from datahub_joins.discover.references import Scored
+from datahub_joins.discover.index.freyja import Strictness
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.propose.candidates import Candidates
+from datahub_joins.discover.rank.references import Scored
 from datahub_joins.errors import JoinsError
+from datahub_joins.measure.measuring import KeyPair, Measurer
+from datahub_joins.models.loading import Model, Models
 from datahub_joins.records.joins import Decision
-from datahub_joins.train.examples import quality_examples
 from datahub_joins.train.fitting import Examples, fit
 from datahub_joins.train.labels import checked_labels, link_of
+from datahub_joins.train.quality_examples import quality_examples
 from datahub_joins.train.scoring import Score, Truth, score
 
 _FOLDS = 3

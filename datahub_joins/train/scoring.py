@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.measure import KeyPair, Measurement, Measurer
 from datahub_joins.errors import JoinsError
+from datahub_joins.measure.measuring import KeyPair, Measurement, Measurer
 from datahub_joins.records.joins import Join, Key
 from datahub_joins.train.labels import Link, link_of
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from datahub_joins.catalog import config
+from datahub_joins.catalog.recipe import config
 
 INTRODUCTION = """# Recipe reference
 
-<!-- Generated from datahub_joins/catalog/config.py by `python -m tests.catalog.reference`. -->
+<!-- Generated from datahub_joins/catalog/recipe/config.py by `python -m tests.catalog.reference`. -->
 
 ```yaml
 pipeline_name: lake-joins

@@ -7,8 +7,8 @@ import random
 from click.testing import CliRunner
 from datahub.ingestion.run.pipeline import Pipeline
 
-from datahub_joins.catalog.definitions import JOINS_PROPERTY
-from datahub_joins.catalog.records import JoinRecord, TableRecord, from_aspect
+from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY
+from datahub_joins.catalog.state.catalog_records import JoinRecord, TableRecord, from_aspect
 from datahub_joins.cli import main
 from tests.catalog.gms import TOKEN, removed
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from datahub_joins.catalog import revision
-from datahub_joins.catalog.definitions import PROPERTIES, TAGS
-from datahub_joins.catalog.descriptions import column_descriptions
-from datahub_joins.catalog.pages import page_urn
-from datahub_joins.scan.discovery import find_joins
+from datahub_joins.catalog.admin.column_descriptions import column_descriptions
+from datahub_joins.catalog.publish import revision
+from datahub_joins.catalog.publish.definitions import PROPERTIES, TAGS
+from datahub_joins.catalog.publish.pages import page_urn
+from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.store import Store
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, write_children, write_shop
 
@@ -85,7 +85,7 @@ def test_backfill_labels_estimates_and_never_replaces_a_measurement_with_one(two
 
 def test_backfill_without_the_data_retracts_no_measured_join_that_it_misses(two_lakes, monkeypatch):
     two_lakes.backfill()
-    monkeypatch.setattr("datahub_joins.catalog.revision.find_joins", lambda *_, **__: [])
+    monkeypatch.setattr("datahub_joins.catalog.publish.revision.find_joins", lambda *_, **__: [])
     two_lakes.backfill("--no-measure", "--min-confidence", "0.3")
     assert two_lakes.gms.writes == []
     assert "1 retracted" in two_lakes.backfill("--min-confidence", "0.3")

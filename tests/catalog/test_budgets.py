@@ -3,7 +3,7 @@ import time
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from datahub_joins.catalog.pages import page_urn
+from datahub_joins.catalog.publish.pages import page_urn
 from tests.catalog.shop import SHOP_JOINS, customer_id, write_orders, write_shop
 from tests.catalog.test_column_names import sealed_columns
 
@@ -59,7 +59,7 @@ def test_a_table_that_has_barely_grown_waits_until_its_join_is_overdue(site, mon
     write_shop(site.lake)
     site.ingest(**config)
     assert site.joins()["visits>customers"].evidence.left_rows == 1800
-    monkeypatch.setattr("datahub_joins.catalog.profiling._OVERDUE_SECONDS", -1)
+    monkeypatch.setattr("datahub_joins.catalog.recipe.table_records._OVERDUE_SECONDS", -1)
     write_shop(site.lake)
     site.ingest(**config)
     assert site.joins()["visits>customers"].evidence.left_rows == 1860

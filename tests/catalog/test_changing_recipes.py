@@ -4,7 +4,7 @@ import shutil
 
 import openpyxl
 
-from datahub_joins.catalog.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
 from tests.catalog.gms import removed
 from tests.catalog.shop import (
     SHOP_JOINS,

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from datahub_joins.catalog.records import FORMAT_VERSION
-from datahub_joins.catalog.sealing import Sealer
+from datahub_joins.catalog.state.catalog_records import FORMAT_VERSION
+from datahub_joins.catalog.state.sealing import Sealer
 from tests.catalog.shop import SECRET, SHOP_JOINS, write_children
 
 DENY = {"deny": [r"customers\.customer_id"]}

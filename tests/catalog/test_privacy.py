@@ -13,12 +13,12 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from datahub_joins.catalog import wording
-from datahub_joins.catalog.pages import page_urn, satellite_urns
-from datahub_joins.catalog.sealing import Content, Sealer
+from datahub_joins.catalog.publish import wording
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.state.sealing import Content, Sealer
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import table_at
-from datahub_joins.profile.tables import profile_table
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.store import Store
 from tests.catalog.shop import SECRET, customer_id, write_csv
 from tests.catalog.strict import strings

@@ -7,8 +7,8 @@ import os
 
 import pytest
 
-from datahub_joins.catalog.definitions import JOINS_PROPERTY
-from datahub_joins.catalog.server import Catalog, find_server
+from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY
+from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from tests.catalog.gms import TOKEN
 from tests.catalog.shop import SECRET, dataset, invoke, run_pipeline, write_shop
 

@@ -14,7 +14,7 @@ from datahub.executor.execution.sub_process_task_common import SubProcessRecipeT
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
-from datahub_joins.catalog.recipe import lake_config
+from datahub_joins.catalog.admin.recipe_files import lake_config
 from tests.catalog.shop import SECRET, SHOP_JOINS
 from tests.report.lakes import ROOT
 

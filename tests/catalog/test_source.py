@@ -13,12 +13,12 @@ from click.testing import CliRunner
 from datahub.entrypoints import datahub
 from datahub.ingestion.run.pipeline import PipelineInitError
 
-from datahub_joins.catalog.definitions import COLUMN_PROPERTY, JOINS_PROPERTY, TABLES_PROPERTY
-from datahub_joins.catalog.pages import page_urn, satellite_urns
-from datahub_joins.catalog.recipe import open_pipeline
+from datahub_joins.catalog.admin.recipe_files import open_pipeline
+from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, JOINS_PROPERTY, TABLES_PROPERTY
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
 from datahub_joins.catalog.source import LakeJoinsSource
-from datahub_joins.discover.models import Models
-from datahub_joins.store.models import ModelShelf
+from datahub_joins.models.loading import Models
+from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.calibration import calibrated
 from tests.catalog import reference
 from tests.catalog.gms import TOKEN

@@ -9,11 +9,11 @@ import msgspec
 import pytest
 from datahub.ingestion.run.pipeline import PipelineInitError
 
-from datahub_joins.catalog.records import to_aspect
-from datahub_joins.catalog.sealing import Sealer
-from datahub_joins.fuzzy.vectors import TableVectors
+from datahub_joins.catalog.state.catalog_records import to_aspect
+from datahub_joins.catalog.state.sealing import Sealer
+from datahub_joins.discover.index.key_vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
-from tests.polyjoin.tiny import tiny_backbone
+from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
 
 FUZZY = "surveys>towns"

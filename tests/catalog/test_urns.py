@@ -9,11 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 
-from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.locating import default_urn, survey
-from datahub_joins.lake.buckets import bucket_of, locate
-from datahub_joins.lake.stores import is_gone
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.urns import default_urn, survey
 from datahub_joins.records.tables import DataFile, Table
+from datahub_joins.storage.access import is_gone
+from datahub_joins.storage.buckets import bucket_of, locate
 from tests.catalog.shop import SHOP_JOINS, Site, dataset, run_pipeline, write_csv, write_shop
 from tests.lake.logs import iceberg_catalog
 
@@ -194,7 +194,7 @@ def test_gcs_and_azure_are_configured_as_in_their_own_sources(monkeypatch, root,
     """No such server runs here, so the listing is given, and the client is made but sends nothing."""
     monkeypatch.delattr("boto3.Session.client")
     files = [DataFile(f"{root}/orders/day={day}/a.parquet", 9, "1") for day in (1, 2)]
-    monkeypatch.setattr("datahub_joins.catalog.path_specs.files_if_any", lambda *_: files)
+    monkeypatch.setattr("datahub_joins.catalog.recipe.path_specs.files_if_any", lambda *_: files)
     settings = {"path_specs": [{"include": f"{root}/{{table}}/*/*.parquet"}], **credentials}
     assert ours(**settings) == {"orders": f"urn:li:dataset:(urn:li:dataPlatform:{dataset_id},PROD)"}
     client = bucket_of(locate(root), LakeJoinsConfig.model_validate(settings).access()).settings

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.lake import find_tables
+from datahub_joins.pipeline.given_joins import measure_join
+from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.joins import Key, join_id
-from datahub_joins.scan.given_joins import measure_join
-from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
 from tests.lakes import confirm, write
 
@@ -57,7 +57,7 @@ def test_the_sql_is_the_plainest_that_gives_the_figures(tmp_path, left, right, m
 
 @pytest.mark.parametrize("seed", range(8))
 def test_composite_figures_agree_with_python(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("datahub_joins.discover.measure._ROWS_A_PASS", 10 if seed % 2 else 1000)
+    monkeypatch.setattr("datahub_joins.measure.measuring._ROWS_A_PASS", 10 if seed % 2 else 1000)
     draw = random.Random(seed)
     meaning = {"1": 1, "1.0": 1, "2": 2, " 2": 2, "a": "a", "A": "a", "b": "b", "": None, "null": None}
     pool = draw.sample(sorted(meaning), 6)

@@ -4,15 +4,15 @@ from statistics import NormalDist
 
 import pytest
 
-from datahub_joins.discover.freyja import (
+from datahub_joins.discover.index.freyja import (
     cardinality_proportion,
     continuous_quality,
     discrete_quality,
     multiset_jaccard,
 )
-from datahub_joins.discover.measure import measure
 from datahub_joins.lake import Access, table_at
-from datahub_joins.profile.tables import profile_table
+from datahub_joins.measure.measuring import measure
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.records.joins import Key
 from tests.lakes import write
 

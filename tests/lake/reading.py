@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from datahub_joins.lake import Access, open_table, table_at
-from datahub_joins.lake.sql import quote_name
-from datahub_joins.lake.text import as_text
 from datahub_joins.records.tables import Table
+from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.sql.quoting import quote_name
 
 DATABASE = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 DATABASE.execute("SET TimeZone = 'UTC'")

@@ -12,7 +12,7 @@ from deltalake import write_deltalake
 from pyarrow.parquet import encryption
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.faults import reading
+from datahub_joins.lake.read_errors import reading
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
 from tests.lake.test_typed_values import avro_bytes

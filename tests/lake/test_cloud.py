@@ -8,7 +8,7 @@ import pytest
 
 from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
 from datahub_joins.lake import Access, filesystem, find_tables, open_table, table_at
-from datahub_joins.lake.buckets import bucket_of, duckdb_uri, locate
+from datahub_joins.storage.buckets import bucket_of, duckdb_uri, locate
 from tests.lake.reading import read, write
 
 CSV = b"id,n\n1,2\n"

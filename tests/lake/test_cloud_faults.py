@@ -12,11 +12,11 @@ from datahub.ingestion.source.aws.aws_common import AwsEnvironment
 from deltalake import write_deltalake
 from moto.server import create_backend_app
 
-from datahub_joins.catalog.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, find_tables
-from datahub_joins.lake.buckets import bucket_of, duckdb_uri, locate, storage_options
-from datahub_joins.lake.stores import is_gone, list_files, open_file
+from datahub_joins.storage.access import is_gone, list_files, open_file
+from datahub_joins.storage.buckets import bucket_of, duckdb_uri, locate, storage_options
 from tests.lake.conftest import serving
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read
@@ -26,7 +26,7 @@ CSV = b"id,n\n1,2\n"
 
 @pytest.fixture(autouse=True)
 def new_connections(monkeypatch, s3):
-    monkeypatch.setattr("datahub_joins.lake.buckets._buckets", [])
+    monkeypatch.setattr("datahub_joins.storage.buckets._buckets", [])
     monkeypatch.setattr(s3, "intercept", None)
 
 
@@ -176,7 +176,7 @@ def test_a_recipes_role_is_assumed_again_when_its_keys_run_out(s3, monkeypatch):
     common = "datahub.ingestion.source.aws.aws_common"
     monkeypatch.setattr(f"{common}.get_current_identity", lambda: (None, None))
     monkeypatch.setattr(f"{common}.detect_aws_environment", lambda: AwsEnvironment.UNKNOWN)
-    monkeypatch.setattr("datahub_joins.lake.aws._KEY_LIFETIME", timedelta(0))
+    monkeypatch.setattr("datahub_joins.storage.aws._KEY_LIFETIME", timedelta(0))
     lake = s3.bucket("assumed", {"t.csv": CSV})
     with serving(create_backend_app("sts")) as sts:
         monkeypatch.setenv("AWS_ENDPOINT_URL_STS", sts.url)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import streams
+from datahub_joins.lake.formats import streams
 from tests.lake.reading import read, write
 
 NAMES = ["id", "city", "amount"]

@@ -13,7 +13,8 @@ from deltalake import DeltaTable, write_deltalake
 from pyarrow import orc
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake import Access, find_tables, is_splittable, open_table, streams, table_at
+from datahub_joins.lake import Access, find_tables, is_splittable, open_table, table_at
+from datahub_joins.lake.formats import streams
 from tests.lake.logs import iceberg_catalog, new_deltalake
 from tests.lake.reading import read, write
 

@@ -67,7 +67,7 @@ def test_a_file_changed_or_removed_since_the_listing(tmp_path):
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_batches_are_bounded_and_a_change_during_the_read_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.setattr(reader, "_BATCH_BYTES", limits.MB)
-    monkeypatch.setattr("datahub_joins.lake.columnar._ROWS_READ", 50_000)
+    monkeypatch.setattr("datahub_joins.lake.formats.columnar._ROWS_READ", 50_000)
     cells = [f"row {n:0100}" for n in range(150_000 if name == "t.parquet" else 80_000)]
     path = write(tmp_path / name, {"text": cells} if name == "t.parquet" else "\n".join(["text", *cells]))
     batches = open_table(table_at(str(path))).batches(["text"])
@@ -78,7 +78,7 @@ def test_batches_are_bounded_and_a_change_during_the_read_is_refused(tmp_path, m
 
 
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "datahub_joins.lake.delta", raising=False)
+    monkeypatch.delitem(sys.modules, "datahub_joins.lake.formats.delta", raising=False)
     monkeypatch.setitem(sys.modules, "deltalake", None)
     write(tmp_path / f"t/_delta_log/{0:020}.json", "{}")
     assert "needs the 'delta' extra" in find_tables(str(tmp_path)).skipped[0].cause

@@ -104,8 +104,8 @@ def test_null_words_are_null_but_namibia_is_not(tmp_path):
 
 
 def canonical_values(table, name):
-    from datahub_joins.profile.tables import profile_table
-    from datahub_joins.profile.values import canonical_columns
+    from datahub_joins.profile.cell_hashes import canonical_columns
+    from datahub_joins.profile.profiler import profile_table
 
     batches = canonical_columns(profile_table(table)[0], [name])
     return {value for batch in batches for value in batch.column(0).to_pylist()} - {None}

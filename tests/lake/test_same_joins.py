@@ -9,8 +9,8 @@ import pytest
 from deltalake import write_deltalake
 
 from datahub_joins.lake import Access, find_tables
-from datahub_joins.scan.discovery import find_joins
-from datahub_joins.scan.profiling import profile_lake
+from datahub_joins.pipeline.finding import find_joins
+from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.store import Store
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import DATABASE

@@ -15,9 +15,9 @@ import pytest
 from pyarrow import orc
 
 from datahub_joins.lake import Access, open_table, table_at
-from datahub_joins.lake.iceberg import iceberg_table
-from datahub_joins.lake.stores import list_files
-from datahub_joins.lake.text import as_text
+from datahub_joins.lake.formats.iceberg import iceberg_table
+from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.storage.access import list_files
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
 

@@ -10,7 +10,7 @@ import threading
 import pytest
 import yaml
 
-from datahub_joins.catalog.recipe import lake_config
+from datahub_joins.catalog.admin.recipe_files import lake_config
 from datahub_joins.cli import main
 from tests.report.lakes import EXAMPLE, ROOT
 

@@ -12,7 +12,7 @@ from datahub_joins.profile.canonical import (
     spelled_sql,
     spelling_of,
 )
-from datahub_joins.profile.values import canonical_columns
+from datahub_joins.profile.cell_hashes import canonical_columns
 from tests.lakes import profile_of
 
 

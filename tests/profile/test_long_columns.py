@@ -12,9 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.lake import open_table, table_at
-from datahub_joins.profile import digest, hash_counts, keys, reading, tally
+from datahub_joins.profile import hash_counts, reading, tally
+from datahub_joins.profile import long_columns as digest
+from datahub_joins.profile import unique_keys as keys
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.profile.tables import profile_table
 
 ROWS = 3000
 EXACT = [STATISTICS.index(name) for name in STATISTICS if "frequency" in name or "octile" in name]
@@ -54,7 +56,7 @@ def columns(draw):
 def in_pieces(monkeypatch):
     def shrink(tallied_bytes):
         monkeypatch.setattr("datahub_joins.lake.reader._LONG_PIECE", 500)
-        monkeypatch.setattr("datahub_joins.lake.columnar._ENCODED_ROWS", 500)
+        monkeypatch.setattr("datahub_joins.lake.formats.columnar._ENCODED_ROWS", 500)
         monkeypatch.setattr(reading, "_THREADED_CELLS", 500)
         monkeypatch.setattr(reading, "_TALLIED_BYTES", tallied_bytes)
         monkeypatch.setattr(reading, "_HELD_BYTES", 5000)

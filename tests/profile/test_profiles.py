@@ -9,9 +9,9 @@ import pytest
 
 from datahub_joins.lake import table_at
 from datahub_joins.profile import hash_counts, reading
-from datahub_joins.profile.names import words_of
+from datahub_joins.profile.name_words import words_of
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.profile.tables import profile_table
 from tests.lakes import profile_of
 
 

@@ -56,11 +56,11 @@ def odd_lake(folder):
 
 def with_crosswalk(finder, left: Key, right: Key, matches):
     """Put a fuzzy join in the store, as discovery would with these matches of canonical keys."""
-    from datahub_joins.fuzzy.crosswalks import Crosswalks
-    from datahub_joins.fuzzy.joins import matched_join
-    from datahub_joins.fuzzy.rows import KeySet, Match
     from datahub_joins.lake import Access
-    from datahub_joins.profile.values import canonical_columns
+    from datahub_joins.matching.crosswalks import Crosswalks
+    from datahub_joins.matching.matched_joins import matched_join
+    from datahub_joins.matching.row_matcher import KeySet, Match
+    from datahub_joins.profile.cell_hashes import canonical_columns
 
     with Store(finder.store) as store:
         tables = store.profile(left.table), store.profile(right.table)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datahub_joins import JoinFinder, JoinsError
-from datahub_joins.report.aliases import plain_names
+from datahub_joins.sql.aliases import plain_names
 from tests.report.lakes import EXAMPLE, ODD_CHILD, ODD_LEFT, ODD_PARENT, command, count
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.polyjoin.tiny import tiny_backbone
+from tests.encoder.tiny import tiny_backbone
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def backbone(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reference(backbone):
     """The same model in this process."""
-    from datahub_joins.polyjoin.model import load_encoder
-    from datahub_joins.polyjoin.weights import Weights
+    from datahub_joins.encoder.model import load_encoder
+    from datahub_joins.encoder.weights import Weights
 
     return load_encoder(Weights(backbone))

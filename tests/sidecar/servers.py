@@ -6,8 +6,8 @@ import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from datahub_joins.polyjoin.weights import Weights
-from datahub_joins.sidecar.server import listen, load_server
+from datahub_joins.encoder.sidecar.server import listen, load_server
+from datahub_joins.encoder.weights import Weights
 
 
 def wait_until(condition):

@@ -8,10 +8,10 @@ import httpx
 import numpy as np
 import pytest
 
+from datahub_joins.encoder.sidecar import client
+from datahub_joins.encoder.sidecar.client import SidecarError, connect
 from datahub_joins.errors import JoinsError
-from datahub_joins.sidecar import client
-from datahub_joins.sidecar.client import SidecarError, connect
-from tests.polyjoin.tiny import tiny_backbone
+from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
 
 WORDS = [f"word {'x' * (number % 17)}{number}" for number in Random(0).choices(range(300), k=500)]

@@ -7,12 +7,12 @@ import psutil
 import pytest
 import torch
 
-from datahub_joins.polyjoin.model import load_encoder
-from datahub_joins.polyjoin.weights import choose_weights
-from datahub_joins.sidecar.batcher import Batcher
-from datahub_joins.sidecar.client import connect
-from datahub_joins.sidecar.metrics import Metrics
-from tests.polyjoin.devices import needs_cuda
+from datahub_joins.encoder.model import load_encoder
+from datahub_joins.encoder.sidecar.batcher import Batcher
+from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.encoder.sidecar.metrics import Metrics
+from datahub_joins.encoder.weights import choose_weights
+from tests.encoder.devices import needs_cuda
 
 pytestmark = needs_cuda
 

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 import pytest
 
+from datahub_joins.encoder.sidecar.client import SidecarError, connect
 from datahub_joins.errors import MissingExtra
-from datahub_joins.sidecar.client import SidecarError, connect
-from tests.polyjoin.tiny import tiny_backbone
+from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import wait_until
 
 
@@ -50,7 +50,7 @@ def test_the_child_starts_late_answers_only_us_is_replaced_when_killed_and_ends_
 def test_a_killed_parent_leaves_no_child_and_never_loaded_torch(backbone):
     script = (
         "import sys\n"
-        "from datahub_joins.sidecar.client import connect\n"
+        "from datahub_joins.encoder.sidecar.client import connect\n"
         "with connect(backbone=sys.argv[1]) as encoder:\n"
         "    encoder.embed(['a'])\n"
         "    print('torch' in sys.modules, flush=True)\n"

@@ -8,10 +8,10 @@ import torch
 from click.testing import CliRunner
 
 from datahub_joins.cli import main
-from datahub_joins.polyjoin.model import KeyEncoder
-from datahub_joins.sidecar import wire
-from datahub_joins.sidecar.batcher import Batcher
-from datahub_joins.sidecar.metrics import Metrics
+from datahub_joins.encoder.model import KeyEncoder
+from datahub_joins.encoder.sidecar import wire
+from datahub_joins.encoder.sidecar.batcher import Batcher
+from datahub_joins.encoder.sidecar.metrics import Metrics
 from tests.sidecar.servers import sidecar, wait_until
 
 TEXTS = ["united states", "", "uk", "São Paulo 東京 \x00", "spain [SEP] madrid", "uk", "x " * 5000]

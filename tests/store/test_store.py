@@ -2,10 +2,10 @@ import sqlite3
 
 import pytest
 
-from datahub_joins.discover.models import Models
 from datahub_joins.errors import JoinsError
+from datahub_joins.models.loading import Models
 from datahub_joins.store import Store
-from datahub_joins.store.models import ModelShelf
+from datahub_joins.store.model_shelf import ModelShelf
 
 
 def test_only_its_owner_can_read_the_store(tmp_path):

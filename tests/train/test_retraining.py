@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
-from datahub_joins.discover.freyja import DISTANCES
-from datahub_joins.discover.models import Models
+from datahub_joins.discover.index.freyja import DISTANCES
+from datahub_joins.models.loading import Models
 from datahub_joins.records.joins import Key
-from datahub_joins.store.models import ModelShelf
+from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.fitting import Examples, fit
 from datahub_joins.train.labels import write_labels
 from datahub_joins.train.scoring import calibration_error

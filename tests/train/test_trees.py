@@ -6,8 +6,8 @@ import lightgbm
 import numpy as np
 import pytest
 
-from datahub_joins.discover.models import Model
 from datahub_joins.errors import JoinsError
+from datahub_joins.models.loading import Model
 from datahub_joins.train.calibration import calibrated
 from datahub_joins.train.fitting import Examples, fit
 

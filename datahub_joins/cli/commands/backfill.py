@@ -19,7 +19,7 @@ from datahub_joins.cli.options import (
 from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
-    from datahub_joins.catalog.records import Lineage, TableRecord
+    from datahub_joins.catalog.state.catalog_records import Lineage, TableRecord
 
 
 @click.command()
@@ -89,15 +89,15 @@ def backfill(
       datahub-joins backfill --dry-run
       datahub-joins backfill --include 'dataPlatform:(s3|gcs)' --min-confidence 0.8
     """
-    from datahub_joins.catalog.backfill import Backfill
-    from datahub_joins.catalog.publisher import BACKFILL, Publisher
-    from datahub_joins.catalog.records import Display
-    from datahub_joins.catalog.sealing import SECRET_VARIABLE, Sealer, check_secret
-    from datahub_joins.catalog.server import COMMAND_RUN, Catalog, find_server
-    from datahub_joins.catalog.sql import check_dialect
-    from datahub_joins.catalog.wording import describe
-    from datahub_joins.catalog.writes import Proposal
-    from datahub_joins.sidecar.client import connect
+    from datahub_joins.catalog.admin.backfill import Backfill
+    from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher
+    from datahub_joins.catalog.publish.wording import describe
+    from datahub_joins.catalog.server.graph_client import COMMAND_RUN, Catalog, find_server
+    from datahub_joins.catalog.server.writes import Proposal
+    from datahub_joins.catalog.state.catalog_records import Display
+    from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Sealer, check_secret
+    from datahub_joins.encoder.sidecar.client import connect
+    from datahub_joins.sql.dialects import check_dialect
     from datahub_joins.store import Store
 
     def keep(record: "TableRecord") -> bool:

@@ -20,7 +20,7 @@ def doctor(recipe: Path) -> None:
     Example:
       datahub-joins doctor recipes/s3.yml
     """
-    from datahub_joins.catalog.doctor import examine
+    from datahub_joins.catalog.admin.doctor import examine
 
     problems = 0
     for finding in examine(recipe):

@@ -37,10 +37,10 @@ def evaluate(
     """
     from datahub_joins.api import JoinFinder
     from datahub_joins.discover.discovery import discover
-    from datahub_joins.discover.lake import Lake
+    from datahub_joins.discover.index.lake_index import Lake
     from datahub_joins.lake import Access
-    from datahub_joins.scan.discovery import load_models
-    from datahub_joins.scan.measuring import StoredMeasurer
+    from datahub_joins.pipeline.finding import load_models
+    from datahub_joins.pipeline.stored_measurer import StoredMeasurer
     from datahub_joins.store import Store
     from datahub_joins.train.labels import checked_labels, read_labels
     from datahub_joins.train.scoring import Truth, score

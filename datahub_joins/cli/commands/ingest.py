@@ -20,7 +20,7 @@ def ingest(recipe: Path, dry_run: bool) -> None:
     """
     import logging
 
-    from datahub_joins.catalog.recipe import open_pipeline
+    from datahub_joins.catalog.admin.recipe_files import open_pipeline
     from datahub_joins.catalog.source import LakeJoinsSource
 
     # The report holds the same messages, and is printed below.

@@ -62,7 +62,7 @@ def match(
           --right-on nation --right-on name > crosswalk.csv
     """
     from datahub_joins.api import JoinFinder
-    from datahub_joins.fuzzy.files import UnpairedKeys
+    from datahub_joins.matching.file_pairs import UnpairedKeys
 
     finder = JoinFinder(
         semantic=not no_semantic, endpoints=endpoints, backbone=backbone, models=models, warn=warn

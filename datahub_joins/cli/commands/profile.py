@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.budget_options import print_plan, resource_options
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.options import format_option, store_option
 from datahub_joins.cli.output import print_json
-from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of
 
 

@@ -33,9 +33,9 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
       datahub-joins retract --dry-run
       datahub-joins retract --publisher old-recipe
     """
-    from datahub_joins.catalog.retraction import published_crosswalks, retract_all, retract_publisher
-    from datahub_joins.catalog.server import Catalog, find_server
-    from datahub_joins.catalog.writes import entity_type
+    from datahub_joins.catalog.admin.retraction import published_crosswalks, retract_all, retract_publisher
+    from datahub_joins.catalog.server.graph_client import Catalog, find_server
+    from datahub_joins.catalog.server.writes import entity_type
 
     if publisher and purge:
         raise click.UsageError("--purge removes what all publishers share, so it cannot go with --publisher.")
@@ -69,7 +69,7 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
 
 
 def _delete_crosswalks(crosswalks: Mapping[str, set[str]], access: "Access") -> None:
-    from datahub_joins.fuzzy.crosswalks import Crosswalks
+    from datahub_joins.matching.crosswalks import Crosswalks
 
     for folder, names in crosswalks.items():
         cause = "They are not there, or the folder is on another machine."

@@ -10,7 +10,7 @@ from datahub_joins.cli.output import printable
 from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
-    from datahub_joins.catalog.review import Review, Subject, Verdict
+    from datahub_joins.catalog.admin.review import Review, Subject, Verdict
     from datahub_joins.store import Store
 
 
@@ -23,8 +23,8 @@ def _review_options(command: Callable) -> Callable:
 
 @contextmanager
 def _open(store_dir: Path, local: bool) -> Iterator[tuple["Review", "Store | None"]]:
-    from datahub_joins.catalog.review import Review
-    from datahub_joins.catalog.server import Catalog, NoServer, find_server
+    from datahub_joins.catalog.admin.review import Review
+    from datahub_joins.catalog.server.graph_client import Catalog, NoServer, find_server
     from datahub_joins.store import Store
 
     try:

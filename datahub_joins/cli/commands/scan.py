@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.budget_options import print_plan, resource_options
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import (
@@ -12,7 +13,6 @@ from datahub_joins.cli.options import (
     store_option,
 )
 from datahub_joins.cli.output import print_joins
-from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of
 
 _SHOWN = 30

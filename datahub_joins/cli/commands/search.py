@@ -10,7 +10,7 @@ from datahub_joins.cli.output import print_joins, printable
 from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
-    from datahub_joins.scan.searching import Method
+    from datahub_joins.search.searcher import Method
 
 
 @click.command()

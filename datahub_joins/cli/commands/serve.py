@@ -7,7 +7,7 @@ import click
 
 from datahub_joins.cli.encoder_options import backbone_option, device_option
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.sidecar.wire import DEFAULT_MAX_QUEUED, TOKEN_VARIABLE
+from datahub_joins.encoder.sidecar.wire import DEFAULT_MAX_QUEUED, TOKEN_VARIABLE
 
 
 @click.command()
@@ -58,8 +58,8 @@ def serve(
       datahub-joins serve &
       curl localhost:8731/embed -d '{"inputs": ["USA", "United States"]}'
     """
-    from datahub_joins.polyjoin.weights import DEFAULT_BACKBONE, Weights, choose_weights
-    from datahub_joins.sidecar.server import listen, load_server, require_extra
+    from datahub_joins.encoder.sidecar.server import listen, load_server, require_extra
+    from datahub_joins.encoder.weights import DEFAULT_BACKBONE, Weights, choose_weights
     from datahub_joins.store import Store
 
     require_extra()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.discover.models import Models
+from datahub_joins.models.loading import Models
 from datahub_joins.train.shipped.building import Builder
 from datahub_joins.train.shipped.corpus import FOLDS, load_corpus
 

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.candidates import Candidates
 from datahub_joins.discover.discovery import discover
-from datahub_joins.discover.features import column_features
-from datahub_joins.discover.index import INTEGER
-from datahub_joins.discover.measure import KeyPair, Measurement, Measurer
-from datahub_joins.discover.models import Features, Model, Models
-from datahub_joins.discover.references import Scored, propose_references, with_context, worth_measuring
-from datahub_joins.discover.shared import propose_shared
+from datahub_joins.discover.index.column_index import INTEGER
+from datahub_joins.discover.propose.candidates import Candidates
+from datahub_joins.discover.rank.profile_features import column_features
+from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.rank.shared_keys import propose_shared
+from datahub_joins.measure.measuring import KeyPair, Measurement, Measurer
+from datahub_joins.models.loading import Features, Model, Models
 from datahub_joins.train.calibration import calibrated
-from datahub_joins.train.examples import quality_examples
 from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.quality_examples import quality_examples
 from datahub_joins.train.shipped.concepts import Concepts
 from datahub_joins.train.shipped.corpus import FOLDS, Corpus, Database
 from datahub_joins.train.shipped.variations import Variation, variations

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from datahub_joins.discover.measure import KeyPair
-from datahub_joins.profile.names import IDENTIFIER_WORDS, words_of
+from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
 from datahub_joins.records.joins import Key
 
 _CONCEPTS = {

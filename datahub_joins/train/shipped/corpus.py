@@ -11,13 +11,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from datahub_joins.discover.measure import KeyPair
 from datahub_joins.lake import Access, find_tables
+from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.pipeline.profiling import profile_lake
+from datahub_joins.pipeline.stored_measurer import StoredMeasurer
 from datahub_joins.records.joins import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing
-from datahub_joins.scan.measuring import StoredMeasurer
-from datahub_joins.scan.profiling import profile_lake
 from datahub_joins.store import Store
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.train.scoring import Truth

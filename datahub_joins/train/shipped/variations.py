@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from datahub_joins.discover.lake import Lake
-from datahub_joins.discover.measure import KeyPair
-from datahub_joins.profile.names import IDENTIFIER_WORDS, words_of
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
 from datahub_joins.records.joins import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.train.shipped.corpus import Database

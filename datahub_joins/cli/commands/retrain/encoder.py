@@ -7,10 +7,10 @@ import click
 
 from datahub_joins.cli.encoder_options import backbone_option, device_option
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.polyjoin.training.settings import Settings
+from datahub_joins.encoder.training.settings import Settings
 
 if TYPE_CHECKING:
-    from datahub_joins.polyjoin.training.retrain import Retrained
+    from datahub_joins.encoder.training.retrain import Retrained
 
 _TOKEN_VARIABLE = "DATAHUB_JOINS_DESCRIBE_TOKEN"
 
@@ -75,9 +75,9 @@ def encoder(
         raise click.UsageError("--send-values needs --describe-endpoint.")
 
     from datahub_joins.cli.console import progress_bars
-    from datahub_joins.polyjoin.weights import ADAPTER_FILE, require_modules
+    from datahub_joins.encoder.weights import ADAPTER_FILE, require_modules
     from datahub_joins.store import Store
-    from datahub_joins.store.models import ModelShelf
+    from datahub_joins.store.model_shelf import ModelShelf
 
     if rollback:
         if models is None:
@@ -88,18 +88,18 @@ def encoder(
         return
 
     require_modules("Training the encoder", "sklearn", "transformers")
-    from datahub_joins.polyjoin.hardware import choose_device
-    from datahub_joins.polyjoin.training.corpus import choose_tables, read_samples
-    from datahub_joins.polyjoin.training.descriptions import LocalDescriber, describe_missing
-    from datahub_joins.polyjoin.training.retrain import retrain_encoder
-    from datahub_joins.sidecar.chat import ChatDescriber
+    from datahub_joins.encoder.hardware import choose_device
+    from datahub_joins.encoder.sidecar.chat import ChatDescriber
+    from datahub_joins.encoder.training.descriptions import LocalDescriber, describe_missing
+    from datahub_joins.encoder.training.key_corpus import choose_tables, read_samples
+    from datahub_joins.encoder.training.retrain import retrain_encoder
 
     chosen = choose_device(device)
     with Store(store_dir, create=False) as store, progress_bars() as progress:
         profiles = choose_tables(store.profiles())
         descriptions = {}
         if catalog:
-            from datahub_joins.catalog.descriptions import column_descriptions
+            from datahub_joins.catalog.admin.column_descriptions import column_descriptions
 
             descriptions = column_descriptions(profiles)
         tables = read_samples(store, profiles, descriptions)

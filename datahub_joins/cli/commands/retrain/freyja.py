@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.cli.model_trial import roll_back, rollback_option, try_model
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.cli.retraining import roll_back, rollback_option, try_model
 
 if TYPE_CHECKING:
-    from datahub_joins.discover.freyja import Strictness
+    from datahub_joins.discover.index.freyja import Strictness
 
 
 @click.command()

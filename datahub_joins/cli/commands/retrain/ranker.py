@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.model_trial import roll_back, rollback_option, try_model
 from datahub_joins.cli.options import models_option, store_option
-from datahub_joins.cli.retraining import roll_back, rollback_option, try_model
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""What the admin's commands do: backfill, review, retract and doctor."""

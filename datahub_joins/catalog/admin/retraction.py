@@ -1,0 +1,113 @@
+"""Taking what we wrote out of a catalog."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from datahub.metadata.urns import DatasetUrn
+
+from datahub_joins.catalog.publish import properties
+from datahub_joins.catalog.publish.decisions import catalog_decisions, untag
+from datahub_joins.catalog.publish.definitions import (
+    COLUMN_PROPERTY,
+    FLOW_URN,
+    PLATFORM,
+    PLATFORM_URN,
+    PROPERTIES,
+    TAG_MARK,
+    TAGS,
+)
+from datahub_joins.catalog.publish.missing_tables import delete_created
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
+from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.server.schema_fields import Fields
+from datahub_joins.catalog.server.writes import Write, hard_delete
+from datahub_joins.catalog.state.catalog_records import JOURNAL_URN, JoinRecord
+from datahub_joins.catalog.state.ledger import Ledger
+from datahub_joins.errors import JoinsError
+from datahub_joins.store import Store
+
+
+def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
+    """One recipe's records and joins, or those of `backfill`. Decisions stay."""
+    ledger = Ledger(catalog)
+    records = ledger.tables(publisher)
+    joins = {id_: join for id_, join in ledger.joins.items() if join.publisher != publisher}
+    if not records and len(joins) == len(ledger.joins):
+        names = {r.publisher for r in ledger.tables()} | {join.publisher for join in joins.values()}
+        raise JoinsError(
+            f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
+        )
+    tables = {record.table for record in records}
+    orphans = {table for table, urns in ledger.records_of(tables).items() if len(urns) == 1}
+    decisions = catalog_decisions(
+        catalog, ledger, {table for join in ledger.joins.values() for table in join.tables}
+    )
+    forgotten = [record.urn for record in records]
+    first = untag(catalog, ledger, decisions)
+    return reconcile(catalog, ledger, Wanted(tables, joins, decisions, (), forgotten, orphans, first))
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Everything of ours. The records go last, so that a removal that is stopped can be run again."""
+
+    holders: list[str]
+    """The tables and columns that may hold our properties."""
+    patches: list[Write]
+    deletions: list[Write]
+    joins: list[JoinRecord]
+
+    def apply(self, catalog: Catalog) -> None:
+        catalog.apply(self.patches)
+        catalog.delete_emptied_properties(self.holders)
+        # A patch also leaves a column's entity where there was none.
+        columns = catalog.read(urn for urn in self.holders if urn.startswith("urn:li:schemaField:"))
+        bare = [hard_delete(urn) for urn, aspects in columns.items() if aspects.keys() == {"schemaFieldKey"}]
+        catalog.apply([*bare, *self.deletions])
+
+
+def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
+    ledger = Ledger(catalog)
+    joins = ledger.joins.values()
+    tables = {record.table for record in ledger.tables()}.union(*(join.tables for join in joins))
+    there = catalog.tables(tables)
+    if catalog.read([COLUMN_PROPERTY], ["propertyDefinition"]):
+        fields = {urn: Fields(urn, aspects) for urn, aspects in there.items()}
+        columns = [fields[join.left.table].urn(column) for join in joins for column in join.left.columns]
+        columns += [urn for table in fields.values() for urn in table.urns()]
+        there |= catalog.read(columns, ["structuredProperties"])
+    created = delete_created(catalog, tables)
+    holders = sorted(there.keys() - {write.urn for write in created})
+    patches = [write for urn in holders for write in properties.patch(urn, {}, there[urn])]
+
+    pages = {
+        *catalog.search_datasets(platform=PLATFORM),
+        *map(page_urn, joins),
+        *map(page_urn, ledger.decisions.values()),
+    }
+    # A page leads to its query and job, so it goes after them.
+    entities = sorted(urn for page in pages for urn in satellite_urns(DatasetUrn.from_string(page).name))
+    entities += sorted(pages)
+    tags = [
+        urn
+        for urn, aspects in catalog.read(TAGS.values(), ["tagProperties"]).items()
+        if TAG_MARK in aspects["tagProperties"].get("description", "")
+    ]
+    records = sorted((ledger.urns | catalog.search_records(removed_too=True)) - {JOURNAL_URN})
+    entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN, *(PROPERTIES if purge else ())]
+    existing = catalog.existing(entities)
+    deletions = [*created, *(hard_delete(urn) for urn in entities if urn in existing)]
+    return Removal(holders, patches, deletions, list(joins))
+
+
+def published_crosswalks(joins: Iterable[JoinRecord]) -> dict[str, set[str]]:
+    """By folder, the names of these joins' crosswalks. One in a store serves that store's own joins, and stays."""
+    names = defaultdict(set)
+    for join in joins:
+        folder, _, name = (join.crosswalk or "").rpartition("/")
+        if folder and not Store.exists(os.path.dirname(folder)):
+            names[folder].add(name)
+    return names

@@ -1,0 +1,1 @@
+"""Turn joins into pages and properties, and reconcile the catalog with them."""

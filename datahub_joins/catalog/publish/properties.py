@@ -1,0 +1,77 @@
+"""Our structured properties on tables and columns: the only thing we write on another source's entities."""
+
+from collections.abc import Container, Mapping, Sequence
+
+from datahub_joins.catalog.publish import wording
+from datahub_joins.catalog.publish.definitions import (
+    COLUMN_PROPERTY,
+    JOINS_PROPERTY,
+    PROPERTIES,
+    TABLES_PROPERTY,
+)
+from datahub_joins.catalog.publish.pages import page_urn
+from datahub_joins.catalog.server.schema_fields import Fields
+from datahub_joins.catalog.server.writes import Aspects, Write
+from datahub_joins.catalog.state.catalog_records import JoinRecord
+from datahub_joins.records.joins import ORIGIN_ORDER
+
+LISTED = 10
+Values = dict[str, list[str]]
+"""Values by the URN of their property."""
+
+
+def best_first(table: str, joins: Sequence[JoinRecord]) -> list[JoinRecord]:
+    """A table's own references come before those to it, so that a hub's children do not bury them."""
+    return sorted(
+        joins,
+        key=lambda j: (
+            ORIGIN_ORDER[j.origin],
+            j.repeated,
+            j.relation == "reference" and j.left.table != table,
+            -j.confidence,
+            -j.match_rate,
+            j.id,
+        ),
+    )
+
+
+def table_values(table: str, joins: Sequence[JoinRecord], drawn: Container[str]) -> Values:
+    """From all the live joins of the table, best first."""
+    listed, more = joins[:LISTED], len(joins) - LISTED
+    entries = [wording.entry(join, table, page_urn(join) if join.id in drawn else None) for join in listed]
+    if more > 0:
+        entries.append(f"and {more:,} more {'join' if more == 1 else 'joins'}")
+    partners = (join.right.table if join.left.table == table else join.left.table for join in listed)
+    return {JOINS_PROPERTY: entries, TABLES_PROPERTY: list(dict.fromkeys(partners))}
+
+
+def column_values(joins: Sequence[JoinRecord], fields: Mapping[str, Fields]) -> dict[str, Values]:
+    """By field URN, what the left columns of these joins point to."""
+    values: dict[str, Values] = {}
+    for join in joins:
+        for column, target in zip(join.left.columns, join.right.columns, strict=True):
+            labels = values.setdefault(fields[join.left.table].urn(column), {COLUMN_PROPERTY: []})[
+                COLUMN_PROPERTY
+            ]
+            label = wording.shorten(f"{join.right.name.rpartition('/')[2]}.{target.name}", 100)
+            if label not in labels and len(labels) < LISTED:
+                labels.append(label)
+    return values
+
+
+def patch(urn: str, wanted: Values, there: Aspects) -> list[Write]:
+    """The patch that leaves the entity with just these values of our properties, if it needs one."""
+    assignments = there.get("structuredProperties", {}).get("properties", ())
+    stored = {assignment["propertyUrn"]: assignment["values"] for assignment in assignments}
+    # A plain JSON Patch: servers up to 1.5 cannot apply the one that the SDK's builder makes.
+    operations: list[dict] = []
+    for property_ in PROPERTIES:
+        path = f"/properties/{property_}"
+        values = [{"string": value} for value in wanted.get(property_, ())]
+        if values and values != stored.get(property_):
+            operations.append(
+                {"op": "add", "path": path, "value": {"propertyUrn": property_, "values": values}}
+            )
+        elif not values and property_ in stored:
+            operations.append({"op": "remove", "path": path})
+    return [Write(urn, "structuredProperties", operations, "PATCH")] if operations else []

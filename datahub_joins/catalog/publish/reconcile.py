@@ -1,0 +1,177 @@
+"""Publishing is one reconcile: the wanted state, less what is there.
+
+Pages and properties follow from the join records and decisions alone, so every publisher draws them alike.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from datahub_joins.catalog.publish import properties
+from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, missing_definitions
+from datahub_joins.catalog.publish.missing_tables import delete_created
+from datahub_joins.catalog.publish.pages import page_urn, page_writes, satellite_urns
+from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.server.schema_fields import Fields
+from datahub_joins.catalog.server.writes import Write, hard_delete
+from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, Record, TableRecord
+from datahub_joins.catalog.state.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Wanted:
+    scope: Collection[str]
+    """The tables whose properties and pages are checked, whether or not a join of theirs changes."""
+    joins: Mapping[str, JoinRecord]
+    """Every join that should be live, whoever published it."""
+    decisions: Mapping[str, DecisionRecord]
+    tables: Sequence[TableRecord] = ()
+    forgotten: Sequence[str] = ()
+    """The URNs of table records to delete."""
+    gone: Collection[str] = ()
+    """Tables whose page goes too, if we created it."""
+    first: Sequence[Write] = ()
+    """Writes that the records rely on: new tables, and the removal of overruled tags and stray pages."""
+
+
+@dataclass
+class Plan:
+    ordered: list[Write] = field(default_factory=list)
+    """Stopped after any one of these, the next run can tell from the records what is left to do."""
+    rest: list[Write] = field(default_factory=list)
+    """These follow from the records, so they may arrive later and in any order."""
+    added: list[JoinRecord] = field(default_factory=list)
+    updated: list[JoinRecord] = field(default_factory=list)
+    retracted: list[JoinRecord] = field(default_factory=list)
+
+    @property
+    def writes(self) -> list[Write]:
+        return self.ordered + self.rest
+
+    def repairs(self) -> dict[str, list[str]]:
+        """By URN, the aspects to write that no added, updated or retracted join accounts for."""
+        joins = [*self.added, *self.updated, *self.retracted]
+        explained = {
+            urn for join in joins for urn in (*join.tables, page_urn(join), *satellite_urns(join.id))
+        }
+        repairs = defaultdict(list)
+        for write in self.rest:
+            if write.urn not in explained:
+                repairs[write.urn].append(write.aspect)
+        return repairs
+
+
+def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
+    live = _decided(wanted.joins, wanted.decisions)
+    plan = Plan(
+        added=[join for id_, join in live.items() if id_ not in ledger.joins],
+        updated=[join for id_, join in live.items() if ledger.joins.get(id_, join) != join],
+        retracted=[join for id_, join in ledger.joins.items() if id_ not in live],
+    )
+    changed = [*plan.added, *plan.updated]
+    scope = set(wanted.scope).union(*(join.tables for join in changed + plan.retracted))
+    drawing = _Drawing(catalog, live.values(), plan.retracted, scope)
+    # Once a retracted join's record is gone, nothing would lead a later run back to its tables.
+    urgent = drawing.around(table for join in plan.retracted for table in join.tables)
+    retraction: list[Write] = []
+    for table, writes in drawing.writes():
+        (retraction if table in urgent else plan.rest).extend(writes)
+
+    records: list[Record] = [*wanted.decisions.values(), *changed]
+    if drawing.shown:
+        plan.ordered += missing_definitions(
+            catalog,
+            column_labels=any(join.display.label_columns for join in drawing.shown),
+            jobs=any(join.display.lineage == "direct" for join in drawing.shown),
+        )
+    plan.ordered += [
+        *ledger.journal([*wanted.tables, *records]),
+        *wanted.first,
+        *ledger.writes(records),
+        *retraction,
+        *(hard_delete(join.urn) for join in plan.retracted),
+        # A table's record says that its joins are settled, so it is written after them.
+        *ledger.writes(wanted.tables),
+        *delete_created(catalog, wanted.gone),
+        *map(hard_delete, wanted.forgotten),
+    ]
+    deleted = {write.urn for write in plan.ordered if write.change == "DELETE"}
+    plan.rest = [write for write in plan.rest if write.urn not in deleted]
+    return plan
+
+
+def _decided(
+    joins: Mapping[str, JoinRecord], decisions: Mapping[str, DecisionRecord]
+) -> dict[str, JoinRecord]:
+    return {
+        id_: replace(join, origin="accepted") if id_ in decisions else join
+        for id_, join in sorted(joins.items())
+        if id_ not in decisions or decisions[id_].verdict == "accepted"
+    }
+
+
+class _Drawing:
+    """The pages and properties of the tables in scope and of their partners."""
+
+    def __init__(
+        self, catalog: Catalog, live: Iterable[JoinRecord], retracted: Sequence[JoinRecord], scope: set[str]
+    ) -> None:
+        self._catalog = catalog
+        self._retracted = retracted
+        self._joins_of: dict[str, list[JoinRecord]] = defaultdict(list)
+        for join in live:
+            for table in join.tables:
+                self._joins_of[table].append(join)
+        self._tables = self.around(scope)
+        # An entry links to a page if its child ranks it high enough among the joins that are shown.
+        children = self.around(self._tables)
+        self._there = catalog.tables(self.around(children))
+        known = catalog.known(self._there)
+        self._shown_on = {
+            table: properties.best_first(
+                table, [join for join in self._joins_of[table] if join.tables <= known]
+            )
+            for table in children
+        }
+        self._drawn = {
+            join.id
+            for table in children
+            for rank, join in enumerate(self._own(table))
+            if rank < join.display.max_drawn
+        }
+        self.shown = [join for table in self._tables for join in self._shown_on[table]]
+
+    def around(self, tables: Iterable[str]) -> set[str]:
+        """These tables and their partners."""
+        middle = set(tables)
+        return middle.union(*(join.tables for table in middle for join in self._joins_of[table]))
+
+    def _own(self, table: str) -> list[JoinRecord]:
+        return [join for join in self._shown_on[table] if join.left.table == table]
+
+    def writes(self) -> Iterable[tuple[str, list[Write]]]:
+        """Groups of writes, each with the table that it is for."""
+        tables = sorted(self._tables)
+        fields = {urn: Fields(urn, aspects) for urn, aspects in self._there.items()}
+        joins = [join for table in tables for join in self._joins_of[table] if join.left.table == table]
+        joins += self._retracted
+        drawn = [join for join in joins if join.id in self._drawn]
+        hidden = [join for join in joins if join.id not in self._drawn]
+        pages = page_writes(self._catalog, drawn, hidden, fields)
+        for join in joins:
+            yield join.left.table, pages[join.id]
+        for table in tables:
+            values = properties.table_values(table, self._shown_on[table], self._drawn)
+            yield table, properties.patch(table, values, self._there[table])
+
+        labelled = [join for table in tables for join in self._own(table) if join.display.label_columns]
+        if labelled or self._catalog.read([COLUMN_PROPERTY], ["propertyDefinition"]):
+            labels = properties.column_values(labelled, fields)
+            owners = {
+                fields[j.left.table].urn(column): j.left.table for j in joins for column in j.left.columns
+            }
+            there = self._catalog.read(owners, ["structuredProperties"])
+            for urn, table in owners.items():
+                yield table, properties.patch(urn, labels.get(urn, {}), there.get(urn, {}))

@@ -1,0 +1,136 @@
+"""What people read of a join. DataHub renders it as Markdown with HTML, so every name is escaped."""
+
+import re
+import string
+from datetime import datetime, timezone
+from urllib.parse import quote
+
+from datahub_joins.catalog.state.catalog_records import End, JoinRecord
+from datahub_joins.records.joins import VISIBLE_GROWTH, percent
+
+ACCEPT_TAG, REJECT_TAG = "join-accepted", "join-rejected"
+_ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation} | dict.fromkeys("\r\n", " "))
+_NAME_LENGTH = 36
+_COLUMN_LENGTH = 60
+_QUERY_LINE = 68
+_MATCHING = {
+    "exact": "exact",
+    "canonical": "after evening out case, spaces, numbers and dates",
+    "fuzzy": "fuzzy, through a crosswalk of matched keys",
+}
+_ORIGIN = {
+    "inferred": "inferred from the data",
+    "declared": "a declared foreign key",
+    "accepted": "accepted in review",
+}
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def shorten(text: str, length: int = _NAME_LENGTH) -> str:
+    """Cut in the middle, since the names in a lake differ at either end."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 3]}…{text[length // 3 + 1 - length :]}"
+
+
+def link(label: str, urn: str, tab: str = "") -> str:
+    # The UI decodes a URN twice unless its own percent signs are masked like this.
+    target = quote(urn.replace("%", "{{encoded_percent}}"), safe="")
+    return f"[{escape(label)}](dataset/{target}{tab})"
+
+
+def title(join: JoinRecord) -> str:
+    return f"{shorten(join.left.name)} ⋈ {shorten(join.right.name)}"
+
+
+def describe(join: JoinRecord) -> str:
+    """One line of plain text, for a terminal."""
+    left, right = (f"{end.name} ({', '.join(end.key.columns)})" for end in (join.left, join.right))
+    return f"{left} → {right}: {_share(join, join.match_rate)} of rows match, {join.cardinality}"
+
+
+def statement(join: JoinRecord) -> str:
+    """The SQL for the Queries tab, which shows the start of two lines: the tables, then the condition."""
+    tables, _, condition = join.sql.rpartition("\nON ")
+    if join.matching != "fuzzy" and len(tables) <= _QUERY_LINE and tables.count("\n") == 2:
+        return tables.replace("\n", " ") + f"\nON {condition}"
+    pairs = zip(join.left.key.columns, join.right.key.columns, strict=True)
+    summary = [
+        f"{shorten(join.left.name, 30)} JOIN {shorten(join.right.name, 30)}",
+        "ON "
+        + " AND ".join(f"{left} {'≈' if join.matching == 'fuzzy' else '='} {right}" for left, right in pairs),
+    ]
+    # A line break in a name would end the comment.
+    return "".join(f"-- {' '.join(line.split())}\n" for line in summary) + join.sql
+
+
+def _columns(end: End) -> str:
+    return ", ".join(escape(shorten(column.name, _COLUMN_LENGTH)) for column in end.columns)
+
+
+def _share(join: JoinRecord, share: float) -> str:
+    return percent(share) if join.measured else f"an estimated {percent(share)}"
+
+
+def entry(join: JoinRecord, table: str, page: str | None) -> str:
+    """The two lines that a join takes in this table's property, worded from its side."""
+    if table == join.left.table:
+        own, partner, share, cardinality = join.left, join.right, join.match_rate, str(join.cardinality)
+    else:
+        own, partner, share = join.right, join.left, join.evidence.right_match_rate
+        cardinality = "-".join(reversed(join.cardinality.split("-")))
+    # A parent's entries would all read "on id" without the children's own columns.
+    one_side = table == join.left.table or own.key.columns == partner.key.columns or len(own.columns) > 1
+    columns = _columns(own) if one_side else f"{_columns(own)} = {_columns(partner)}"
+    facts = [f"{_share(join, share)} of rows match", cardinality]
+    if join.matching == "fuzzy":
+        facts.append("fuzzy")
+    if join.origin != "inferred":
+        facts.append(join.origin)
+    if page:
+        facts.append(link("details", page, "/Documentation"))
+    return f"{link(shorten(partner.name), partner.table)} on {columns}\n{' · '.join(facts)}"
+
+
+def documentation(join: JoinRecord) -> str:
+    """The join's page. Its first sentence stands alone, since the sidebar shows little more."""
+    left, right = (link(shorten(end.name), end.table) for end in (join.left, join.right))
+    evidence = join.evidence
+    about = "" if join.measured else "about "
+    measured = "no: the figures are estimates from profiles"
+    if join.measured:
+        measured = (
+            f"{datetime.fromtimestamp(evidence.measured_at or join.published_at, timezone.utc):%Y-%m-%d}"
+        )
+    facts = {
+        f"Rows of {escape(shorten(join.left.name))} that match": (
+            f"{about}{evidence.left_matched:,} of {evidence.left_rows:,}"
+        ),
+        f"Rows of {escape(shorten(join.right.name))} that match": (
+            f"{about}{evidence.right_matched:,} of {evidence.right_rows:,}"
+        ),
+        "Cardinality": join.cardinality,
+        "Rows out per matched row": f"{about}{join.row_growth:,.2f}",
+        "Relation": "a reference to a unique key" if join.relation == "reference" else "a shared key",
+        "Matching": _MATCHING[join.matching],
+        "Origin": _ORIGIN[join.origin],
+        "Confidence": f"{join.confidence:.2f}",
+        "Measured": measured,
+    }
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", join.sql))])
+    parts = [
+        f"{left} ({_columns(join.left)}) joins {right} ({_columns(join.right)}): "
+        f"{_share(join, join.match_rate)} of rows match.",
+        "**This join multiplies rows.** Aggregate first, or sums will be inflated."
+        if join.row_growth >= VISIBLE_GROWTH
+        else "",
+        "\n".join(["| Evidence | |", "|---|---|", *(f"| {name} | {fact} |" for name, fact in facts.items())]),
+        "\n".join(f"- {escape(reason)}" for reason in evidence.reasons),
+        f"{fence}sql\n{join.sql}\n{fence}",
+        f"To review this join, tag this page `{ACCEPT_TAG}` or `{REJECT_TAG}`, "
+        f"or run `datahub-joins review accept {join.id}`.",
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,84 @@
+"""A recipe's listing beside its records: which tables take part, and which have gone or moved."""
+
+from collections.abc import Mapping
+
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
+from datahub_joins.catalog.recipe.urns import Located, is_under, survey
+from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.state.catalog_records import TableRecord
+from datahub_joins.catalog.state.ledger import urns_by_name
+from datahub_joins.errors import JoinsError
+from datahub_joins.storage.access import Access, is_gone
+
+MASS_FLAG = "allow_mass_retraction: true"
+
+
+class Inventory:
+    def __init__(
+        self,
+        config: LakeJoinsConfig,
+        access: Access,
+        catalog: Catalog,
+        records: Mapping[str, TableRecord],
+        report: LakeJoinsReport,
+    ) -> None:
+        self._config, self._access, self._catalog = config, access, catalog
+        self._records, self._report = records, report
+        self.survey = survey(config, access)
+        self.skipped = tuple(
+            entry for entry in self.survey.skipped if config.table_pattern.allowed(entry.table)
+        )
+        self.tables = self._choose()
+        listed = {located.urn for located in self.survey.tables}
+        unlisted = [record for urn, record in records.items() if urn not in listed]
+        former = urns_by_name((located.table for located in self.survey.tables), unlisted)
+        relisted = set(former.values())
+        self.moved = {former[t.table.name]: urn for urn, t in self.tables.items() if t.table.name in former}
+        """By its old URN, each table that now takes part under another, as after a change of urn_mapping."""
+        self.gone = self._gone([record for record in unlisted if record.table not in relisted])
+
+    def _choose(self) -> dict[str, Located]:
+        report, listed = self._report, self.survey.tables
+        for root in self.survey.empty_roots:
+            report.warning(
+                title="No tables found", message="Nothing under this path is retracted.", context=root
+            )
+        if not listed and not self.survey.skipped and not self._config.allow_mass_retraction:
+            raise JoinsError(
+                f"No table was found in {', '.join(self.survey.empty_roots)}, so nothing was written. "
+                f"If the lake is meant to be empty, run once with {MASS_FLAG}."
+            )
+        allowed = [located for located in listed if self._config.table_pattern.allowed(located.table.name)]
+        report.tables_listed = len(listed) + len(self.survey.skipped)
+        report.tables_filtered = len(listed) - len(allowed)
+        known = self._catalog.known(located.urn for located in allowed)
+        chosen = {}
+        for located in allowed:
+            # A table that is there but soft-deleted is not missing: somebody removed it.
+            absent = "status" not in self._catalog.tables([located.urn])[located.urn]
+            if located.urn in known or (absent and self._config.create_missing_tables):
+                chosen[located.urn] = located
+            else:
+                report.tables_not_in_catalog.append(located.urn)
+                report.warning(
+                    title="Table not in the catalog",
+                    message="It is skipped. Ingest it first, or check platform_instance, env, urn_mapping.",
+                    context=located.urn,
+                    log=False,
+                )
+        return chosen
+
+    def _gone(self, unlisted: list[TableRecord]) -> set[str]:
+        """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
+        empty = () if self._config.allow_mass_retraction else self.survey.empty_roots
+        skipped = {entry.table for entry in self.survey.skipped}
+        # A workbook that is still listed has lost this sheet.
+        uris = {located.table.uri for located in self.survey.tables}
+        return {
+            record.table
+            for record in unlisted
+            if record.name not in skipped
+            and not any(is_under(record.uri, root) for root in empty)
+            and (record.uri in uris or is_gone(record.uri, self._access))
+        }

@@ -1,0 +1,119 @@
+"""A recipe's tables, each with the URN that DataHub's own source for it gives."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from urllib.parse import quote_plus
+
+from datahub.emitter.mce_builder import make_dataset_urn_with_platform_instance
+from datahub.utilities.urns.urn_iter import lowercase_dataset_urn
+
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.path_specs import root_of, tables_by_path
+from datahub_joins.catalog.state.catalog_records import digest
+from datahub_joins.lake import Access, find_tables
+from datahub_joins.records.tables import Skipped, Table
+from datahub_joins.storage.access import absolute
+
+_LONGEST_URN = 512
+_PLATFORMS = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gcs", "gcs": "gcs", "file": "file"}
+
+
+@dataclass(frozen=True)
+class Located:
+    table: Table
+    urn: str
+    sql_name: str = ""
+
+
+@dataclass
+class Survey:
+    tables: list[Located] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    empty_roots: list[str] = field(default_factory=list)
+    """Where a listing found no table at all."""
+
+
+def roots(config: LakeJoinsConfig) -> list[str]:
+    return [absolute(config.lake)] if config.lake else [root_of(spec) for spec in config.path_specs]
+
+
+def is_under(uri: str, root: str) -> bool:
+    return f"{uri}/".startswith(f"{root}/")
+
+
+def default_publisher(config: LakeJoinsConfig) -> str:
+    """For a recipe without a pipeline_name: a name that its filters do not change."""
+    places = sorted(set(roots(config)))
+    naming = (config.platform_instance, config.env, [rule.model_dump() for rule in config.urn_mapping])
+    return f"{PurePosixPath(places[0]).name}-{digest(places, naming)[:8]}"
+
+
+def survey(config: LakeJoinsConfig, access: Access) -> Survey:
+    """Every table of the recipe's lake, before `table_pattern`."""
+    found = Survey()
+    if config.lake:
+        listing = find_tables(config.lake, access)
+        found.skipped += listing.skipped
+        found.empty_roots += [] if listing.tables else roots(config)
+        catalogued = config.lake.startswith("iceberg://")
+        datasets = [(table, *_lake_dataset(table, catalogued=catalogued)) for table in listing.tables]
+    else:
+        tables, found.skipped = tables_by_path(config.path_specs, access)
+        datasets = [(table, *_storage_dataset(path)) for path, table in tables.items()]
+        found.empty_roots = [
+            root
+            for root in dict.fromkeys(roots(config))
+            if not any(is_under(table.uri, root) for table in tables.values())
+        ]
+    owners: dict[str, str] = {}
+    for table, platform, name in datasets:
+        located = _locate(config, table, platform, name)
+        if len(quote_plus(located.urn)) > _LONGEST_URN:
+            found.skipped.append(
+                Skipped(table.name, f"its URN is longer than DataHub's {_LONGEST_URN} bytes")
+            )
+        elif owners.setdefault(located.urn, table.name) != table.name:
+            found.skipped.append(Skipped(table.name, f"it has the same URN as {owners[located.urn]}"))
+        else:
+            found.tables.append(located)
+    return found
+
+
+def _storage_dataset(uri: str) -> tuple[str, str]:
+    """The platform and dataset name in the `s3`, `gcs` and `abs` sources."""
+    scheme, separator, path = uri.partition("://")
+    if not separator:
+        return "file", uri.strip("/")
+    if scheme in _PLATFORMS:
+        return _PLATFORMS[scheme], path.strip("/")
+    host, _, rest = path.partition("/")
+    # Azure's names begin with the container, which abfss:// has before an @ and https:// after the account.
+    return "abs", (rest if scheme.startswith("http") else f"{host.partition('@')[0]}/{rest}").strip("/")
+
+
+def _lake_dataset(table: Table, *, catalogued: bool = False) -> tuple[str, str]:
+    platform, name = _storage_dataset(table.uri)
+    if table.format == "delta":
+        return "delta-lake", name
+    if table.format == "iceberg":
+        # A warehouse keeps `namespace.table` in `namespace/table` or `namespace.db/table`.
+        *namespace, last = table.name.split("/") if catalogued else name.split("/")[-2:]
+        return "iceberg", ".".join([*(part.removesuffix(".db") for part in namespace), last])
+    return platform, "/".join([name, *(value for option, value in table.options if option == "sheet")])
+
+
+def default_urn(table: Table) -> str:
+    return make_dataset_urn_with_platform_instance(*_lake_dataset(table), None)
+
+
+def _locate(config: LakeJoinsConfig, table: Table, platform: str, name: str) -> Located:
+    for rule in config.urn_mapping:
+        if match := re.fullmatch(rule.pattern, name):
+            mapped = match.expand(rule.name).lower() if rule.lowercase else match.expand(rule.name)
+            urn = make_dataset_urn_with_platform_instance(
+                rule.platform, mapped, rule.platform_instance, rule.env
+            )
+            return Located(table, urn, mapped)
+    urn = make_dataset_urn_with_platform_instance(platform, name, config.platform_instance, config.env)
+    return Located(table, lowercase_dataset_urn(urn) if config.convert_urns_to_lowercase else urn)

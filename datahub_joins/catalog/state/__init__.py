@@ -1,0 +1,1 @@
+"""The records that we keep in the catalog, so that a run needs no store."""

@@ -1,0 +1,104 @@
+"""Our records as the catalog holds them now."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.server.writes import Write, is_removed
+from datahub_joins.catalog.state.catalog_records import (
+    JOURNAL_URN,
+    DecisionRecord,
+    JoinRecord,
+    Journal,
+    Record,
+    TableRecord,
+    digest,
+    from_aspect,
+    record_key,
+    record_kind,
+    record_urn,
+    to_aspect,
+)
+from datahub_joins.records.tables import Table
+
+# Keeps the journal under 1 MB. Search has had the longest to catch up with the keys that are left out.
+_JOURNAL_KEYS = 20_000
+
+
+class Ledger:
+    """Joins and decisions are read at once; table records, which are large, when they are asked for."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._removed: set[str] = set()
+        self._records: dict[str, Record | None] = {}
+        self._searchable = catalog.search_records()
+        journalled = [key for journal in self._load([JOURNAL_URN], Journal) for key in journal.records]
+        self._recent = [urn for urn in map(record_urn, journalled) if urn not in self._searchable]
+        self.urns = self._searchable.union(self._recent)
+        self.joins: dict[str, JoinRecord] = {r.id: r for r in self._load(self._listed("join"), JoinRecord)}
+        self.decisions: dict[str, DecisionRecord] = {
+            r.id: r for r in self._load(self._listed("decision"), DecisionRecord)
+        }
+
+    def _listed(self, kind: str) -> list[str]:
+        return [urn for urn in self.urns if record_kind(urn) == kind]
+
+    def _load(self, urns: Iterable[str], kind: type) -> list:
+        wanted = sorted(urns)
+        fresh = [urn for urn in wanted if urn not in self._records]
+        self._records |= dict.fromkeys(fresh)
+        for urn, aspects in self._catalog.read(fresh, ("platformResourceInfo", "status")).items():
+            if is_removed(aspects):
+                self._removed.add(urn)
+            elif "platformResourceInfo" in aspects:
+                self._records[urn] = from_aspect(urn, aspects["platformResourceInfo"])
+        return [record for urn in wanted if isinstance(record := self._records[urn], kind)]
+
+    def tables(self, publisher: str | None = None) -> list[TableRecord]:
+        end = digest(publisher)[:12] if publisher else ""
+        return self._load((urn for urn in self._listed("table") if urn.endswith(end)), TableRecord)
+
+    def records_of(self, tables: Iterable[str]) -> dict[str, list[str]]:
+        """For each of these tables, the URNs of every publisher's record of it."""
+        by_digest = defaultdict(list)
+        for urn in sorted(self._listed("table")):
+            by_digest[record_key(urn).split("-")[1]].append(urn)
+        return {table: by_digest[digest(table)] for table in sorted(tables)}
+
+    def writes(self, records: Iterable[Record]) -> list[Write]:
+        """The writes that store these records, leaving out those that are stored already."""
+        changed = [record for record in records if record != self._records.get(record.urn)]
+        # A record that was retracted through a file is soft-deleted, and so hidden from search.
+        self._load((record.urn for record in changed), Journal)
+        writes = []
+        for record in changed:
+            writes.append(Write(record.urn, "platformResourceInfo", to_aspect(record)))
+            if record.urn in self._removed:
+                writes.append(Write(record.urn, "status", {"removed": False}))
+        return writes
+
+    def journal(self, records: Iterable[Record]) -> list[Write]:
+        """The write that must precede these records, so that the next run finds them though search lags."""
+        new = [record.urn for record in records if not self._records.get(record.urn)]
+        if not new:
+            return []
+        unsearchable = [urn for urn in self._recent if self._records.get(urn, True)]
+        return self.writes(
+            [Journal(tuple(map(record_key, dict.fromkeys(unsearchable + new)))[-_JOURNAL_KEYS:])]
+        )
+
+
+def urns_by_name(tables: Iterable[Table], records: Iterable[TableRecord]) -> dict[str, str]:
+    """The URN of each of these tables that has a record. Names depend on the root; locations do not."""
+    by_uri = defaultdict(list)
+    for record in records:
+        by_uri[record.uri].append(record)
+    urns = {}
+    for table in tables:
+        # The sheets of a workbook share its URI.
+        last = table.name.rpartition("/")[2]
+        for record in by_uri[table.uri]:
+            if not table.options or record.name.rpartition("/")[2] == last:
+                urns[table.name] = record.table
+    return urns

@@ -1,0 +1,70 @@
+"""The options that bound what a run reads and say where it runs, and the dry run."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from datahub_joins.budget import TABLE_BYTES
+from datahub_joins.cli.output import print_json, printable
+
+if TYPE_CHECKING:
+    from datahub_joins.pipeline.planning import Step
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class _Size(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if isinstance(value, int):
+            return value
+        import pydantic
+
+        try:
+            size = pydantic.TypeAdapter(pydantic.ByteSize).validate_python(value)
+        except pydantic.ValidationError:
+            size = pydantic.ByteSize(0)
+        return (
+            int(size) if size > 1 else self.fail(f"{value} is not a size such as 500MB or 20GB.", param, ctx)
+        )
+
+
+def resource_options(command: Command) -> Command:
+    options = [
+        click.option(
+            "--max-table-bytes",
+            type=_Size(),
+            default=TABLE_BYTES,
+            show_default=f"{TABLE_BYTES / 1e9:g}GB",
+            help="A larger table is sampled, and its joins get estimates.",
+        ),
+        click.option(
+            "--max-run-bytes",
+            type=_Size(),
+            help="Read no more than this. The stalest tables go first; the rest wait.",
+        ),
+        click.option("--dry-run", is_flag=True, help="Say what profiling would read, and read nothing."),
+        click.option("--scheduler", metavar="ADDRESS", help="Profile and measure on this Dask cluster."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def print_plan(steps: "list[Step]", output: str) -> None:
+    from rich.filesize import decimal
+
+    if output == "json":
+        print_json([{"table": s.table.name, "action": s.action, "bytes": s.bytes} for s in steps])
+        return
+    for step in steps:
+        if step.action != "unchanged":
+            click.echo(f"{step.action:<15} {decimal(step.bytes):>10}  {printable(step.table.name)}")
+    click.echo(
+        f"Profiling would read {decimal(sum(step.bytes for step in steps))} "
+        f"of {sum(step.bytes > 0 for step in steps):,} "
+        f"tables; {sum(step.action == 'unchanged' for step in steps):,} are unchanged. "
+        "Measuring then reads the key columns of the tables whose joins changed."
+    )

@@ -1,0 +1,58 @@
+"""What `retrain freyja` and `retrain ranker` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from datahub_joins.cli.console import progress_bars
+
+if TYPE_CHECKING:
+    from datahub_joins.discover.index.lake_index import Lake
+    from datahub_joins.measure.measuring import Measurer
+    from datahub_joins.models.loading import Models
+    from datahub_joins.store import Store
+    from datahub_joins.store.model_shelf import ModelShelf
+    from datahub_joins.train.retraining import Outcome
+
+rollback_option = click.option(
+    "--rollback", is_flag=True, help="Go back to the model before the last retraining."
+)
+
+
+def roll_back(name: str, store_dir: Path, models: str | None) -> None:
+    from datahub_joins.store import Store
+    from datahub_joins.store.model_shelf import ModelShelf
+
+    with Store(store_dir, create=False) as store:
+        earlier = ModelShelf(store.models_location(models)).roll_back(f"{name}.txt")
+    click.echo(f"The {'earlier retrained' if earlier else 'shipped'} {name} model is in use again.")
+
+
+def try_model(
+    train: "Callable[[Store, Lake, Models, Measurer], Outcome]", store_dir: Path, models: str | None
+) -> None:
+    from datahub_joins.discover.index.lake_index import Lake
+    from datahub_joins.lake import Access
+    from datahub_joins.models.loading import Models, import_lightgbm
+    from datahub_joins.pipeline.stored_measurer import StoredMeasurer
+    from datahub_joins.store import Store
+    from datahub_joins.store.model_shelf import ModelShelf
+
+    import_lightgbm()  # If it cannot load, say so before the lake is read.
+    with Store(store_dir, create=False) as store, progress_bars() as progress:
+        shelf, profiles = ModelShelf(store.models_location(models)), store.profiles()
+        measurer = StoredMeasurer(store, profiles, Access(), progress=progress)
+        _conclude(shelf, train(store, Lake(profiles), Models.load(shelf), measurer))
+
+
+def _conclude(shelf: "ModelShelf", outcome: "Outcome") -> None:
+    click.echo(
+        f"On held-back tables, {outcome.measure}: old model {outcome.old:.3f}, new model {outcome.new:.3f}."
+    )
+    if not outcome.better:
+        click.echo("The new model is no better, so the old one stays.")
+        return
+    shelf.install(f"{outcome.model.name}.txt", outcome.model.content())
+    click.echo(f"The new model is in {shelf.location}. The next scan uses it; --rollback undoes this.")

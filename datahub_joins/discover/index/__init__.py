@@ -1,0 +1,1 @@
+"""The lake's profiles as arrays and inverted indexes."""

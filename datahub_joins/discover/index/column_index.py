@@ -1,0 +1,186 @@
+"""The lake's columns as arrays, with the overlap of any two estimated from their sketches."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from datahub_joins.profile.roles import could_be_key
+from datahub_joins.profile.statistics import STATISTICS
+from datahub_joins.records.joins import Key
+from datahub_joins.records.profiles import ColumnProfile, Kind, TableProfile
+
+KINDS: tuple[Kind, ...] = ("empty", "integer", "decimal", "date", "text")
+INTEGER, DATE, TEXT = map(KINDS.index, ("integer", "date", "text"))
+
+_SHIFT = np.uint64(32)
+_PAIRS_AT_ONCE = 50_000
+_FEWEST_TESTS = 4
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every position in these runs, with the number of the run that it is in."""
+    run = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(run)) + (starts - (np.cumsum(lengths) - lengths))[run], run
+
+
+def entries_of(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Two 32-bit numbers as one, which sorts by the first and then the second."""
+    entries = high.astype(np.uint64)
+    entries <<= _SHIFT
+    return np.bitwise_or(entries, low, out=entries, dtype=np.uint64, casting="unsafe")
+
+
+def halves(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (entries >> _SHIFT).astype(np.int64), entries.astype(np.uint32).astype(np.int64)
+
+
+def rank_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
+    places = np.arange(len(groups))
+    # Sorting numbers that carry their places along is stable, and several times as fast as `lexsort`.
+    by_score = halves(np.sort(entries_of(np.unique(-scores, return_inverse=True)[1], places)))[1]
+    in_order, order = halves(np.sort(entries_of(groups[by_score], places)))
+    ranks = np.empty(len(order), np.int64)
+    ranks[by_score[order]] = places - np.maximum.accumulate(places * (np.diff(in_order, prepend=-1) > 0))
+    return ranks
+
+
+class Postings:
+    """An inverted index from 32-bit terms to columns."""
+
+    def __init__(self, entries: np.ndarray) -> None:
+        self.entries = entries
+
+    @classmethod
+    def of(cls, terms: np.ndarray, columns: np.ndarray) -> "Postings":
+        return cls(np.sort(entries_of(terms, columns)))
+
+    def _bounds(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low = terms.astype(np.uint64) << _SHIFT
+        return np.searchsorted(self.entries, low), np.searchsorted(self.entries, low | np.uint64(2**32 - 1))
+
+    def matches(
+        self, terms: np.ndarray, askers: np.ndarray, window: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """(asker, column, terms in common), in chunks that keep an asker together. `askers` must be sorted.
+
+        Of the columns that hold a term, only the `window` nearest to the asker count. Columns are numbered in
+        path order, so these are its neighbours in the lake, and a term that every table has costs no more
+        than a rare one.
+        """
+        first, end = self._bounds(terms)
+        lengths = np.minimum(end - first, window)
+        own = np.searchsorted(self.entries, entries_of(terms, askers))
+        starts = np.clip(own - window // 2, first, end - lengths)
+        cuts = np.unique(np.searchsorted(askers, askers[:: max(2_000_000 // window, 1)]))
+        for part in map(slice, cuts, [*cuts[1:], None]):
+            positions, run = ranges(starts[part], lengths[part])
+            pairs = entries_of(askers[part][run], self.entries[positions].astype(np.uint32))
+            pairs, common = np.unique(pairs, return_counts=True)
+            yield *halves(pairs), common
+
+
+class ColumnIndex:
+    """Columns are numbered in the order of `profiles`, and each array has an item for each column."""
+
+    def __init__(self, profiles: Sequence[TableProfile], only: np.ndarray | None = None) -> None:
+        """`only` has the columns that will be asked about, if those are few. The others pass as nameless non-keys."""
+        self.profiles = profiles
+        self.headers = [tuple([column.column.name for column in profile.columns]) for profile in profiles]
+        self.columns = [column for profile in profiles for column in profile.columns]
+        self.asked = np.arange(len(self.columns)) if only is None else only
+        self.widths = np.array([len(profile.columns) for profile in profiles], np.int64)
+        self.first_column = np.cumsum(self.widths) - self.widths
+        self.table = np.repeat(np.arange(len(profiles)), self.widths)
+        self.position = np.arange(len(self.columns)) - self.first_column[self.table]
+        self.rows = np.array([profile.rows for profile in profiles], np.float64)[self.table]
+        self.share_read = np.array([profile.share_read for profile in profiles], np.float64)[self.table]
+        self.kind = np.array([KINDS.index(column.kind) for column in self.columns], np.int8)
+        self.distinct = np.array([column.distinct for column in self.columns], np.float64)
+        self.filled = np.array([column.filled for column in self.columns], np.float64)
+        self.uniqueness = self.distinct / np.maximum(self.filled, 1)
+        stats = b"".join(column.stats for column in self.columns)
+        self.stats = np.frombuffer(stats, np.float32).reshape(-1, len(STATISTICS))
+        self._hashes = np.frombuffer(b"".join(column.sketch for column in self.columns), np.uint32)
+        self.sketch_size = np.array([len(column.sketch) // 4 for column in self.columns], np.int64)
+        self._sketch_start = np.cumsum(self.sketch_size) - self.sketch_size
+        # Two values can share a 32-bit hash, so a complete sketch may be a little short.
+        self.complete = self.sketch_size >= 0.999 * self.distinct
+        self._table_number = {profile.name: i for i, profile in enumerate(profiles)}
+
+    def stat(self, name: str) -> np.ndarray:
+        return self.stats[:, STATISTICS.index(name)]
+
+    @functools.cached_property
+    def key_like(self) -> np.ndarray:
+        return self.marked(could_be_key)
+
+    def marked(self, test: Callable[[ColumnProfile], bool]) -> np.ndarray:
+        marks = np.zeros(len(self.columns), bool)
+        marks[self.asked] = [test(self.columns[column]) for column in self.asked.tolist()]
+        return marks
+
+    @functools.cached_property
+    def span(self) -> np.ndarray:
+        """Rows of low, high and mean; NaN but for integer columns that were profiled on this machine."""
+        facts = (column.local for column in self.columns)
+        spans = [(fact.low, fact.high, fact.mean) if fact else (None, None, None) for fact in facts]
+        # Hundreds of digits make a code, and overflow a float.
+        return np.nan_to_num(
+            np.array(spans, np.float64).reshape(-1, 3).T, nan=np.nan, posinf=np.nan, neginf=np.nan
+        )
+
+    def number(self, table: int, column: str) -> int:
+        return int(self.first_column[table]) + self.headers[table].index(column)
+
+    def numbers(self, key: Key) -> list[int] | None:
+        """The key's columns, or None if the lake lacks one of them."""
+        try:
+            return [self.number(self._table_number[key.table], column) for column in key.columns]
+        except (KeyError, ValueError):
+            return None
+
+    def key(self, columns: Iterable[int]) -> Key:
+        members = [column for column in columns if column >= 0]
+        return Key(self.profiles[self.table[members[0]]].name, tuple(self.columns[i].name for i in members))
+
+    def probes(self, columns: np.ndarray, most: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest hashes of these columns, each with its column's place in `columns`."""
+        positions, run = ranges(self._sketch_start[columns], np.minimum(self.sketch_size[columns], most))
+        return self._hashes[positions], run
+
+    def postings(self, columns: np.ndarray, most: int = 1 << 30) -> Postings:
+        hashes, run = self.probes(columns, most)
+        return Postings.of(hashes, columns[run])
+
+    @functools.cached_property
+    def _members(self) -> np.ndarray:
+        """Each sketch's hashes under their column's number, and then the highest entry that there can be."""
+        members = np.repeat(
+            np.arange(len(self.columns) + 1, dtype=np.uint64) << _SHIFT, [*self.sketch_size, 1]
+        )
+        members[:-1] |= self._hashes
+        members[-1] = 2**64 - 1
+        return members
+
+    def common_values(self, a: np.ndarray, b: np.ndarray, probes: int = 64) -> np.ndarray:
+        """How many distinct values each pair shares; NaN where a short sketch of a large column cannot tell."""
+        swap = self.distinct[a] > self.distinct[b]
+        small, large = np.where(swap, b, a), np.where(swap, a, b)
+        share = np.empty(len(a))
+        order = np.argsort(large, kind="stable")  # Neighbouring look-ups then stay in the processor's cache.
+        for start in range(0, len(a), _PAIRS_AT_ONCE):
+            part = order[start : start + _PAIRS_AT_ONCE]
+            share[part] = self._contained_share(small[part], large[part], probes)
+        return share * self.distinct[small]
+
+    def _contained_share(self, small: np.ndarray, large: np.ndarray, probes: int) -> np.ndarray:
+        hashes, run = self.probes(small, probes)
+        last = self._members[self._sketch_start[large] + self.sketch_size[large] - 1].astype(np.uint32)
+        testable = hashes <= np.where(self.complete[large], np.uint32(2**32 - 1), last)[run]
+        wanted = entries_of(large[run], hashes)
+        found = self._members[np.searchsorted(self._members, wanted)] == wanted
+        tests, hits = np.bincount(run, testable, len(small)), np.bincount(run, found, len(small))
+        blind = (tests < _FEWEST_TESTS) & ~self.complete[large] & (hits == tests)
+        return np.where(blind, np.nan, hits / np.maximum(tests, 1))

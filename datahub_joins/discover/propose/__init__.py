@@ -1,0 +1,1 @@
+"""Propose candidate joins, without comparing all pairs. Each kind of join has a module."""

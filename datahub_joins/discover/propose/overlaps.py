@@ -1,0 +1,153 @@
+"""Propose pairs of columns from inverted indexes of values and names, at a cost that grows with the lake."""
+
+import numpy as np
+
+from datahub_joins.discover.index.column_index import (
+    DATE,
+    INTEGER,
+    TEXT,
+    Postings,
+    entries_of,
+    halves,
+    rank_within,
+)
+from datahub_joins.discover.index.lake_index import Lake
+
+Pairs = tuple[np.ndarray, np.ndarray]
+
+LEAST_CONTAINMENT = 0.5
+_WINDOW = 64
+_NAME_WINDOW = 32
+# Small integers are in every id column, so a few of them say as much as many.
+_INTEGER_PROBES = 4
+_PROBES = 16
+_BY_VALUES = 10
+_BY_NAME = 20
+_UNSEEN = 4
+
+
+def reference_pairs(lake: Lake, children: np.ndarray) -> Pairs:
+    """(child, unique column) where the second seems to hold the values of the first."""
+    child, parent = contained_pairs(lake, children, np.flatnonzero(lake.parents), LEAST_CONTAINMENT)
+    kept = ~lake.repeated_ids[parent]
+    kept[~kept] = lake.names.likeness(child[~kept], parent[~kept])["parent_table_in_child"] > 0.9
+    return child[kept], parent[kept]
+
+
+def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:
+    found = [
+        _by_values(lake, children, targets),
+        _by_name(lake, children, targets),
+        _unseen(lake, children, targets[~lake.complete[targets]]),
+    ]
+    child, target = halves(np.unique(np.concatenate([entries_of(*pairs) for pairs in found])))
+    kept = containment(lake, child, target) >= least
+    return child[kept], target[kept]
+
+
+def containment(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    """The share of the child's values that the parent holds. Where sketches cannot tell: 1 if it might, or 0."""
+    share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
+    # A sample of a unique key holds only that share of its values.
+    share = np.minimum(share / np.where(lake.uniqueness[parent] > 0.9, lake.share_read[parent], 1), 1)
+    unseen = np.flatnonzero(np.isnan(share))
+    share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
+    return share
+
+
+def overlapping_pairs(lake: Lake, columns: np.ndarray, most: int) -> Pairs:
+    """For each of these columns, the `most` others that share the largest part of their values with it."""
+    hashes, run = lake.probes(columns, 2 * _PROBES)
+    chosen = []
+    for a, b, common in lake.postings(columns, 512).matches(hashes, columns[run], _WINDOW):
+        apart = lake.kinship.family[lake.table[a]] != lake.kinship.family[lake.table[b]]
+        a, b, common = a[apart], b[apart], common[apart]
+        shared = common * np.maximum(lake.distinct[a] / (2 * _PROBES), 1)
+        score = shared / (lake.distinct[a] + lake.distinct[b]) * (1 + lake.uniqueness[b])
+        chosen.append(_best(a, b, score, most))
+    return _joined(chosen)
+
+
+def _comparable(lake: Lake, child: np.ndarray, target: np.ndarray) -> np.ndarray:
+    family, table = lake.kinship.family, lake.table
+    return (
+        (child != target)
+        & (lake.distinct[child] * LEAST_CONTAINMENT <= lake.distinct[target])
+        & ((lake.kind[child] == DATE) == (lake.kind[target] == DATE))
+        & ((family[table[child]] != family[table[target]]) | (table[child] == table[target]))
+    )
+
+
+def _fit(lake: Lake, child: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Favours a near parent, and one that the child nearly fills."""
+    filling = np.abs(np.log(lake.distinct[child] / lake.distinct[target]))
+    return 4 * lake.kinship.closeness(lake.table[child], lake.table[target]) + 1 / (1 + filling)
+
+
+def _by_values(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
+    asked = np.where(lake.kind == INTEGER, _INTEGER_PROBES, _PROBES)
+    hashes, run = lake.probes(children, asked[children])
+    chosen = []
+    for child, target, common in lake.postings(targets).matches(hashes, children[run], _WINDOW):
+        found = common / np.minimum(asked[child], lake.sketch_size[child])
+        kept = np.flatnonzero((found >= 0.3) | ~lake.complete[target])
+        kept = kept[_comparable(lake, child[kept], target[kept])]
+        child, target = child[kept], target[kept]
+        chosen.append(_best(child, target, 2 * found[kept] + _fit(lake, child, target), _BY_VALUES))
+    return _joined(chosen)
+
+
+def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
+    postings = Postings.of(*lake.names.terms(targets, with_table=True))
+    identifier = lake.names.identifier
+    chosen = []
+    for child, target, common in postings.matches(
+        *lake.names.terms(children, with_table=False), _NAME_WINDOW
+    ):
+        kept = _comparable(lake, child, target) & (
+            (lake.kind[child] == lake.kind[target]) | identifier[child] | identifier[target]
+        )
+        child, target = child[kept], target[kept]
+        score = common[kept] + _fit(lake, child, target) + (lake.position[target] == 0) + identifier[target]
+        chosen.append(_best(child, target, score, _BY_NAME))
+    return _joined(chosen)
+
+
+def _unseen(lake: Lake, children: np.ndarray, large: np.ndarray) -> Pairs:
+    """A small child shares no hash with the sketch of a huge parent, so try the nearest whose range holds it."""
+    chosen = []
+    for child, target, _ in Postings.of(lake.kind[large], large).matches(
+        lake.kind[children], children, _WINDOW
+    ):
+        visible = lake.distinct[child] * lake.sketch_size[target] / lake.distinct[target]
+        kept = np.flatnonzero((visible < _PROBES) & (lake.uniqueness[target] > 0.9))
+        kept = kept[_comparable(lake, child[kept], target[kept])]
+        kept = kept[_could_hold(lake, child[kept], target[kept])]
+        child, target = child[kept], target[kept]
+        chosen.append(_best(child, target, _fit(lake, child, target), _UNSEEN))
+    return _joined(chosen)
+
+
+def _could_hold(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    """Whether a typical value of the child has a length, a make-up and a size that the parent's values have."""
+    length = lake.stat("average_length")[child]
+    fits = (lake.stat("shortest")[parent] - 0.5 <= length) & (length <= lake.stat("longest")[parent] + 0.5)
+    alike = (lake.kind[child] != TEXT) | (
+        (lake.stat("data_type")[child] == lake.stat("data_type")[parent])
+        & (np.abs(lake.stat("average_words")[child] - lake.stat("average_words")[parent]) < 1)
+    )
+    low, high, _ = lake.span
+    outside = (high[child] < low[parent]) | (low[child] > high[parent])
+    return fits & alike & ~outside & (lake.kind[child] == lake.kind[parent])
+
+
+def _best(child: np.ndarray, target: np.ndarray, score: np.ndarray, most: int) -> Pairs:
+    kept = rank_within(child, score) < most
+    return child[kept], target[kept]
+
+
+def _joined(parts: list[Pairs]) -> Pairs:
+    nothing = np.zeros(0, np.int64)
+    return np.concatenate([nothing, *(p[0] for p in parts)]), np.concatenate(
+        [nothing, *(p[1] for p in parts)]
+    )

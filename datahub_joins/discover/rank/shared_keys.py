@@ -1,0 +1,94 @@
+"""Rank shared keys: the same real-world thing in tables that were made apart."""
+
+import numpy as np
+
+from datahub_joins.discover.index.column_index import INTEGER, TEXT, entries_of, halves, rank_within
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.propose.candidates import Candidates
+from datahub_joins.discover.propose.overlaps import overlapping_pairs
+from datahub_joins.discover.rank.profile_features import column_features
+from datahub_joins.discover.rank.references import Scored
+from datahub_joins.measure.measuring import Measurement
+from datahub_joins.models.loading import Features, Models
+
+FEWEST_KEYS = 8
+"""Fewer values than this make a category, not a key."""
+_LEAST_OVERLAP = 0.5
+_NAMED_ALIKE = 0.8
+_PARTNERS = 12
+_MEASURED_A_KEY = 6
+
+
+def telling(lake: Lake) -> np.ndarray:
+    """Whether overlap in a column means anything. Any two counters overlap, so numbers must be large or sparse ids."""
+    low, high, _ = lake.span
+    ids = lake.names.identifier & ((low > 100) | (high > 2 * lake.distinct + 100))
+    words = (lake.kind == TEXT) & (lake.stat("average_length") > 1.5)
+    return lake.key_like & ~lake.is_time & (words | ((lake.kind == INTEGER) & ids))
+
+
+def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
+    a, b = overlapping_pairs(lake, np.flatnonzero(telling(lake) & (lake.distinct >= FEWEST_KEYS)), _PARTNERS)
+    swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
+    return halves(np.unique(entries_of(np.where(swap, b, a), np.where(swap, a, b))))
+
+
+def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: float) -> Scored:
+    """Single columns, and those of the composite candidates that are one such thing with a time or a wider place."""
+    singles = Candidates.single(*propose_shared(lake))
+    left, right, starts = composites.members()
+    things = telling(lake) & (lake.distinct >= FEWEST_KEYS)
+    apart = lake.table[left[starts]] != lake.table[right[starts]]
+    candidates = singles + composites[apart & np.logical_or.reduceat(things[left] & things[right], starts)]
+    scored = score_shared(lake, models, candidates)
+    overlap = np.maximum(scored.features["containment"], scored.features["coverage"])
+    scored = scored[np.flatnonzero((scored.chance >= least) & (overlap >= 0.8 * _LEAST_OVERLAP))]
+    promise = scored.chance * (scored.features["containment"] + scored.features["coverage"])
+    rank = rank_within(
+        scored.candidates.key_numbers()[0], promise * (1 + scored.features["right_uniqueness"])
+    )
+    return scored[np.flatnonzero(rank < _MEASURED_A_KEY)]
+
+
+def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
+    """The features of a composite key are those of its most telling member."""
+    left, right, starts = candidates.members()
+    pairs, again = np.unique(entries_of(left, right), return_inverse=True)
+    features: Features = column_features(lake, models.freyja, *halves(pairs))
+    chance = models.shared.predict(features)[again]
+    is_time = lake.is_time[left] & lake.is_time[right]
+    things = telling(lake)
+    chance[~things[left] | ~things[right]] = 0
+    chance[(lake.kind[left] == INTEGER) & (features["name_fit"][again] < _NAMED_ALIKE)] = 0
+    chance[by_chance(features)[again]] = 0
+    tied = (chance >= 0.5) | (features["name_fit"][again] >= _NAMED_ALIKE) | is_time
+    owner = np.repeat(np.arange(len(candidates)), candidates.arity)
+    best = np.flatnonzero(rank_within(owner, chance) == 0)
+    whole = (candidates.arity == 1) | np.logical_and.reduceat(tied, starts)
+    return Scored(
+        candidates,
+        {name: values[again[best]] for name, values in features.items()},
+        chance[best] * whole,
+    )
+
+
+def by_chance(features: Features) -> np.ndarray:
+    """Pairs whose overlap means little: two attributes such as grades, or codes like `c17` that nothing else ties."""
+    attributes = np.minimum(
+        *(
+            features[f"{side}_attribute"] - features[f"{side}_entity"] - features[f"{side}_identifier"]
+            for side in ("left", "right")
+        )
+    )
+    together = features["same_folder"] * features["same_prefix"] > 0
+    contained = np.maximum(features["containment"], features["coverage"]) >= 0.9
+    tied = together | (contained & (features["name_fit"] >= _NAMED_ALIKE) & (features["left_identifier"] > 0))
+    return (attributes > 0) | ((features["left_serial"] > 0.9) & ~tied)
+
+
+def overlaps_enough(measurement: Measurement) -> bool:
+    shared = measurement.shared_keys
+    smaller, larger = sorted((measurement.left.keys, measurement.right.keys))
+    rows = max(measurement.left.match_rate, measurement.right.match_rate)
+    return shared >= max(FEWEST_KEYS, _LEAST_OVERLAP * smaller, 0.02 * larger) and rows >= _LEAST_OVERLAP

@@ -1,0 +1,1 @@
+"""Tables and joins as a graph, and paths through it."""

@@ -1,0 +1,1 @@
+"""A reader for each file format. Each gives a `Part`: one file's fields and rows."""

@@ -1,0 +1,180 @@
+"""CSV and TSV. Arrow parses the regular blocks of a file, and the csv module repairs the others."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, footer_length
+from datahub_joins.lake.formats.separators import Block, closed, find_dialect, parse, whole_rows
+from datahub_joins.lake.formats.streams import TextFile
+from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields
+from datahub_joins.sql.quoting import quote_text
+
+EMPTY_ROWS = "empty rows skipped"
+FOOTER_ROWS = "rows of totals or footnotes skipped below the data"
+REPEATED_HEADERS = "repeats of the header skipped"
+_SHORT_ROWS = "rows with too few cells, filled with nulls"
+_LONG_ROWS = "rows with more cells than the header, whose last cells were dropped"
+_DUCKDB_LINE_BYTES = 2_000_000
+_FOOTER_BYTES = 8192
+
+
+class DelimitedPart(Part):
+    settled = False
+
+    def __init__(self, text: TextFile, separator: str) -> None:
+        super().__init__()
+        self._text = text
+        head = list(islice(text.blocks(), 2))
+        self._header_line: bytes | None = None
+        self.fields = []
+        if (dialect := find_dialect(b"".join(head), separator)) is None:
+            return
+        self._dialect = dialect
+        self.fields = named_fields([(cell,) for cell in dialect.layout.header])
+        self.scan = self._scan()
+        top = closed(dialect.top, dialect)
+        lines = dialect.top.splitlines()
+        if not (top and top.standard) or len(lines) != dialect.layout.start or not all(lines):
+            self.obstacle = "of the form of its first rows"
+        if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
+            self._header_line = lines[dialect.layout.titles]
+        self.spaced = dialect.spaced
+        if dialect.spaced:
+            self.obstacle = "a space follows each separator"
+        self.obstacle = self._text.obstacle or self.obstacle
+
+    def _scan(self) -> Scan:
+        layout = self._dialect.layout
+        quoting = (f"delim={quote_text(self._dialect.separator)}", "quote='\"'", "escape='\"'")
+        plain = all(field.path == (field.name,) and field.name.isprintable() for field in self.fields)
+        if plain and (layout.titles, layout.start) == (0, 1) and len(self.fields) > 1:
+            return Scan("read_csv", ("header=true", "all_varchar=true", *quoting, "skip=0", "comment=''"))
+        columns = ", ".join(f"{quote_text(field.name)}: 'VARCHAR'" for field in self.fields)
+        position = ("auto_detect=false", "header=false", f"skip={layout.start}")
+        return Scan("read_csv", (*position, *quoting, f"columns={{{columns}}}"))
+
+    def source_path(self, field: Field) -> Path:
+        return (field.name,)
+
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        dialect = self._dialect
+        self.notes = Counter(dialect.layout.notes)
+        blocks = whole_rows(self._body(), dialect)
+        block = next(blocks)
+        for following in blocks:
+            yield self._rows(block, positions)
+            block = following
+        yield self._rows(self._without_footer(block), positions)
+        self.obstacle = self._text.obstacle or self.obstacle
+        self.notes.update(self._text.notes)
+        self.encoding = self._text.other_encoding
+        self.settled = True
+
+    def _body(self) -> Iterator[bytes]:
+        skip = len(self._dialect.top)
+        for block in self._text.blocks():
+            yield block[skip:]
+            skip = max(skip - len(block), 0)
+
+    def _without_footer(self, block: Block) -> Block:
+        dialect, data = self._dialect, block.data
+        lines = data[-_FOOTER_BYTES:].splitlines(keepends=True)[-FOOTER_SAMPLE_ROWS:]
+        if not lines or (len(last := self._cells(lines[-1])) == len(self.fields) and all(last)):
+            return block
+        length = footer_length(list(map(self._cells, lines)))
+        if length and (shorter := closed(data[: -sum(map(len, lines[-length:]))], dialect)):
+            self.notes[FOOTER_ROWS] += length
+            self.obstacle = "it has rows below the data"
+            return shorter
+        return block
+
+    def _cells(self, line: bytes) -> list[str]:
+        return next(parse(line.decode(errors="replace"), self._dialect.separator, self._dialect.spaced))
+
+    def _rows(self, block: Block, positions: Sequence[int]) -> Rows:
+        data = block.data
+        if not data:
+            return Rows(0, [pa.nulls(0, TEXT)] * len(positions))
+        if not block.standard or b"\0" in data or data.startswith(b"\xef\xbb\xbf"):
+            self.obstacle = "its quotes or line ends are irregular"
+        if len(data) > _DUCKDB_LINE_BYTES and self._has_long_row(data):
+            self.obstacle = "it has very long rows"
+        if self._dialect.spaced or self._repeats_header(data):
+            return self._repaired(data, positions)
+        try:
+            arrays = self._parsed(data, positions or [0])
+        except pa.ArrowInvalid:
+            return self._repaired(data, positions)
+        if all(array.null_count for array in arrays) and _all_null(arrays).true_count:
+            every = arrays if len(arrays) == len(self.fields) else self._parsed(data, range(len(self.fields)))
+            empty = _all_null(every)
+            if empty.true_count:
+                self.notes[EMPTY_ROWS] += empty.true_count
+                # DuckDB skips empty lines itself, unless there is only one column.
+                starts = [
+                    self._dialect.newline + start for start in (self._dialect.separator.encode(), b'""')
+                ]
+                bare = any(start in self._dialect.newline + data for start in starts)
+                self.has_empty_rows |= bare or len(self.fields) == 1
+                arrays = [array.filter(pc.invert(empty)) for array in arrays]
+        return Rows(len(arrays[0]), arrays[: len(positions)])
+
+    def _has_long_row(self, data: bytes) -> bool:
+        rows = parse(data.decode(), self._dialect.separator, self._dialect.spaced)
+        return any(len("".join(row).encode()) + 3 * len(row) > _DUCKDB_LINE_BYTES // 2 for row in rows)
+
+    def _repeats_header(self, data: bytes) -> bool:
+        return self._header_line is not None and self._header_line + self._dialect.newline in data
+
+    def _parsed(self, data: bytes, positions: Sequence[int]) -> list[pa.Array]:
+        names = list(map(str, range(len(self.fields))))
+        wanted = [names[position] for position in positions]
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            csv.ParseOptions(
+                delimiter=self._dialect.separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, TEXT),
+                include_columns=wanted,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
+
+    def _repaired(self, data: bytes, positions: Sequence[int]) -> Rows:
+        dialect, width = self._dialect, len(self.fields)
+        self.obstacle = self.obstacle if dialect.spaced else "its rows are irregular"
+        rows, short = [], False
+        for row in parse(data.decode(), dialect.separator, dialect.spaced):
+            short = False
+            if width == 1:
+                row = [dialect.separator.join(row)]
+            if not any(row) or (width > 1 and len(row) == 1 and row[0].isspace()):
+                self.notes[EMPTY_ROWS] += 1
+            elif width > 1 and row == dialect.layout.header:
+                self.notes[REPEATED_HEADERS] += 1
+            else:
+                short = len(row) < width
+                self.notes[_SHORT_ROWS] += short
+                self.notes[_LONG_ROWS] += any(row[width:])
+                rows.append(list(chain(row, [""] * (width - len(row)))) if short else row)
+        if short and self.notes[_SHORT_ROWS] == 1 and not data.endswith((b"\n", b"\r")):
+            raise UnreadableTable("it is truncated: it ends in the middle of a row")
+        return Rows(len(rows), [pa.array([row[at] or None for row in rows], TEXT) for at in positions])
+
+
+def _all_null(arrays: Sequence[pa.Array]) -> pa.BooleanArray:
+    return reduce(pc.and_, map(pc.is_null, arrays))

@@ -1,0 +1,192 @@
+"""JSON Lines, JSON arrays, and documents that wrap their rows in an object. Every value is read as text."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake import limits
+from datahub_joins.lake.formats.streams import TextFile
+from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
+
+_BETWEEN = re.compile(r"[ \t\r\n,]*")
+_ADVICE = "look for a comment, a code fence or a comma before a closing brace"
+_ROWS_READ = 10_000
+_DUCKDB_OBJECT_BYTES = 4 * limits.MB  # 16 MB, at up to four bytes a character.
+
+
+def wrapped_rows(document: dict[str, Any]) -> list[Any] | None:
+    """The rows of a lone object: its one list of objects, or the columns that pandas writes by default."""
+    values = list(document.values())
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    index = values[0].keys() if values and isinstance(values[0], dict) else ()
+    aligned = all(isinstance(value, dict) and value.keys() == index for value in values)
+    if index and aligned and all(map(str.isdigit, index)):
+        return [{name: column[row] for name, column in document.items()} for row in index]
+    return None
+
+
+class JsonPart(Part):
+    def __init__(self, text: TextFile, lines: bool) -> None:
+        """Reads the whole file, since a key may first appear in its last row."""
+        super().__init__()
+        self._text, self._lines, self._form = text, lines, "newline_delimited"
+        self._decoder = json.JSONDecoder(
+            parse_float=self._number, parse_constant=self._constant, object_pairs_hook=self._object
+        )
+        self._kinds: dict[Path, set[type]] = {}
+        shapes: set[tuple[Any, ...]] = set()
+        for record in self._records():
+            self._survey(record, (), shapes)
+        self._decoder = json.JSONDecoder(parse_float=str, parse_constant=str)  # The checks are done.
+        paths = []
+        for path, kinds in self._kinds.items():
+            scalars = kinds - {dict, list, type(None)}
+            if list in kinds:
+                self.left_out.add(".".join(path))
+            elif scalars or dict not in kinds:
+                paths.append(path)
+            if dict in kinds and kinds - {dict, type(None)}:
+                self.obstacle = "a field is an object in only some rows"
+        self.fields = named_fields(paths)
+        _text([field.name for field in self.fields])  # Refuses a name that is not Unicode.
+        spellings = {tuple(step.lower() for step in path) for path in self._kinds}
+        if len(spellings) < len(self._kinds) or any(
+            f.name != ".".join(f.path) or "" in f.path for f in self.fields
+        ):
+            self.obstacle = "its keys are blank, padded or differ only in case"
+        self.obstacle = self._text.obstacle or (
+            "it starts with a byte-order mark" if self._text.marked else self.obstacle
+        )
+        self.notes.update(self._text.notes)
+        self.scan = Scan("read_json", (f"format='{self._form}'", "records=true"))
+
+    def _number(self, literal: str) -> str:
+        if "e" in literal or repr(float(literal)) != literal:
+            self.obstacle = "DuckDB would respell its numbers"
+        return literal
+
+    def _constant(self, literal: str) -> str:
+        self.obstacle = "it holds NaN or Infinity"
+        return literal
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            self.obstacle = "an object repeats a key"
+            self.notes["files with a key repeated in one object, of which the last was kept"] = 1
+        return record
+
+    def _survey(self, record: dict[str, Any], above: Path, shapes: set[tuple[Any, ...]]) -> None:
+        kinds = tuple(map(type, record.values()))
+        shape = (above, tuple(record), kinds)
+        if shape not in shapes:
+            if len(shapes) < 10_000:
+                shapes.add(shape)
+            limits.check_nesting(len(above))
+            for key, kind in zip(record, kinds, strict=True):
+                self._kinds.setdefault((*above, key), set()).add(kind)
+            limits.check_columns(len(self._kinds))
+        if dict in kinds:
+            for key, value in record.items():
+                if type(value) is dict:
+                    self._survey(value, (*above, key), shapes)
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        values: Iterable[Any] = self._values()
+        first = list(islice(values, 2))
+        lone = len(first) == 1 and isinstance(first[0], dict) and self._form != "array" and not self._lines
+        if lone and (rows := wrapped_rows(first[0])):
+            first, self.obstacle = rows, "its rows are inside an object"
+        for number, value in enumerate(chain(first, values), 1):
+            if not isinstance(value, dict):
+                raise UnreadableTable(f"it is not a table: its JSON value number {number:,} is not an object")
+            yield value
+
+    def _values(self) -> Iterator[Any]:
+        """The file's values, or the items of its one array, without holding the file in memory."""
+        blocks = self._text.blocks()
+        text, at, count, inside, started = "", 0, 0, False, False
+        fresh = False
+        while True:
+            if fresh and count and self._form != "array":
+                fresh, last = False, text.rfind("\n")
+                if text[at : at + 2].lstrip("\r").startswith("\n") and (
+                    rows := self._whole_lines(text[at:last])
+                ):
+                    yield from rows
+                    at, count = last, count + len(rows)
+            gap = _BETWEEN.match(text, at)[0]  # type: ignore[index]
+            start, value, end = at + len(gap), None, None
+            if start < len(text):
+                if text[start] == ("]" if inside else "[") and (inside or not started):
+                    self._check_gap(gap, 0, "")
+                    inside, started, at, self._form = not inside, True, start + 1, "array"
+                    continue
+                try:
+                    value, end = self._decoder.raw_decode(text, start)
+                except RecursionError:
+                    limits.check_nesting(limits.NESTING + 1)
+                except json.JSONDecodeError as error:
+                    # No token spans lines, so more text cannot mend a fault on a whole line.
+                    if "\n" in text[error.pos :].rstrip():
+                        raise UnreadableTable(f"row {count + 1:,} is not valid JSON; {_ADVICE}") from None
+            if end is None:
+                limits.check_record(len(text) - start, "save its rows as JSON Lines or as one array")
+                # Doubling keeps the parsing of one huge value linear.
+                more = b"".join(islice(blocks, 1 + (len(text) - start) // limits.MB))
+                if more:
+                    text, at, fresh = text[at:] + more.decode(), 0, True
+                    continue
+                if inside or start < len(text):
+                    raise UnreadableTable(f"row {count + 1:,} is truncated or is not valid JSON; {_ADVICE}")
+                self._check_gap(gap, 0, "")
+                return
+            if self._form == "array" and not inside:
+                raise UnreadableTable("it is not valid JSON: more follows its array")
+            self._check_gap(gap, int(inside and count > 0), "" if inside or not count else "\n")
+            if end - start > _DUCKDB_OBJECT_BYTES or (not inside and text.find("\n", start, end) >= 0):
+                self.obstacle = "its objects are very long or span lines"
+            yield value
+            at, count, started = end, count + 1, True
+
+    def _whole_lines(self, text: str) -> list[Any] | None:
+        """One call parses a block of JSON Lines several times faster. None if the block is anything else."""
+        lines = [line for line in text.split("\n") if line.strip("\r")]
+        try:
+            rows = self._decoder.decode(f"[{','.join(lines)}]") if len(text) < _DUCKDB_OBJECT_BYTES else []
+        except (ValueError, RecursionError):
+            return None
+        return rows if len(rows) == len(lines) else None
+
+    def _check_gap(self, gap: str, commas: int, newline: str) -> None:
+        if gap.count(",") != commas or newline not in gap:
+            self.obstacle = "its rows are irregularly separated"
+
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        records = self._records()
+        while rows := list(islice(records, _ROWS_READ)):
+            yield Rows(len(rows), [_column(rows, self.fields[position].path) for position in positions])
+
+
+def _column(rows: list[Any], path: Path) -> pa.Array:
+    for step in path:
+        rows = [row.get(step) if type(row) is dict else None for row in rows]
+    return _text([cell if cell is None or type(cell) is str else _spelled(cell) for cell in rows])
+
+
+def _text(cells: Sequence[str | None]) -> pa.Array:
+    try:
+        return pa.array(cells, TEXT)
+    except UnicodeError:
+        raise UnreadableTable("it is not valid JSON: a string holds half of a surrogate pair") from None
+
+
+def _spelled(value: object) -> str | None:
+    return None if type(value) is dict else str(value).lower()

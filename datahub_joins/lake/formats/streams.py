@@ -1,0 +1,172 @@
+"""From a stored file to blocks of UTF-8."""
+
+import bz2
+import codecs
+import contextlib
+import gzip
+import logging
+import lzma
+import zipfile
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake import limits
+from datahub_joins.records.tables import DataFile
+from datahub_joins.storage.access import Access, is_remote, open_file
+
+BLOCK_BYTES = limits.MB
+_KEPT_LOCAL_BYTES = 3 * limits.MB
+_KEPT_REMOTE_BYTES = 64 * limits.MB
+
+# Its warning names no file, and the notes count what it warns of.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+
+_MAGIC = {
+    b"\x1f\x8b": "gz",
+    b"\x28\xb5\x2f\xfd": "zst",
+    b"\xfd7zXZ": "xz",
+    b"PK\x03\x04": "zip",
+    **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
+}
+COMPRESSIONS = {*_MAGIC.values(), "gzip"}
+
+_DOS_AND_EBCDIC = ("037", 273, 424, 437, 500, 720, 737, 775, *range(850, 876), 1006, 1026, 1125, 1140)
+# A few accents in a table of codes are too little to tell one-byte alphabets apart: on such files the
+# detector took Windows-1252 for one of these more than a third of the time.
+_UNLIKELY = [
+    *(f"iso{dash}8859-{number}" for dash in ("", "-") for number in range(1, 17)),
+    *(f"{prefix}{number}" for prefix in ("windows-", "cp") for number in (1250, *range(1253, 1259))),
+    *(f"{prefix}{number}" for prefix in ("cp", "ibm") for number in _DOS_AND_EBCDIC),
+    *(f"mac{dash}{name}" for dash in ("", "-") for name in ("roman", "latin2", "iceland", "turkish")),
+    *(f"mac{dash}{name}" for dash in ("", "-") for name in ("greek", "cyrillic")),
+    *("hp-roman8", "koi8-t", "koi8-u", "koi8-r", "kz1048", "ptcp154", "tis-620", "johab", "utf-7"),
+]
+
+
+class TextFile:
+    """A text file, compressed or not. Its encoding is known once its blocks have been read."""
+
+    def __init__(self, file: DataFile, access: Access, share: float = 0, encoding: str | None = None) -> None:
+        """`share` is the file's share of the text that its table may keep between passes.
+
+        `encoding` replaces the guess for text that is not UTF-8 and has no byte-order mark.
+        """
+        self._file, self._access, self._stated = file, access, encoding
+        self._room = share * (_KEPT_REMOTE_BYTES if is_remote(file.uri) else _KEPT_LOCAL_BYTES)
+        self._started: tuple[list[bytes], Iterator[bytes]] | None = None
+        self.encoding = "ascii"
+        self.compression: str | None = None
+        self._replaced = 0
+        self.marked = False
+        """Whether it starts with UTF-8's byte-order mark."""
+
+    @property
+    def other_encoding(self) -> str | None:
+        """None for UTF-8."""
+        return None if self.encoding in ("ascii", "utf-8") else self.encoding
+
+    @property
+    def notes(self) -> dict[str, int]:
+        return {
+            f"files decoded as {self.encoding}": int(bool(self.other_encoding)),
+            f"characters that are not valid {self.encoding}, replaced": self._replaced,
+        }
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why DuckDB cannot read the same text."""
+        if self.other_encoding:
+            return f"it is saved as {self.encoding}"
+        if self._replaced:
+            return "it holds invalid characters"
+        suffix = self._file.uri.rpartition(".")[2]
+        if self.compression != (suffix if suffix in ("gz", "zst") else None):
+            return "of its compression"
+        return None
+
+    def blocks(self) -> Iterator[bytes]:
+        """UTF-8 without a byte-order mark. No character is split between two blocks.
+
+        A pass leaves its blocks to the next if they fit, so that looking at the head costs no second fetch.
+        """
+        kept, rest = self._started or ([], self._decoded())
+        self._started, size = None, sum(map(len, kept))
+        with contextlib.suppress(GeneratorExit):
+            yield from kept
+            for block in rest:
+                size += len(block)
+                if size <= self._room:
+                    kept.append(block)
+                yield block
+        if size <= self._room:
+            self._started = kept, rest
+
+    def _decoded(self) -> Iterator[bytes]:
+        decoder, self._replaced = None, 0
+        for block in self.raw_blocks(BLOCK_BYTES):
+            if decoder is not None:
+                text = decoder.decode(block)
+            elif block.isascii():  # ASCII reads the same in every encoding, so it says nothing.
+                yield block
+                continue
+            else:
+                text, self.encoding = _decode(block, self._stated)
+                self.marked = block.startswith(codecs.BOM_UTF8)
+                decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+            if "\ufffd" in text:
+                replaced = text.count("\ufffd") - block.count("\ufffd".encode())
+                self._replaced += replaced
+                if replaced > 10 + len(text) // 100:
+                    raise UnreadableTable(f"much of it is not {self.encoding} text; save it as UTF-8")
+            yield text.encode()
+        if decoder is not None and decoder.getstate()[0]:
+            raise UnreadableTable("it is truncated: it ends in the middle of a character")
+
+    def raw_blocks(self, size: int) -> Iterator[bytes]:
+        with open_file(self._file, self._access) as stored:
+            start = stored.peek(10)[:10]  # type: ignore[attr-defined]
+            self.compression = next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
+            total = 0
+            try:
+                stream = _decompressed(stored, self.compression)
+                while block := stream.read(size if self.compression else min(size, self._file.size + 1)):
+                    # End on a whole character, and on an even byte for the sake of UTF-16.
+                    for _ in range(4096):
+                        if block[-1] < 0x80 or not (more := stream.read(2)):
+                            break
+                        block += more
+                    total += len(block)
+                    limits.check_expansion(self._file.size, total)
+                    # A file cut inside its last character should not pass for another encoding.
+                    if block[-1] >= 0x80 and b"\0" not in block and (end := block.rfind(b"\n") + 1):
+                        yield block[:end]
+                        block = block[end:]
+                    yield block
+            except UnreadableTable:
+                raise
+            except Exception:
+                if self.compression is None:
+                    raise
+                raise UnreadableTable(f"its {self.compression} compression is truncated or damaged") from None
+
+
+def _decompressed(stored: BinaryIO, compression: str | None) -> Any:
+    if compression == "zip":
+        archive = zipfile.ZipFile(stored)
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if len(members) != 1:
+            raise UnreadableTable(f"it is a zip archive of {len(members)} files, not one text file")
+        return archive.open(members[0])
+    if compression == "zst":
+        return pa.CompressedInputStream(stored, "zstd")
+    return {"gz": gzip, "bz2": bz2, "xz": lzma}[compression].open(stored) if compression else stored
+
+
+def _decode(data: bytes, stated: str | None) -> tuple[str, str]:
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", stated or "utf-8"], exclude_encodings=_UNLIKELY)
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"

@@ -1,0 +1,1 @@
+"""Pair the values of two keys that spell the same things differently."""

@@ -1,0 +1,93 @@
+"""Crosswalks: the Parquet files of matched keys that fuzzy joins go through. They hold cell values."""
+
+import contextlib
+import hashlib
+import re
+import time
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec.implementations.local import LocalFileSystem
+
+from datahub_joins.lake import Access, filesystem
+from datahub_joins.lake.read_errors import reaching
+from datahub_joins.matching.row_matcher import Cells, Match
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.scratch import replacing
+
+_FORMAT = "1"
+_NAME = re.compile(r"crosswalk-[0-9a-f]{12}-[0-9a-f]{12}-[0-9a-f]{20}\.parquet")
+
+
+def mark_of(profile: TableProfile) -> str:
+    return hashlib.blake2b(f"{profile.table.uri}\0{profile.name}".encode(), digest_size=6).hexdigest()
+
+
+def marks_in(name: str) -> list[str]:
+    """The marks of the two tables that a crosswalk joins."""
+    return name.split("-")[1:3]
+
+
+def _parquet(matches: Mapping[Cells, Match]) -> bytes:
+    keys = sorted(matches)
+    sides = {"left": keys, "right": [matches[key].right for key in keys]}
+    columns: dict[str, list] = {
+        f"{side}_{at}": [key[at] for key in sides[side]] for side in sides for at in range(len(keys[0]))
+    }
+    columns["score"] = [matches[key].score for key in keys]
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns, metadata={"datahub_joins_crosswalk": _FORMAT}), sink)
+    return sink.getvalue().to_pybytes()
+
+
+class Crosswalks:
+    """A folder or URI that several lakes may share: a file's name says which two tables it is for."""
+
+    def __init__(self, location: str, access: Access) -> None:
+        self._files, self._path = filesystem(location, access)
+        self._local = isinstance(self._files, LocalFileSystem)
+        self._location = (self._path if self._local else location).rstrip("/")
+
+    @staticmethod
+    def name(left: TableProfile, right: TableProfile, join_id: str) -> str:
+        return f"crosswalk-{mark_of(left)}-{mark_of(right)}-{join_id}.parquet"
+
+    def uri(self, name: str) -> str:
+        return f"{self._location}/{name}"
+
+    def names(self) -> set[str]:
+        paths = []
+        with (
+            reaching("Crosswalks cannot be listed in", self._location),
+            contextlib.suppress(FileNotFoundError),
+        ):
+            paths = self._files.ls(self._path, detail=False, refresh=True)
+        return set(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in paths)))
+
+    def write(self, name: str, matches: Mapping[Cells, Match]) -> None:
+        """A reader sees the old file or the new one. Only the owner can read a local one."""
+        content = _parquet(matches)
+        with reaching("Crosswalks cannot be written to", self._location):
+            if self._local:
+                with replacing(Path(self._path, name)) as draft:
+                    draft.write_bytes(content)
+            else:
+                self._files.pipe_file(f"{self._path}/{name}", content)
+
+    def older_than(self, seconds: float) -> set[str]:
+        old = set()
+        for name in self.names():
+            with contextlib.suppress(FileNotFoundError):
+                if time.time() - self._files.modified(f"{self._path}/{name}").timestamp() > seconds:
+                    old.add(name)
+        return old
+
+    def remove(self, names: Collection[str]) -> None:
+        for name in names:
+            with (
+                reaching("Crosswalks cannot be deleted from", self._location),
+                contextlib.suppress(FileNotFoundError),
+            ):
+                self._files.rm_file(f"{self._path}/{name}")

@@ -1,0 +1,146 @@
+"""The evidence on a pair of values that their spelling gives, alone and beside the rest of their columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
+from scipy import sparse
+
+from datahub_joins.matching.spelling import Cell, read_cell, slip
+
+Features = dict[str, np.ndarray]
+
+LONGEST = 200
+"""Characters of a value that are compared."""
+_ASIDE = re.compile(r"\([^)]*\)|\[[^]]*\]|[,;].*")
+_FILLERS = frozenset({"the", "of", "and", "for", "de", "la"})
+
+
+def initials(cell: Cell) -> str:
+    words = [word for word in cell.folded.split() if word not in _FILLERS]
+    return "".join(word[0] for word in words) if len(words) > 1 else ""
+
+
+def abbreviates(a: Cell, b: Cell) -> bool:
+    """Whether the shorter value starts with the other's initials, or is some of its letters in order."""
+    short, long = (a, b) if len(a.identity) < len(b.identity) else (b, a)
+    if LCSseq.similarity(short.identity, long.identity) == len(short.identity):
+        return True
+    return " " in long.folded and short.identity[:2] == initials(long)[:2]
+
+
+def head(cell: Cell) -> str:
+    """The folded words outside brackets and before any comma."""
+    return read_cell(_ASIDE.sub("", cell.text[:LONGEST])).folded
+
+
+def _compare(scorer: Any, a: Sequence[str], b: Sequence[str]) -> np.ndarray:
+    return process.cpdist(a, b, scorer=scorer, dtype=np.float32)
+
+
+def spelling_features(ours: Sequence[Cell], theirs: Sequence[Cell]) -> Features:
+    a, b = ([cell.folded[:LONGEST] for cell in cells] for cells in (ours, theirs))
+    heads = [list(map(head, side)) for side in (ours, theirs)]
+    lengths = np.array([[len(text) for text in side] for side in (a, b)])
+    words = np.array([[text.count(" ") + 1 for text in side] for side in (a, b)])
+    asides = [np.array(part) != np.array(whole) for part, whole in zip(heads, (a, b), strict=True)]
+    shortest = np.maximum(lengths.min(axis=0), 1)
+    ordered = [sorted(pair, key=lambda cell: len(cell.identity)) for pair in zip(ours, theirs, strict=True)]
+    short = [pair[0].identity[:LONGEST] for pair in ordered]
+    return {
+        "ratio": _compare(fuzz.ratio, a, b),
+        "sorted_ratio": _compare(fuzz.token_sort_ratio, a, b),
+        "set_ratio": _compare(fuzz.token_set_ratio, a, b),
+        "head_ratio": _compare(fuzz.ratio, *heads),
+        "jaro_winkler": _compare(JaroWinkler.similarity, a, b),
+        "edits": _compare(OSA.distance, a, b),
+        "subsequence": _compare(LCSseq.similarity, a, b) / shortest,
+        "prefix": _compare(Prefix.similarity, a, b) / shortest,
+        "suffix": _compare(Postfix.similarity, a, b) / shortest,
+        "acronym": _compare(fuzz.ratio, short, [initials(pair[1]) for pair in ordered]),
+        "shortest": shortest,
+        "length_ratio": shortest / np.maximum(lengths.max(axis=0), 1),
+        "fewest_words": words.min(axis=0),
+        "extra_words": words[0] - words[1],
+        "asides": asides[0] + 2 * asides[1],
+        "marks_differ": np.array([(x.numbers != y.numbers) + 2 * (x.labels != y.labels) for x, y in ordered]),
+        "slip": np.array([slip(*pair) for pair in ordered]),
+    }
+
+
+def coverage_features(name: str, vectors: sparse.csr_array, left: np.ndarray, right: np.ndarray) -> Features:
+    """How much of each value's weight the other lacks, and the heaviest term that it lacks."""
+    features = {}
+    for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
+        missing = _lacking(vectors[ours], vectors[theirs])
+        features[f"{name}_{side}_missing"] = (missing * missing).sum(axis=1)
+        features[f"{name}_{side}_heaviest"] = _row_max(missing)
+    return features
+
+
+def _lacking(ours: sparse.csr_array, theirs: sparse.csr_array) -> sparse.csr_array:
+    return ours - ours * (theirs > 0)
+
+
+def _row_max(matrix: sparse.csr_array) -> np.ndarray:
+    return matrix.max(axis=1).toarray().ravel()
+
+
+def _telling(words: sparse.csr_array) -> np.ndarray:
+    """For each word, how often it is all that tells two of these values apart."""
+    marks = np.random.default_rng(0).integers(1, 1 << 40, words.shape[1])
+    wholes = (words > 0).astype(np.int64) @ marks
+    rests = np.repeat(wholes, np.diff(words.indptr)) - marks[words.indices]
+    _, groups, sizes = np.unique(np.concatenate([rests, wholes]), return_inverse=True, return_counts=True)
+    tells = (sizes[groups[: len(rests)]] > 1) & (rests != 0)
+    return np.bincount(words.indices, tells, words.shape[1])
+
+
+def word_features(
+    words: sparse.csr_array, first_right: int, left: np.ndarray, right: np.ndarray, leads: np.ndarray
+) -> Features:
+    """What the columns say of the words in which a pair differs.
+
+    A word that tells right values apart ("women's") counts against the pair. A word in which many of the
+    leading pairs differ ("ltd") is a habit of one side, and does not.
+    """
+    present = (words > 0).astype(np.float32)
+    on_right = present[first_right:].sum(axis=0)
+    telling = _telling(words[first_right:]) / (on_right + 1)
+    shared = present[left] * present[right]
+    features = {"shared_rarest": _row_max(shared * (1 / np.maximum(on_right, 1)))}
+    for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
+        extra = _lacking(present[ours], present[theirs]).tocsr()
+        dropped, kept = extra[leads].sum(axis=0), shared[leads].sum(axis=0)
+        features |= {
+            f"{side}_extra": extra.sum(axis=1),
+            f"{side}_extra_telling": _row_max(extra * telling),
+            f"{side}_extra_known": _row_max(extra * np.log1p(on_right)),
+            f"{side}_extra_rare": _row_max(extra * (1 / (on_right + 1))),
+            f"{side}_extra_usually_kept": _row_max(extra * (kept / (kept + dropped + 1))),
+            f"{side}_extra_unusual": _row_max(extra * (1 / np.maximum(dropped, 1))),
+        }
+    return features
+
+
+def difference_features(ours: Sequence[Cell], theirs: Sequence[Cell], leads: np.ndarray) -> Features:
+    """How alike the words are that only one of a pair has, and how many leading pairs differ in those."""
+    differences = []
+    for a, b in zip(ours, theirs, strict=True):
+        x, y = a.folded[:LONGEST].split(), b.folded[:LONGEST].split()
+        common = _FILLERS | (set(x) & set(y))
+        differences.append(tuple(" ".join(w for w in side if w not in common) for side in (x, y)))
+    habits = Counter(difference for difference, lead in zip(differences, leads, strict=True) if lead)
+    x, y = (list(side) for side in zip(*differences, strict=True))
+    shortest = np.array([min(map(len, difference)) for difference in differences])
+    return {
+        "habit": np.array([habits[difference] for difference in differences]) - leads,
+        "rest_ratio": np.where(shortest, _compare(fuzz.ratio, x, y), 100),
+        "rest_start": np.where(shortest, _compare(JaroWinkler.similarity, x, y), 1),
+        "rest_subsequence": (_compare(LCSseq.similarity, x, y) + 0.01) / (shortest + 0.01),
+        "rest_shortest": shortest,
+    }

@@ -1,0 +1,92 @@
+"""Match the rows of two files."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake import Access, open_table, table_at
+from datahub_joins.matching.row_matcher import Cells, KeySet, RowMatcher
+from datahub_joins.profile.cell_hashes import canonical_columns
+from datahub_joins.profile.profiler import profile_tables
+from datahub_joins.records.tables import Skipped
+from datahub_joins.sources.arrow_text import as_text
+
+
+class MatchedRow(NamedTuple):
+    left_row: int
+    right_row: int
+    score: float
+    left: Cells
+    """The key as the file spells it."""
+    right: Cells
+
+
+class Matches(list[MatchedRow]):
+    left_rows: int
+    """All the rows of the left file, matched or not."""
+
+
+class UnpairedKeys(JoinsError):
+    """The two keys' columns cannot be paired, whatever the files hold."""
+
+
+class KeyedRows(NamedTuple):
+    written: list[Cells]
+    keys: list[Cells | None]
+    """Canonical, and None where a cell is missing."""
+    notes: tuple[str, ...]
+
+
+def check_keys(left: Sequence[str], right: Sequence[str]) -> None:
+    if not left or not right or min(len(left), len(right)) not in (1, max(len(left), len(right))):
+        raise UnpairedKeys(
+            f"The left key has {len(left)} columns and the right one {len(right)}. Name as many on both sides, "
+            "or one column that holds the whole key."
+        )
+    if any(len(set(key)) < len(key) for key in (left, right)):
+        raise UnpairedKeys("A key names each column once.")
+
+
+def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
+    try:
+        return _read(uri, columns, access)
+    except UnreadableTable as error:
+        raise JoinsError(f"{uri} cannot be read: {error}") from error
+
+
+def _read(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
+    table = table_at(uri, access)
+    known = [column.name for column in open_table(table, access).columns]
+    if unknown := [name for name in columns if name not in known]:
+        raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {', '.join(known)}.")
+    (result,) = profile_tables([table], access, None, lambda _, name: name in columns)
+    if isinstance(result, Skipped):
+        raise UnreadableTable(result.cause)
+    profile, _ = result
+    written: list[Cells] = []
+    keys: list[Cells | None] = []
+    for batch in open_table(table, access).batches(columns):
+        written += zip(*(as_text(cells).to_pylist() for cells in batch.columns), strict=True)
+    for batch in canonical_columns(profile, columns, access):
+        rows = zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
+        keys += (None if None in key else key for key in rows)
+    return KeyedRows(written, keys, profile.notes)
+
+
+def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Matches:
+    """Each left row that has a match, with the first right row that holds the matching key.
+
+    Where the two keys have different numbers of columns, each is read as one text.
+    """
+    ours, theirs = left.keys, right.keys
+    if len({len(key) for key in (*ours, *theirs) if key}) > 1:
+        ours, theirs = ([key and (" ".join(key),) for key in keys] for keys in (ours, theirs))
+    matches = matcher.match(KeySet(filter(None, ours)), KeySet(filter(None, theirs)))
+    first = {key: row for row, key in reversed(list(enumerate(theirs)))}
+    rows = Matches()
+    rows.left_rows = len(ours)
+    for row, key in enumerate(ours):
+        if key and (match := matches.get(key)):
+            partner = first[match.right]
+            rows.append(MatchedRow(row, partner, match.score, left.written[row], right.written[partner]))
+    return rows

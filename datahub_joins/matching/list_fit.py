@@ -1,0 +1,183 @@
+"""Whether two keys name the same things, and whether loose matching finds clearly more than equality does."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datahub_joins.matching.evidence import head, initials
+from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
+from datahub_joins.matching.spelling import read_cell, same_by_rule
+from datahub_joins.profile.sketches import comparable
+from datahub_joins.records.profiles import ColumnProfile
+
+_LEAST_OVERLAP = 0.3
+_LEAST_COVERAGE = 0.7
+"""Of the names of the shorter list. Lists of people or titles that only overlap fall below it."""
+_LEAST_MATCH_RATE = 0.3
+_MOST_DOUBTFUL = 0.25
+_ENCODER_SLACK = 0.12
+"""How far short of those three a pair may fall by its spelling alone, and still go to the encoder."""
+_FEW_NAMES, _DICTIONARY = 30, 1_000
+"""A list this long holds something like any few names."""
+_PROBED = 150
+_LEAST_YIELD = 0.2
+"""Of the names that equality leaves over. Chance resemblances are rarer than this."""
+LEAST_GAIN = 0.05
+_FEWEST_RESPELLED = 2
+_MOST_EMBEDDED = 1_500
+"""Names in the two columns together. Longer lists are matched by their spelling alone."""
+
+
+def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
+    """The estimated share of the smaller column's values that the other holds too."""
+    ours, theirs, _ = comparable(a, b)
+    return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)
+
+
+def may_gain(ours: ColumnProfile, theirs: ColumnProfile) -> bool:
+    """False where the profiles already show that `worthwhile_fit` of two whole columns would find nothing."""
+    equal = sketch_overlap(ours, theirs) * min(ours.distinct, theirs.distinct)
+    known = ours.sketched_whole and theirs.sketched_whole
+    return _sizes_allow(ours.distinct, theirs.distinct, round(equal) if known else 0)
+
+
+def _sizes_allow(ours: int, theirs: int, common: int) -> bool:
+    return ours - common >= _FEWEST_RESPELLED and not (ours < _FEW_NAMES and theirs > _DICTIONARY)
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """A column of names as its sample shows it: enough to turn most pairs down without reading them."""
+
+    column: ColumnProfile
+    words: frozenset[str]
+    """The starts of the words that tell its values apart."""
+    seen: float
+
+    @classmethod
+    def of(cls, column: ColumnProfile, cells: Iterable[str | None]) -> "Glimpse":
+        values = set(filter(None, cells))
+        words = Counter(w[:4] for v in values for w in set(read_cell(v).folded.split()) if w.isalpha())
+        telling = frozenset(word for word, count in words.items() if count <= 3 and len(word) > 2)
+        return cls(column, telling, min(len(values) / max(column.distinct, 1), 1))
+
+    def overlap(self, other: "Glimpse") -> float:
+        """A rough share of common names, or 0 where it is too low to go on with."""
+        shared = len(self.words & other.words)
+        expected = min(len(self.words) * other.seen, len(other.words) * self.seen)
+        by_words = min(shared / expected, 1) if shared >= 3 else 0
+        overlap = max(
+            by_words * min(self.seen, other.seen) ** 0.25, sketch_overlap(self.column, other.column)
+        )
+        return overlap if overlap >= _LEAST_OVERLAP else 0.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    matches: Mapping[Cells, Match]
+    match_rate: float
+    coverage: float
+    """The share of the shorter list of names that found a partner."""
+    respelled: int
+    """Left names whose partner is spelled otherwise."""
+    sureness: float
+    """The mean score of those."""
+    doubtful: float
+    """Of the left names with a partner, the share that seem to be something else that mentions it."""
+
+    @property
+    def confidence(self) -> float:
+        """A rule of thumb, from 0.5 up. Unlike the ranker's it is not a calibrated probability."""
+        return 0.5 + 0.45 * self.sureness * (2 * self.coverage - 1) * (1 - self.doubtful)
+
+
+def _extra_words(a: str, b: str) -> set[str]:
+    """The words that one name adds to the whole of the other, outside brackets and before any comma."""
+    ours, theirs = (set(head(read_cell(name)).split()) for name in (a, b))
+    return {word for word in ours ^ theirs if len(word) > 2} if ours < theirs or theirs < ours else set()
+
+
+def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> Fit:
+    """Nobody watches these matches being made, so those that `match` would leave to a reader are dropped.
+
+    They are the looser of two names with one partner: "Finland, Sweden" beside "Finland".
+    """
+    partners = {key[at]: (match.right[at], match.score) for key, match in matches.items()}
+    sure = {a for a, (b, _) in partners.items() if same_by_rule(a, b)}
+    owners = {b: a for a, (b, _) in sorted(partners.items(), key=lambda item: (item[0] in sure, item[1][1]))}
+    rivals = {
+        a for a, (b, _) in partners.items() if a not in sure and owners[b] != a and not _is_short_for(a, b)
+    }
+    loose = {a: (b, score) for a, (b, score) in partners.items() if a != b and a not in rivals}
+    # "County" after every name is a habit. A word of its own after each ("Miami Heat") makes other things.
+    extras = [_extra_words(a, b) for a, (b, _) in loose.items() if a not in sure]
+    habits = Counter(word for words in extras for word in words)
+    mentions = sum(any(habits[word] < max(3, len(extras) / 5) for word in words) for words in extras)
+    kept = {key: match for key, match in matches.items() if key[at] not in rivals}
+    names = len(partners) - len(rivals)
+    return Fit(
+        kept,
+        sum(left.counts[key] for key in kept) / left.counts.total(),
+        max(names / len(left.columns[at].values), len(owners) / len(right.columns[at].values)),
+        len(loose),
+        sum(score for _, score in loose.values()) / max(len(loose), 1),
+        (mentions + len(rivals)) / max(len(partners), 1),
+    )
+
+
+def _is_short_for(a: str, b: str) -> bool:
+    short, long = sorted((read_cell(a), read_cell(b)), key=lambda cell: len(cell.identity))
+    return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
+
+
+def _holds(fit: Fit, slack: float) -> bool:
+    return (
+        fit.coverage >= _LEAST_COVERAGE - slack
+        and fit.match_rate >= _LEAST_MATCH_RATE - slack
+        and fit.doubtful <= _MOST_DOUBTFUL + slack
+    )
+
+
+def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    """The matches of two keys whose cell `at` is a name, if they make a fuzzy join that is worth listing."""
+    fit = fit_by_letters(left, right, at, replace(matcher, encoder=None))
+    return fit and confirmed_fit(fit, left, right, at, matcher)
+
+
+def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
+    """How many names are the same on both sides, and the share of the left rows that equality matches."""
+    rows = sum(rows for key, rows in left.counts.items() if key in right.counts)
+    return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
+
+
+def fit_by_letters(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    """The first half of `worthwhile_fit`, for a matcher without an encoder: None if no encoder could help."""
+    if not left.counts or not right.counts:
+        return None
+    ours, theirs = left.columns[at].values, right.columns[at].values
+    common, equal = _equal(left, right, at)
+    if (
+        not _sizes_allow(len(ours), len(theirs), common)
+        or equal * (1 + LEAST_GAIN) > 1
+        or right.columns[at].crowded
+    ):
+        return None
+    if len(ours) > 2 * _PROBED:
+        probed = set(list(ours)[:: len(ours) // _PROBED])
+        probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
+        if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
+            return None
+    fit = _fit(left, right, matcher.match(left, right), at)
+    return fit if _holds(fit, _ENCODER_SLACK) else None
+
+
+def confirmed_fit(fit: Fit, left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    ours, theirs = (len(side.columns[at].values) for side in (left, right))
+    if matcher.encoder is not None and ours + theirs <= _MOST_EMBEDDED:
+        fit = _fit(left, right, matcher.match(left, right), at)
+    common, equal = _equal(left, right, at)
+    chances = min(ours, theirs) - common or ours - common
+    clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * chances)
+    return fit if clear and _holds(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None

@@ -1,0 +1,115 @@
+"""The row matcher: for each key on the left, the one key on the right that means the same, if any."""
+
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.matching.column_pairs import ColumnPair, Vocabulary
+from datahub_joins.matching.spelling import read_cell
+
+Cells = tuple[str, ...]
+"""The canonical values of a key's columns in one row."""
+
+MIN_SCORE = 0.5
+_MARGIN = 0.1
+_MOST_SUPPORT = 4.0
+_OPTIONS_A_CELL = 4
+
+
+class Match(NamedTuple):
+    right: Cells
+    score: float
+    """1 for equal keys. Otherwise, how likely the least sure cell is to be right."""
+
+
+class KeySet:
+    """The distinct complete keys of one side. Its indexes are kept, so it pays to match one many times."""
+
+    def __init__(self, keys: Iterable[Cells]) -> None:
+        self.counts = Counter(keys)
+        self.columns = [Vocabulary(values) for values in zip(*self.counts, strict=True)]
+        self._rests: dict[int, Counter[Cells]] = {}
+
+    def support(self, key: Cells, at: int) -> float:
+        """By what factor finding the whole key here raises the odds of its cell `at`.
+
+        Beside a street address, a doubtful name is probably right. Beside a year that every name has, it is
+        as doubtful as before.
+        """
+        if at not in self._rests:
+            self._rests[at] = Counter(other[:at] + other[at + 1 :] for other in self.counts)
+        return min(len(self.columns[at].values) / self._rests[at][key[:at] + key[at + 1 :]], _MOST_SUPPORT)
+
+
+@dataclass(frozen=True)
+class RowMatcher:
+    encoder: Encoder | None = None
+    models: str | None = None
+    min_score: float = MIN_SCORE
+
+    def match(self, left: KeySet, right: KeySet, *, rules_only: bool = False) -> dict[Cells, Match]:
+        """Escalates from equal keys to punctuation and typos, then to n-grams and the encoder."""
+        matches = {key: Match(key, 1.0) for key in left.counts if key in right.counts}
+        pending = [key for key in left.counts if key not in matches]
+        if not pending or not right.counts:
+            return matches
+        pairs = [ColumnPair(ours, theirs) for ours, theirs in zip(left.columns, right.columns, strict=True)]
+        matches |= self._choose(pending, pairs, right)
+        if rules_only:
+            return matches
+        pending = [
+            key
+            for key in pending
+            if key not in matches
+            and all(not read_cell(v).code or pair.options(v) for v, pair in zip(key, pairs, strict=True))
+        ]
+        for at, pair in enumerate(pairs):
+            pair.look_closer((key[at] for key in pending), self.encoder, self.models)
+            pending = [key for key in pending if pair.options(key[at])]
+        return matches | self._choose(pending, pairs, right)
+
+    def _choose(
+        self, keys: Iterable[Cells], pairs: Sequence[ColumnPair], right: KeySet
+    ) -> dict[Cells, Match]:
+        chosen = {}
+        for key in keys:
+            found = sorted(_partners(key, pairs, right), key=lambda match: -match.score)
+            if found and found[0].score >= self.min_score and not _contested(found):
+                chosen[key] = found[0]
+        return chosen
+
+
+def _partners(key: Cells, pairs: Sequence[ColumnPair], right: KeySet) -> list[Match]:
+    """The right keys that agree with this key in every cell."""
+    choices = []
+    for value, pair in zip(key, pairs, strict=True):
+        options = pair.options(value)
+        if not options:
+            return []
+        choices.append(heapq.nlargest(_OPTIONS_A_CELL, options.items(), key=lambda option: option[1]))
+    found = []
+    for choice in itertools.product(*choices):
+        other = tuple(value for value, _ in choice)
+        if other in right.counts:
+            scores = [_raised(score, right.support(other, at)) for at, (_, score) in enumerate(choice)]
+            found.append(Match(other, math.floor(min(scores) * 1000 + 1e-6) / 1000))
+    return found
+
+
+def _raised(probability: float, factor: float) -> float:
+    return probability * factor / (probability * factor + 1 - probability)
+
+
+def _contested(found: Sequence[Match]) -> bool:
+    """Whether a key that is more than a respelling of the best one comes close to it."""
+    best = [read_cell(value).identity for value in found[0].right]
+    return any(
+        1 - other.score < 1 - found[0].score + min(_MARGIN, 2 * (1 - found[0].score))
+        and [read_cell(value).identity for value in other.right] != best
+        for other in found[1:]
+    )

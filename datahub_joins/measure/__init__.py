@@ -1,0 +1,1 @@
+"""Count the rows that a join matches, on the data."""

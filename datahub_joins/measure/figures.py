@@ -1,0 +1,59 @@
+"""A join's figures and SQL, from a measurement or from an estimate."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from datahub_joins.measure.measuring import Measurement, Side
+from datahub_joins.records.joins import Cardinality, Evidence, Join, Key, Matching, Relation, join_id
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.sql.statements import join_sql
+
+_CARDINALITIES: tuple[Cardinality, ...] = ("one-to-one", "one-to-many", "many-to-one", "many-to-many")
+
+
+def build_join(
+    tables: tuple[TableProfile, TableProfile],
+    keys: tuple[Key, Key],
+    relation: Relation,
+    confidence: float,
+    measurement: Measurement,
+    reasons: Sequence[str],
+) -> Join:
+    left, right = measurement.left, measurement.right
+    matching: Matching = "exact" if measurement.exact else "canonical"
+    evidence = Evidence(
+        *(left.rows, left.matched, right.rows, right.matched),
+        *(measurement.joined_rows, measurement.shared_keys),
+        measured_at=measurement.measured_at,
+        reasons=tuple(reasons),
+    )
+    return Join(
+        id=join_id(*keys),
+        left=keys[0],
+        right=keys[1],
+        relation=relation,
+        matching=matching,
+        confidence=round(float(confidence), 4),
+        match_rate=left.match_rate,
+        measured=measurement.measured_at is not None,
+        cardinality=_CARDINALITIES[2 * (left.most > 1) + (right.most > 1)],
+        row_growth=measurement.joined_rows / left.matched if left.matched else 0.0,
+        sql=join_sql(tables[0], keys[0].columns, tables[1], keys[1].columns, matching),
+        evidence=evidence,
+    )
+
+
+def turned(join: Join, tables: tuple[TableProfile, TableProfile]) -> Join:
+    """An exact or canonical join as its right table sees it. `tables` are in the join's own order."""
+    seen = join.evidence
+    left_many, right_many = (word == "many" for word in join.cardinality.split("-to-"))
+    left = Side(seen.right_rows, 0, seen.right_matched, 1 + right_many)
+    right = Side(seen.left_rows, 0, seen.left_matched, 1 + left_many)
+    figures = Measurement(
+        left, right, seen.joined_rows, seen.shared_keys, join.matching == "exact", seen.measured_at
+    )
+    built = build_join(
+        tables[::-1], (join.right, join.left), "shared", join.confidence, figures, seen.reasons
+    )
+    return replace(built, origin=join.origin)

@@ -1,0 +1,1 @@
+"""The shipped models, and the code that loads and evaluates them."""

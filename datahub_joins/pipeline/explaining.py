@@ -1,0 +1,42 @@
+"""Why two tables were, or were not, suggested to each other."""
+
+from dataclasses import dataclass
+
+from datahub_joins.errors import NOT_SCANNED, JoinsError
+from datahub_joins.records.joins import Decision, Join, NearMiss
+from datahub_joins.store import Store
+from datahub_joins.store.lookup import stored_profile
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    left: str
+    right: str
+    suggested: list[Join]
+    rejected: list[Decision]
+    turned_down: list[NearMiss]
+    remarks: list[str]
+    """When nothing was suggested: what was wrong with the columns that overlap most."""
+
+
+def explain_tables(store: Store, left: str, right: str) -> Explanation:
+    profiles = {
+        profile.name: profile for profile in (stored_profile(store, left), stored_profile(store, right))
+    }
+    left, right = next(iter(profiles)), next(reversed(profiles))
+    if not store.is_scanned():
+        raise JoinsError(NOT_SCANNED)
+    suggested = [join for join in store.joins(left) if {join.left.table, join.right.table} == set(profiles)]
+    decisions = (d for d in store.decisions() if {d.left.table, d.right.table} == set(profiles))
+    rejected = [decision for decision in decisions if decision.verdict == "rejected"]
+    told = [{join.left, join.right} for join in suggested]
+    misses = [miss for miss in store.near_misses(profiles) if {miss.left, miss.right} not in told][:_SHOWN]
+    told += [{pair.left, pair.right} for pair in misses] + [{pair.left, pair.right} for pair in rejected]
+    remarks = []
+    if not suggested:
+        from datahub_joins.pipeline.remarks import remarks_on  # Its imports take longer than all the rest.
+
+        remarks = remarks_on([*profiles.values()], told)
+    return Explanation(left, right, suggested, rejected, misses, remarks)

@@ -1,0 +1,53 @@
+"""What is wrong with the columns that two tables without a join have most in common."""
+
+import numpy as np
+
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT, containment
+from datahub_joins.profile.roles import is_row_number
+from datahub_joins.records.joins import percent
+from datahub_joins.records.profiles import TableProfile
+
+_REMARKS = 3
+_COLUMNS = 300
+
+
+def remarks_on(profiles: list[TableProfile], told: list[set]) -> list[str]:
+    lake = Lake(profiles)
+    if len(profiles) == 2 and lake.kinship.family[0] == lake.kinship.family[1]:
+        return ["They look like copies, snapshots or parts of one table: stack them, rather than join them."]
+    columns = np.flatnonzero((lake.distinct > 0) & (lake.position < _COLUMNS))
+    a, b = (grid.ravel() for grid in np.meshgrid(columns, columns))
+    apart = (a != b) & ((lake.table[a] != lake.table[b]) | (len(profiles) == 1))
+    kept = apart & (
+        (lake.distinct[a] < lake.distinct[b]) | ((lake.distinct[a] == lake.distinct[b]) & (a < b))
+    )
+    a, b = a[kept], b[kept]
+    held = containment(lake, a, b)
+    named = lake.names.likeness(a, b)["name_fit"]
+    padded = np.abs(lake.stat("padded")[a] - lake.stat("padded")[b]) * (lake.kind[a] == lake.kind[b]) > 0.05
+    remarks = [
+        f"Of {lake.key([a[i]])} and {lake.key([b[i]])}, one has leading zeros, and `007` does not match `7`."
+        for i in np.flatnonzero(padded & (named > 0.7))
+    ]
+    interest = held * np.log1p(lake.distinct[a]) * (1 + lake.key_like[a] * lake.key_like[b]) * (1 + 8 * named)
+    for i in np.argsort(-interest)[:_REMARKS]:
+        keys = lake.key([a[i]]), lake.key([b[i]])
+        if held[i] > 0 and set(keys) not in told:
+            overlap = f"About {percent(held[i])} of the values of {keys[0]} are in {keys[1]}"
+            remarks.append(f"{overlap}, but {_flaw(lake, a[i], b[i], held[i])}.")
+    return remarks if remarks or told else ["No column of one shares values with a column of the other."]
+
+
+def _flaw(lake: Lake, child: int, parent: int, held: float) -> str:
+    for column in (lake.columns[i] for i in (child, parent) if not lake.key_like[i]):
+        if is_row_number(column):
+            return f"{column.name} only numbers the rows"
+        return (
+            f"{column.name} is {'a flag or free text' if column.kind == 'text' else 'a measure'}, not a key"
+        )
+    if held < LEAST_CONTAINMENT:
+        return "that is too few"
+    if not lake.parents[parent]:
+        return f"{lake.columns[parent].name} is not unique, and nothing shows that both name the same things"
+    return "neither the names nor the spread of the values suggest more than chance"

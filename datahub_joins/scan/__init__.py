@@ -1,1 +1,0 @@
-"""A run over a lake: what the source, the transformer and the commands all call."""

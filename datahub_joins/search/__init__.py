@@ -1,0 +1,1 @@
+"""Rank the lake's keys for one key."""

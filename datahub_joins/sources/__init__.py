@@ -1,0 +1,1 @@
+"""What the pipeline needs of any place that holds tables."""

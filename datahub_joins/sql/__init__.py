@@ -1,0 +1,1 @@
+"""Write a join's specification as SQL."""

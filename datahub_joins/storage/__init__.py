@@ -1,0 +1,1 @@
+"""List and open files, on a disk or in a cloud store."""

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.polyjoin.tiny import tiny_backbone
-
-
-@pytest.fixture(scope="session")
-def backbone(tmp_path_factory):
-    return tiny_backbone(tmp_path_factory.mktemp("backbone"))
