@@ -8,13 +8,13 @@ from itertools import pairwise
 from typing import Any
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake.faults import reading
-from datahub_joins.lake.json_records import wrapped_rows
+from datahub_joins.lake.formats.json_records import wrapped_rows
+from datahub_joins.lake.formats.streams import TextFile
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.reader import TableReader
-from datahub_joins.lake.stores import Access
-from datahub_joins.lake.streams import TextFile
-from datahub_joins.lake.text import as_text
 from datahub_joins.records.tables import DataFile, Table
+from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.storage.access import Access
 
 _ROWS = 2_000
 _COLUMNS = 8

@@ -5,10 +5,10 @@ import re
 from typing import Any
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.faults import reading
-from datahub_joins.lake.formats import sniff_format, split_extension
-from datahub_joins.lake.stores import Access, open_file
+from datahub_joins.lake.file_names import sniff_format, split_extension
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.records.tables import DataFile
+from datahub_joins.storage.access import Access, open_file
 
 _SMALL_JSON = 256 * 1024
 _MANY_ROWS = 5
@@ -52,7 +52,7 @@ def may_describe(file: DataFile) -> bool:
 
 def is_stray_json(file: DataFile, access: Access) -> bool:
     """Whether JSON is settings or a description. Raises UnreadableTable for rows in a form that is not read."""
-    from datahub_joins.lake.json_records import wrapped_rows
+    from datahub_joins.lake.formats.json_records import wrapped_rows
 
     name = file.uri.rpartition("/")[2].lower()
     if file.size > _SMALL_JSON and not _PACKAGE(name):
