@@ -15,7 +15,7 @@ from statistics import mean
 
 from product import run_json
 
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.train.scoring import calibration_error
 

@@ -20,7 +20,7 @@ from product import COMMAND, run, timed
 from stand_in import Server
 
 from datahub_joins import JoinFinder
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.train.matcher_examples import LabelledFiles
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 from datahub_joins.budget import TABLE_BYTES, Resources
 from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import MIN_CONFIDENCE, Join, Key
+from datahub_joins.records.joins import MIN_CONFIDENCE, Join
+from datahub_joins.records.specs import Key
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import table_name
 

@@ -1,23 +1,19 @@
-"""What one run may read, and where its work runs."""
+"""How much one run may read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 TABLE_BYTES = 20_000_000_000
 
 
 @dataclass
-class Resources:
+class Budget:
     """Make one for each run: it counts what the run has read."""
 
     table_bytes: int = TABLE_BYTES
     """A larger table is sampled, and the figures of its joins are estimates."""
     run_bytes: int | None = None
     """What does not fit waits for the next run."""
-    scheduler: str | None = None
-    """A Dask scheduler's address. Without one, the work runs on this machine."""
     spent: int = 0
-    unread: set[str] = field(default_factory=set)
-    """The tables that discovery wanted and did not get, for lack of budget or because reading them failed."""
 
     @property
     def largest_table(self) -> int:

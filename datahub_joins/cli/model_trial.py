@@ -10,7 +10,7 @@ from datahub_joins.cli.console import progress_bars
 
 if TYPE_CHECKING:
     from datahub_joins.discover.index.lake_index import Lake
-    from datahub_joins.measure.measuring import Measurer
+    from datahub_joins.measure.measurement import Measurer
     from datahub_joins.models.loading import Models
     from datahub_joins.store import Store
     from datahub_joins.store.model_shelf import ModelShelf

@@ -7,6 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from datahub_joins.workspace import Workspace
+from datahub_joins.measure.measuring import CachedMeasurer
+from datahub_joins.records.joins import Discovery
+from datahub_joins.records.profiles import TableProfile
+from typing import TYPE_CHECKING
 from datahub_joins.discover.estimates import estimate
 from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.propose.candidates import Candidates
@@ -15,27 +20,26 @@ from datahub_joins.discover.rank.shared_keys import shortlist_shared
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.select import Contender, Selection
 from datahub_joins.measure.figures import build_join
-from datahub_joins.measure.measuring import Measurement, Measurer
+from datahub_joins.measure.measurement import Measurement, Measurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Join, Key, NearMiss, Relation, join_id
+from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Join, NearMiss, Relation
+from datahub_joins.records.specs import Key, join_id
 
-_TOLD = (
+if TYPE_CHECKING:
+    from datahub_joins.discover.fuzzy_joins import FuzzyJoins
+
+_EXPLAINING_FEATURES = (
     *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
     *("left_folder_closed", "right_folder_closed", "folders_linked", "left_entity", "left_time"),
     *("tables_alike", "rival", "other_children", "chance", "lead"),
 )
+"""The features that selection and a join's reasons look at."""
 
 
 @dataclass(frozen=True)
-class Discovery:
-    joins: list[Join]
-    near_misses: list[NearMiss]
-
-
-@dataclass(frozen=True)
-class Weighed:
+class Measured:
     """The measured candidates, with all that the ranker needs to know of the references among them."""
 
     references: Scored
@@ -46,26 +50,35 @@ class Weighed:
     certain: list[Contender]
 
 
-def discover(
-    lake: Lake,
-    models: Models,
-    measurer: Measurer,
+def discover_lake(
+    workspace: Workspace,
+    profiles: Sequence[TableProfile],
     decisions: Sequence[Decision] = (),
     min_confidence: float = MIN_CONFIDENCE,
-    progress: Progress = silent,
+    fuzzy: "FuzzyJoins | None" = None,
 ) -> Discovery:
-    weighed = weigh(lake, models, measurer, decisions, min_confidence, progress)
-    return choose(lake, weighed, models.ranker, min_confidence)
+    lake, measurer, models = Lake(profiles), CachedMeasurer(workspace, profiles), workspace.models
+    measured = measure_candidates(lake, models, measurer, decisions, min_confidence, workspace.progress)
+    selection = Selection(lake, min_confidence)
+    contenders = _choose(lake, selection, measured, models.ranker)
+    if fuzzy is None:
+        return replace(_discovery(lake, contenders), unread=frozenset(measurer.unread))
+    chosen = [contender for contender in contenders if not contender.objection]
+    loose = fuzzy.contenders(lake, chosen, decisions)
+    selection.choose_fuzzy(loose, chosen)
+    crosswalks = fuzzy.write_crosswalks(loose)
+    unread = frozenset(measurer.unread | fuzzy.unread)
+    return replace(_discovery(lake, contenders + loose), unread=unread, crosswalks=crosswalks)
 
 
-def weigh(
+def measure_candidates(
     lake: Lake,
     models: Models,
     measurer: Measurer,
     decisions: Sequence[Decision] = (),
     min_confidence: float = MIN_CONFIDENCE,
     progress: Progress = silent,
-) -> Weighed:
+) -> Measured:
     progress("Ranking", 0, 2)
     candidates, features = propose_references(lake, models.freyja)
     proposed = Scored(candidates, features, models.shortlist.predict(features))
@@ -80,8 +93,8 @@ def weigh(
 
     everything = shortlisted.candidates + shared.candidates + kept
     key_pairs = [(lake.key(left), lake.key(right)) for left, right in everything.pairs()]
-    measured = measurer(key_pairs)
-    found = [measured.get(pair) for pair in key_pairs]
+    measurements = measurer(key_pairs)
+    found = [measurements.get(pair) for pair in key_pairs]
     unmeasured = np.array([measurement is None for measurement in found], bool)
     estimates = iter(estimate(lake, everything[unmeasured]))
     figures = [measurement or next(estimates) for measurement in found]
@@ -94,7 +107,7 @@ def weigh(
         contender.confidence = 0
         unique = relation_of(contender.measurement) == "reference"
         contender.objection = "Too few of its keys match." if unique else "The second key is not unique."
-    return Weighed(
+    return Measured(
         Scored(shortlisted.candidates[standing], features, shortlisted.chance[standing]),
         [figures[i] for i in standing],
         refuted,
@@ -106,20 +119,27 @@ def weigh(
     )
 
 
-def choose(lake: Lake, weighed: Weighed, ranker: Model, min_confidence: float = MIN_CONFIDENCE) -> Discovery:
-    standing = weighed.references
+def choose(lake: Lake, measured: Measured, ranker: Model) -> list[Join]:
+    """The exact joins that this ranker leads to. Training compares rankers by them."""
+    return _discovery(lake, _choose(lake, Selection(lake, MIN_CONFIDENCE), measured, ranker)).joins
+
+
+def _choose(lake: Lake, selection: Selection, measured: Measured, ranker: Model) -> list[Contender]:
+    standing = measured.references
     ranked = Scored(standing.candidates, standing.features, ranker.predict(standing.features))
-    references = _contenders(ranked, "reference", weighed.figures)
-    sharing = list(map(copy.copy, weighed.sharing))
-    selection = Selection(lake, min_confidence)
-    for contender in weighed.certain:
+    references = _contenders(ranked, "reference", measured.figures)
+    sharing = list(map(copy.copy, measured.sharing))
+    for contender in measured.certain:
         selection.settle(contender)
     selection.choose_references(references)
     selection.choose_shared(sharing)
     for contender in references:
         if contender.measurement.measured_at or lake.repeated_ids[contender.right[0]]:
             contender.relation = relation_of(contender.measurement)
-    contenders = weighed.certain + references + sharing + weighed.refuted
+    return measured.certain + references + sharing + measured.refuted
+
+
+def _discovery(lake: Lake, contenders: Sequence[Contender]) -> Discovery:
     chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
     misses: dict[tuple, NearMiss] = {}
     for c in contenders:
@@ -139,24 +159,24 @@ def relation_of(measurement: Measurement) -> Relation:
 def join_of(lake: Lake, contender: Contender) -> Join:
     keys = lake.key(contender.left), lake.key(contender.right)
     tables = lake.profiles[lake.table[contender.left[0]]], lake.profiles[lake.table[contender.right[0]]]
-    reasons = reasons_for(
+    reasons = contender.reasons or reasons_for(
         keys, contender.relation, contender.features, contender.measurement, tables[1].share_read < 1
     )
-    return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons)
+    return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons, contender.via)
 
 
 def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> Scored:
     if not decided:
         return scored
     ids = [join_id(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
-    # Half of a rejected key is no better than the whole.
-    halves = {
+    # One column of a rejected key is no better than the whole.
+    members = {
         join_id(Key(d.left.table, (a,)), Key(d.right.table, (b,)))
         for d in decided.values()
         if d.verdict == "rejected"
         for a, b in zip(d.left.columns, d.right.columns, strict=True)
     }
-    return scored[np.array([id_ not in decided and id_ not in halves for id_ in ids], bool)]
+    return scored[np.array([id_ not in decided and id_ not in members for id_ in ids], bool)]
 
 
 def _kept(lake: Lake, decisions: Sequence[Decision]) -> Candidates:
@@ -166,12 +186,12 @@ def _kept(lake: Lake, decisions: Sequence[Decision]) -> Candidates:
 
 
 def _contenders(scored: Scored, relation: Relation, figures: Sequence[Measurement]) -> list[Contender]:
-    names = [name for name in _TOLD if name in scored.features]
-    told = np.array([scored.features[name] for name in names]).T.tolist()
+    names = [name for name in _EXPLAINING_FEATURES if name in scored.features]
+    values = np.array([scored.features[name] for name in names]).T.tolist()
     return [
         Contender(left, right, relation, chance, measurement, dict(zip(names, row, strict=True)))
         for (left, right), chance, measurement, row in zip(
-            scored.candidates.pairs(), scored.chance.tolist(), figures, told, strict=True
+            scored.candidates.pairs(), scored.chance.tolist(), figures, values, strict=True
         )
     ]
 

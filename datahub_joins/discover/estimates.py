@@ -8,7 +8,7 @@ import numpy as np
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import containment
-from datahub_joins.measure.measuring import Measurement, Side
+from datahub_joins.measure.measurement import Measurement, Side
 
 
 def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:

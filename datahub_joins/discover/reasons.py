@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from datahub_joins.measure.measuring import Measurement
-from datahub_joins.records.joins import Key, Relation, percent
+from datahub_joins.measure.measurement import Measurement
+from datahub_joins.records.joins import Relation, percent
+from datahub_joins.records.specs import Key
 
 
 def reasons_for(

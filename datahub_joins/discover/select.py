@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datahub_joins.matching.list_fit import LEAST_GAIN
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.rank.context_features import linked_groups
 from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS, overlaps_enough, telling
-from datahub_joins.measure.measuring import Measurement
+from datahub_joins.measure.measurement import Measurement
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.records.joins import Relation
 
@@ -21,6 +22,8 @@ _CLOSED = 0.6
 _ONE_DATABASE = 20
 """The most tables in a folder that still suggest a single purpose."""
 _MOST_GROWTH = 100
+_FUZZY_A_KEY = 3
+_FUZZY_REFERENCE_MATCH_RATE = 0.95
 
 
 @dataclass
@@ -33,6 +36,10 @@ class Contender:
     features: dict[str, float]
     objection: str | None = None
     """Why it is not suggested."""
+    via: str | None = None
+    """A fuzzy join's crosswalk."""
+    reasons: tuple[str, ...] = ()
+    """For a join whose reasons do not follow from its features."""
 
 
 class Selection:
@@ -247,6 +254,37 @@ class Selection:
             )
         return self._too_unsure(contender)
 
+    def choose_fuzzy(self, contenders: Sequence[Contender], exact: Sequence[Contender]) -> None:
+        """Each key's best partners, where no exact join of the two tables does about as well.
+
+        `exact` holds the joins that were chosen so far. One on the same columns gives way to its fuzzy twin.
+        """
+        twins = {_column_pairs(contender): contender for contender in exact}
+        reached: Counter[tuple[int, int]] = Counter()
+        for contender in exact:
+            (a, b), sides = self._tables(contender), (contender.measurement.left, contender.measurement.right)
+            if min(side.most for side in sides) <= 1:
+                reached |= Counter({(a, b): sides[0].matched}) | Counter({(b, a): sides[1].matched})
+        partners: dict[tuple[int, ...], list[int]] = defaultdict(list)
+        for contender in sorted(contenders, key=lambda c: -c.confidence * c.measurement.left.match_rate):
+            tables, (left, right) = self._tables(contender), (contender.measurement.left, contender.measurement.right)
+            if left.matched < (1 + LEAST_GAIN) * reached[tables]:
+                contender.objection = "An exact join of the two tables matches about as many rows."
+            elif twin := twins.get(_column_pairs(contender)):
+                contender.relation = twin.relation if twin.left == contender.left else "shared"
+                contender.confidence = max(contender.confidence, twin.confidence)
+                twin.objection = "It matches more rows as a fuzzy join."
+            elif len(partners[contender.left]) >= _FUZZY_A_KEY or tables[1] in partners[contender.left]:
+                contender.objection = "These columns have better fuzzy joins."
+            else:
+                contender.objection = self._too_unsure(contender)
+                refers = right.most == 1 < left.most and left.match_rate >= _FUZZY_REFERENCE_MATCH_RATE
+                if refers and frozenset(contender.left) not in self._parent_of:
+                    contender.relation = "reference"
+            if not contender.objection:
+                partners[contender.left].append(tables[1])
+                self.settle(contender)
+
     def _has_common_parents(self, contender: Contender) -> bool:
         parent = self._parent_of.get
         pairs = zip(contender.left, contender.right, strict=True)
@@ -264,6 +302,11 @@ def _choose_directions(contenders: Sequence[Contender], min_confidence: float) -
             continue
         if other.features["chance"] >= contender.features["chance"] and other.features["lead"] >= 0:
             contender.objection = "The reference runs the other way."
+
+
+def _column_pairs(contender: Contender) -> frozenset[frozenset[int]]:
+    """The same for both directions of a join."""
+    return frozenset(map(frozenset, zip(contender.left, contender.right, strict=True)))
 
 
 def _usefulness(contender: Contender) -> float:

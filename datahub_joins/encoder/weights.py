@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from datahub_joins.store.model_shelf import ModelShelf, model_files
 from datahub_joins.errors import JoinsError, MissingExtra
 
 if TYPE_CHECKING:
@@ -113,7 +114,8 @@ def choose_weights(
 
     A named `backbone` gets the first of the two that fits it, and runs bare if neither does.
     """
-    adapters = [adapter for adapter in (_retrained(models, access), _shipped()) if adapter is not None]
+    shelf = ModelShelf(models, access) if models else None
+    adapters = model_files(ADAPTER_FILE, shelf, f"encoder/{ADAPTER_FILE}")
     if backbone is None:
         card = read_card(adapters[0])
         return Weights(card.backbone, card.revision, adapters[0])
@@ -122,18 +124,6 @@ def choose_weights(
         if read_card(adapter).digest == bare.digest:
             return Weights(bare.backbone, adapter=adapter)
     return bare
-
-
-def _shipped() -> bytes:
-    return (resources.files("datahub_joins") / "models" / "encoder" / ADAPTER_FILE).read_bytes()
-
-
-def _retrained(models: str | None, access: "Access | None") -> bytes | None:
-    if models is None:
-        return None
-    from datahub_joins.store.model_shelf import ModelShelf
-
-    return ModelShelf(models, access).current(ADAPTER_FILE)
 
 
 def _missing_files(folder: Path) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from datahub_joins.lake.relation import file_literal
+from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.public_relations import public_relation
@@ -42,9 +42,8 @@ class Findings:
 
     def shareable_sql(self, join: Join) -> str:
         left, right = self.ends(join)
-        keys = left, join.left.columns, right, join.right.columns
         relations = shareable_relation(left), shareable_relation(right)
-        return join_sql(*keys, join.matching, crosswalk=join.crosswalk, relations=relations)
+        return join_sql(join.spec, (left, right), relations)
 
 
 def shareable_relation(table: TableProfile) -> str:

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from datahub_joins.records.specs import JoinSpec
 from datahub_joins.errors import JoinsError
 from datahub_joins.graph.join_graph import Findings, sureness
-from datahub_joins.records.joins import Join, Key, percent
+from datahub_joins.records.joins import Join, percent
+from datahub_joins.records.specs import Key
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.quoting import quote_name
-from datahub_joins.sql.statements import crosswalk_condition, crosswalk_relation, join_condition
+from datahub_joins.sql.statements import join_condition, via_condition, via_relation
 from datahub_joins.store.lookup import table_name
 
 # In hops. Rows that only have a key in common, as a customer and a supplier of one country do, say less
@@ -24,7 +26,7 @@ _SHARED_COST = 1
 _CROSSING_COST = 3
 
 
-class Step(Struct, frozen=True):
+class Hop(Struct, frozen=True):
     """One join, in the direction of travel. The figures are those of its two whole tables."""
 
     source: Key
@@ -35,7 +37,7 @@ class Step(Struct, frozen=True):
 
 
 class Chain(Struct, frozen=True):
-    steps: tuple[Step, ...]
+    steps: tuple[Hop, ...]
     sql: str
     warnings: tuple[str, ...]
 
@@ -44,7 +46,7 @@ def best_chain(findings: Findings, start: str, end: str) -> Chain:
     start, end = table_name(start, findings.tables), table_name(end, findings.tables)
     if start == end:
         raise JoinsError(f"A path needs two tables, but both names mean {start}.")
-    leaving: dict[str, list[Step]] = defaultdict(list)
+    leaving: dict[str, list[Hop]] = defaultdict(list)
     for join in findings.joins:
         for step in _both_ways(join):
             leaving[step.source.table].append(step)
@@ -58,21 +60,21 @@ def best_chain(findings: Findings, start: str, end: str) -> Chain:
     return Chain(steps, _query(findings, steps), tuple(_warnings(steps, leaving)))
 
 
-def _both_ways(join: Join) -> tuple[Step, Step]:
+def _both_ways(join: Join) -> tuple[Hop, Hop]:
     seen = join.evidence
     back = seen.right_match_rate, seen.joined_rows / max(seen.right_matched, 1)
-    return Step(join.left, join.right, join.match_rate, join.row_growth, join), Step(
+    return Hop(join.left, join.right, join.match_rate, join.row_growth, join), Hop(
         join.right, join.left, *back, join
     )
 
 
-def _fans(step: Step) -> tuple[bool, bool]:
+def _fans(step: Hop) -> tuple[bool, bool]:
     """Whether many rows lead to one, and whether one row leads to many."""
     left, right = (word == "many" for word in step.join.cardinality.split("-to-"))
     return (left, right) if step.source == step.join.left else (right, left)
 
 
-def _cost(step: Step, narrowed: bool) -> float:
+def _cost(step: Hop, narrowed: bool) -> float:
     join = step.join
     narrows, widens = _fans(step)
     matched = max(way.match_rate for way in _both_ways(join))
@@ -85,10 +87,10 @@ def _cost(step: Step, narrowed: bool) -> float:
     )
 
 
-def _cheapest(leaving: dict[str, list[Step]], start: str, end: str) -> tuple[Step, ...]:
+def _cheapest(leaving: dict[str, list[Hop]], start: str, end: str) -> tuple[Hop, ...]:
     """Dijkstra's search. A state is a table, and whether the last fan on the way there was many-to-one."""
     order = itertools.count()
-    queue: list[tuple[float, int, str, bool, tuple[Step, ...]]] = [(0, next(order), start, False, ())]
+    queue: list[tuple[float, int, str, bool, tuple[Hop, ...]]] = [(0, next(order), start, False, ())]
     settled = set()
     while queue:
         cost, _, table, narrowed, steps = heapq.heappop(queue)
@@ -106,7 +108,7 @@ def _cheapest(leaving: dict[str, list[Step]], start: str, end: str) -> tuple[Ste
     return ()
 
 
-def _query(findings: Findings, steps: Sequence[Step]) -> str:
+def _query(findings: Findings, steps: Sequence[Hop]) -> str:
     route = [steps[0].source.table, *(step.target.table for step in steps)]
     alias = {table: quote_name(name) for table, name in plain_names(route).items()}
     lines = [
@@ -116,22 +118,23 @@ def _query(findings: Findings, steps: Sequence[Step]) -> str:
     for number, step in enumerate(steps, 1):
         source, target = findings.tables[step.source.table], findings.tables[step.target.table]
         here, there = alias[source.name], alias[target.name]
-        if step.join.crosswalk:
+        spec, forward = step.join.spec, step.source == step.join.left
+        near, far = (spec.left, spec.right) if forward else (spec.right, spec.left)
+        if spec.via:
             walk = f"_crosswalk_{number}"
-            near, far = ("left", "right") if step.source == step.join.left else ("right", "left")
+            entering, leaving = (f"{walk}.left", f"{walk}.right")[:: 1 if forward else -1]
             lines += [
-                f"JOIN {crosswalk_relation(step.join.crosswalk)} AS {walk}",
-                f"  ON {crosswalk_condition(source, step.source.columns, here, walk, near)}",
+                f"JOIN {via_relation(spec.via)} AS {walk}",
+                f"  ON {via_condition(near, source, here, entering)}",
             ]
-            condition = crosswalk_condition(target, step.target.columns, there, walk, far)
+            condition = via_condition(far, target, there, leaving)
         else:
-            keys = source, step.source.columns, target, step.target.columns
-            condition = join_condition(*keys, step.join.matching, (here, there))
+            condition = join_condition(JoinSpec(near, far), (source, target), (here, there))
         lines += [f"JOIN {target.relation} AS {there}", f"  ON {condition}"]
     return "\n".join(lines)
 
 
-def _warnings(steps: Sequence[Step], leaving: dict[str, list[Step]]) -> list[str]:
+def _warnings(steps: Sequence[Hop], leaving: dict[str, list[Hop]]) -> list[str]:
     warnings = []
     for step in steps:
         source, target = step.source.table, step.target.table

@@ -62,13 +62,3 @@ def _cause(error: BaseException, format: str) -> str:
     return next(known, "the {format} reader failed on it ({kind})").format(format=format, kind=kind)
 
 
-@contextmanager
-def reaching(failure: str, location: str) -> Iterator[None]:
-    """For our own files. A cloud store's errors are not OSErrors, and their messages can hold signed URLs."""
-    try:
-        yield
-    except JoinsError:
-        raise
-    except Exception as error:
-        cause = type(error).__name__ if is_remote(location) else error
-        raise JoinsError(f"{failure} {location}: {cause}") from None

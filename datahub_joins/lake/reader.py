@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.copies import write_copy
@@ -19,7 +20,7 @@ from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.merging import merged_fields, widened
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.read_errors import reading
-from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
+from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation
 from datahub_joins.records.tables import Column, DataFile, Repair, Table
 from datahub_joins.sources.arrow_text import decoded
 from datahub_joins.storage.access import Access, is_remote
@@ -43,8 +44,10 @@ def is_splittable(table: Table) -> bool:
 class TableReader:
     """Raises UnreadableTable, when opened or while reading."""
 
+    share = 1.0
+
     def __init__(self, table: Table, access: Access, copies: Path | None) -> None:
-        if not table.files:
+        if not table.in_reach:
             raise UnreadableTable("its files are not known")
         self._table, self._access, self._copies = table, access, copies
         self._size = table.size
@@ -177,10 +180,10 @@ class TableReader:
             for _ in self._rows(self._names[:1]):
                 pass
 
-    def call_for(self, table: Table, *, uneven: bool = False) -> tuple[Call, Table]:
+    def call_for(self, table: Table) -> tuple[Call, Table]:
         """How DuckDB reads `table` if all its files are like this reader's, and the table less empty files.
 
-        `uneven` says that other files may have other columns. Raises NeedsCopy.
+        Raises NeedsCopy.
         """
         parts = [part for _, part in self._parts]
         empty = set(self._table.files) - {file for file, _ in self._parts}
@@ -191,7 +194,7 @@ class TableReader:
             held = {field.name.lower() for field in part.fields} if values else set()
             if any(key not in keys and key.lower() not in held for key in values):
                 raise NeedsCopy("a partition column is stored or spelled differently in some files")
-        return direct_call(table, parts, partitions, self._stored, keys, uneven), table
+        return direct_call(table, parts, partitions, self._stored, keys), table
 
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from datahub_joins.sql.file_literals import duckdb_path, file_literal
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake.file_names import HIVE_NULL
 from datahub_joins.lake.formats.columnar import sql_type
@@ -27,11 +28,6 @@ class NeedsCopy(Exception):
     """No SQL over the table's own files gives its rows. The message completes "because ..."."""
 
 
-def file_literal(uri: str) -> str:
-    """DuckDB takes every path for a glob."""
-    return quote_text(glob.escape(_spelled(uri)))
-
-
 class Call(NamedTuple):
     """A relation, before and after the argument that names its files."""
 
@@ -40,12 +36,6 @@ class Call(NamedTuple):
 
     def over(self, table: Table, access: Access) -> str:
         return self.before + _files(table, access) + self.after
-
-    def gave(self, relation: str, table: Table) -> bool:
-        """Whether `relation` is this call over some of the table's own files."""
-        one = re.escape(file_literal(table.uri)[:-1]) + "/(?:[^']|'')*'"
-        files = rf"(?:{one}|\[{one}(?:, {one})*\])"
-        return bool(re.fullmatch(re.escape(self.before) + files + re.escape(self.after), relation))
 
 
 def failing_relation(reason: NeedsCopy) -> str:
@@ -58,7 +48,6 @@ def direct_call(
     partitions: Sequence[Mapping[str, str | None]],
     stored: Sequence[Field],
     keys: Sequence[str],
-    uneven: bool,
 ) -> Call:
     """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone."""
     scan = parts[0].scan
@@ -67,7 +56,7 @@ def direct_call(
     if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)
-    uneven = uneven or any(
+    uneven = any(
         part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts
     )
     if uneven:
@@ -157,17 +146,9 @@ def _hive_agrees(table: Table, partitions: Sequence[Mapping[str, str | None]], k
 def _folder_item(table: Table, key: str) -> str:
     if quote(key) != key:
         raise NeedsCopy("a partition's name needs escaping")
-    below = f"{quote_name(_FILE)}[{len(_spelled(table.uri)) + 1}:]"
+    below = f"{quote_name(_FILE)}[{len(duckdb_path(table.uri)) + 1}:]"
     value = f"regexp_extract_all({below}, {quote_text(f'(?i)/{re.escape(key)}=([^/]*)/')}, 1)[-1]"
     return f"url_decode(nullif({value}, {quote_text(HIVE_NULL)})) AS {quote_name(key)}"
-
-
-def _spelled(uri: str) -> str:
-    if not is_remote(uri):
-        return uri
-    from datahub_joins.storage.buckets import duckdb_uri
-
-    return duckdb_uri(uri)
 
 
 def _files(table: Table, access: Access) -> str:
@@ -177,7 +158,7 @@ def _files(table: Table, access: Access) -> str:
         return file_literal(table.uri)
     # A glob over a table with a log would bring back deleted rows as soon as the table changes.
     if table.format not in ("delta", "iceberg") and (pattern := _exact_glob(table, access)):
-        return quote_text(f"{glob.escape(_spelled(table.uri))}/{pattern}")
+        return quote_text(f"{glob.escape(duckdb_path(table.uri))}/{pattern}")
     listed = f"[{', '.join(file_literal(file.uri) for file in table.files)}]"
     if len(listed) > _LONGEST_LIST:
         raise NeedsCopy("it has too many files to list")

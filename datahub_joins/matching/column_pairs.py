@@ -9,7 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.matching.judge import probabilities
+from datahub_joins.models.loading import Models
 from datahub_joins.matching.pair_features import Candidates, find_candidates
 from datahub_joins.matching.spelling import Cell, holds_codes, read_cell, slip
 
@@ -143,13 +143,14 @@ class ColumnPair:
         found = find_candidates([read_cell(value) for value in values], targets, taken, encoder)
         return found, [cell.text for cell in targets]
 
-    def look_closer(self, values: Iterable[str], encoder: Encoder | None, models: str | None) -> None:
+    def look_closer(self, values: Iterable[str], encoder: Encoder | None, models: Models) -> None:
         """Add what n-grams and the encoder say of those of these values that are open."""
         asked = self.open_values(values)
         found, targets = self.candidates(asked, encoder)
         if found is None:
             return
-        scores = np.minimum(probabilities(found, models), RESPELLED - 0.01)
+        model = models.meaning if "meaning" in found.features else models.letters
+        scores = np.minimum(model.predict(found.features), RESPELLED - 0.01)
         # Grecia is Greece, and Austria is not Australia. Only the rest of the column tells the two apart:
         # between two languages, many values have such a partner.
         respelled = len(np.unique(found.left[found.alike & (scores >= 2 * _FLOOR)]))

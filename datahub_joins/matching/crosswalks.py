@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from datahub_joins.lake import Access, filesystem
-from datahub_joins.lake.read_errors import reaching
+from datahub_joins.storage.access import Access, filesystem
+from datahub_joins.storage.access import reaching
 from datahub_joins.matching.row_matcher import Cells, Match
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scratch import replacing
@@ -30,7 +30,7 @@ def marks_in(name: str) -> list[str]:
     return name.split("-")[1:3]
 
 
-def _parquet(matches: Mapping[Cells, Match]) -> bytes:
+def _parquet(matches: Mapping[Cells, Match], cache_key: str) -> bytes:
     keys = sorted(matches)
     sides = {"left": keys, "right": [matches[key].right for key in keys]}
     columns: dict[str, list] = {
@@ -38,14 +38,15 @@ def _parquet(matches: Mapping[Cells, Match]) -> bytes:
     }
     columns["score"] = [matches[key].score for key in keys]
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns, metadata={"datahub_joins_crosswalk": _FORMAT}), sink)
+    pq.write_table(pa.table(columns, metadata={"datahub_joins_crosswalk": _FORMAT, "cache_key": cache_key}), sink)
     return sink.getvalue().to_pybytes()
 
 
 class Crosswalks:
     """A folder or URI that several lakes may share: a file's name says which two tables it is for."""
 
-    def __init__(self, location: str, access: Access) -> None:
+    def __init__(self, location: str, access: Access, *, read_only: bool = False) -> None:
+        self._read_only = read_only
         self._files, self._path = filesystem(location, access)
         self._local = isinstance(self._files, LocalFileSystem)
         self._location = (self._path if self._local else location).rstrip("/")
@@ -66,9 +67,21 @@ class Crosswalks:
             paths = self._files.ls(self._path, detail=False, refresh=True)
         return set(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in paths)))
 
-    def write(self, name: str, matches: Mapping[Cells, Match]) -> None:
+    def holds(self, name: str, cache_key: str) -> bool:
+        """Whether the file is there, whole, and was written from the matches with this key."""
+        with (
+            reaching("Crosswalks cannot be read from", self._location),
+            contextlib.suppress(FileNotFoundError, pa.ArrowException),
+        ):
+            content = pa.BufferReader(self._files.cat_file(f"{self._path}/{name}"))
+            return (pq.read_schema(content).metadata or {}).get(b"cache_key") == cache_key.encode()
+        return False
+
+    def write(self, name: str, matches: Mapping[Cells, Match], cache_key: str = "") -> None:
         """A reader sees the old file or the new one. Only the owner can read a local one."""
-        content = _parquet(matches)
+        if self._read_only:
+            return
+        content = _parquet(matches, cache_key)
         with reaching("Crosswalks cannot be written to", self._location):
             if self._local:
                 with replacing(Path(self._path, name)) as draft:
@@ -85,7 +98,7 @@ class Crosswalks:
         return old
 
     def remove(self, names: Collection[str]) -> None:
-        for name in names:
+        for name in () if self._read_only else names:
             with (
                 reaching("Crosswalks cannot be deleted from", self._location),
                 contextlib.suppress(FileNotFoundError),

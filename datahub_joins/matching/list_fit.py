@@ -48,8 +48,8 @@ def _sizes_allow(ours: int, theirs: int, common: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Glimpse:
-    """A column of names as its sample shows it: enough to turn most pairs down without reading them."""
+class NameList:
+    """A column of names, as far as its sample shows them: enough to turn most pairs down without reading them."""
 
     column: ColumnProfile
     words: frozenset[str]
@@ -57,13 +57,13 @@ class Glimpse:
     seen: float
 
     @classmethod
-    def of(cls, column: ColumnProfile, cells: Iterable[str | None]) -> "Glimpse":
+    def of(cls, column: ColumnProfile, cells: Iterable[str | None]) -> "NameList":
         values = set(filter(None, cells))
         words = Counter(w[:4] for v in values for w in set(read_cell(v).folded.split()) if w.isalpha())
         telling = frozenset(word for word, count in words.items() if count <= 3 and len(word) > 2)
         return cls(column, telling, min(len(values) / max(column.distinct, 1), 1))
 
-    def overlap(self, other: "Glimpse") -> float:
+    def overlap(self, other: "NameList") -> float:
         """A rough share of common names, or 0 where it is too low to go on with."""
         shared = len(self.words & other.words)
         expected = min(len(self.words) * other.seen, len(other.words) * self.seen)

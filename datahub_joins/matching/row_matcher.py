@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from datahub_joins.models.loading import Models
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.column_pairs import ColumnPair, Vocabulary
 from datahub_joins.matching.spelling import read_cell
@@ -48,8 +49,8 @@ class KeySet:
 
 @dataclass(frozen=True)
 class RowMatcher:
+    models: Models
     encoder: Encoder | None = None
-    models: str | None = None
     min_score: float = MIN_SCORE
 
     def match(self, left: KeySet, right: KeySet, *, rules_only: bool = False) -> dict[Cells, Match]:

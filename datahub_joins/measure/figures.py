@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from datahub_joins.measure.measuring import Measurement, Side
-from datahub_joins.records.joins import Cardinality, Evidence, Join, Key, Matching, Relation, join_id
+from datahub_joins.records.profiles import spec_of
+from datahub_joins.measure.measurement import Measurement, Side
+from datahub_joins.records.joins import Cardinality, Evidence, Join, Matching, Relation
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.statements import join_sql
 
@@ -19,9 +21,12 @@ def build_join(
     confidence: float,
     measurement: Measurement,
     reasons: Sequence[str],
+    via: str | None = None,
 ) -> Join:
     left, right = measurement.left, measurement.right
-    matching: Matching = "exact" if measurement.exact else "canonical"
+    spec = spec_of(tables, keys, canonical=not measurement.exact, via=via)
+    stepped = any(operand.steps for side in (spec.left, spec.right) for operand in side.operands)
+    matching: Matching = "fuzzy" if via else "canonical" if stepped else "exact"
     evidence = Evidence(
         *(left.rows, left.matched, right.rows, right.matched),
         *(measurement.joined_rows, measurement.shared_keys),
@@ -29,7 +34,7 @@ def build_join(
         reasons=tuple(reasons),
     )
     return Join(
-        id=join_id(*keys),
+        id=spec.id,
         left=keys[0],
         right=keys[1],
         relation=relation,
@@ -39,8 +44,10 @@ def build_join(
         measured=measurement.measured_at is not None,
         cardinality=_CARDINALITIES[2 * (left.most > 1) + (right.most > 1)],
         row_growth=measurement.joined_rows / left.matched if left.matched else 0.0,
-        sql=join_sql(tables[0], keys[0].columns, tables[1], keys[1].columns, matching),
+        sql=join_sql(spec, tables),
         evidence=evidence,
+        spec=spec,
+        crosswalk=via,
     )
 
 

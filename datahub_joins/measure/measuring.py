@@ -15,18 +15,22 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
+import itertools
+from collections.abc import Iterable
+from datahub_joins.workspace import Workspace
+from datahub_joins.store.cache import Stage
+from datahub_joins.measure.measurement import KeyPair, Measurement, Side
 from datahub_joins.budget import Resources
 from datahub_joins.lake import Access
-from datahub_joins.measure.key_counts import Form, Job, count_keys, job_for, number_of
+from datahub_joins.measure.key_counts import Form, Job, count_keys
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import hash_ranges
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scratch import scratch_folder
 from datahub_joins.workers import map_tables
 
-KeyPair = tuple[Key, Key]
 
 _ROWS_A_PASS = 4_000_000
 """As many as can be grouped within DuckDB's memory limit."""
@@ -42,100 +46,71 @@ _JOIN = """
     FROM counts a JOIN pairs ON a.key = small JOIN counts b ON b.key = large AND b.h = a.h GROUP BY pair"""
 
 
-class Side(Struct, frozen=True, array_like=True):
-    rows: int
-    """Rows whose key is complete."""
-    keys: int
-    matched: int
-    most: int
-    """The most rows that one matched key has."""
-
-    @property
-    def match_rate(self) -> float:
-        return self.matched / max(self.rows, 1)
+MEASUREMENTS: Stage[Measurement] = Stage("measurements", 1, Measurement, shareable=True)
 
 
-class Measurement(Struct, frozen=True, array_like=True):
-    left: Side
-    right: Side
-    joined_rows: int
-    shared_keys: int
-    exact: bool
-    measured_at: float | None
-    """None for an estimate."""
-    paired_rows: int = 0
-    """The size of the intersection of the two sides as multisets."""
+class CachedMeasurer:
+    """A `Measurer` of these tables. It leaves out the pairs with a table that is sampled or `unread`."""
 
-    def reversed(self) -> "Measurement":
-        return replace(self, left=self.right, right=self.left)
+    def __init__(self, workspace: Workspace, profiles: Iterable[TableProfile]) -> None:
+        self._workspace = workspace
+        self._profiles = {profile.name: profile for profile in profiles}
+        self.unread: set[str] = set()
+        """The tables that were wanted, but are out of reach, unreadable or past the budget."""
 
-
-Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
-"""Measures what it can. The rest gets estimates."""
-
-
-def cache_key(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> str:
-    sides = [(profiles[key.table].fingerprint, profiles[key.table].hashing, key.columns) for key in pair]
-    return hashlib.blake2b(repr(sides).encode(), digest_size=12).hexdigest()
-
-
-def measure(
-    pairs: Sequence[KeyPair],
-    profiles: Mapping[str, TableProfile],
-    access: Access,
-    resources: Resources | None = None,
-    keep: Path | None = None,
-    progress: Progress = silent,
-) -> dict[KeyPair, Measurement]:
-    """Pairs are left out if a table is sampled, out of reach or past the budget. `keep` is a folder for counts."""
-    resources = resources or Resources()
-    readable = {name for name, profile in profiles.items() if profile.table.files and profile.share_read == 1}
-    pairs = [pair for pair in pairs if readable.issuperset(key.table for key in pair)]
-    wanted: dict[str, dict[Form, int]] = defaultdict(dict)
-
-    @functools.cache
-    def number(key: Key, canonical: bool) -> int:
-        form = key.columns, canonical or not _respelled(key, profiles)
-        return wanted[key.table].setdefault(form, number_of(profiles[key.table], form))
-
-    numbered = {
-        pair: [(number(pair[0], form), number(pair[1], form)) for form in (True, False)] for pair in pairs
-    }
-    keep = None if resources.scheduler else keep
-    jobs = _affordable(
-        pairs, {table: job_for(profiles[table], forms, keep) for table, forms in wanted.items()}, resources
-    )
-    counted = {job.profile.name for job in jobs}
-    resources.unread |= wanted.keys() - counted
-    if not jobs:
-        return {}
-    with scratch_folder() as folder:
-        work = functools.partial(count_keys, access=access, scratch=None if resources.scheduler else folder)
-        paths, done = [], 0
-        loads = [(job.profile.table.size, job.profile.table.format) for job in jobs]
-        for group, (files, unreadable) in map_tables(work, jobs, loads, resources.scheduler):
-            paths += [file if isinstance(file, Path) else _saved(file, folder) for file in files]
-            counted -= unreadable
-            resources.unread |= unreadable
-            done += len(group)
-            progress("Measuring", done, len(jobs))
-        numbered = {
-            pair: both for pair, both in numbered.items() if counted.issuperset(key.table for key in pair)
+    def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+        tables = {pair: [self._profiles[key.table] for key in pair] for pair in pairs}
+        keys = {
+            (left, right): MEASUREMENTS.key([table.fingerprint for table in both], left.columns, right.columns)
+            for (left, right), both in tables.items()
+            if all(table.share_read == 1 for table in both)
         }
-        figures = _join_counts(paths, sorted({numbers for both in numbered.values() for numbers in both}))
-    return {
-        pair: _choose(figures[canonical], figures[exact], _null_words_meet(pair, profiles))
-        for pair, (canonical, exact) in numbered.items()
-    }
+        return self._workspace.cache.fetch(MEASUREMENTS, keys, self._measure)
 
+    def _measure(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+        pairs = self._affordable(pairs)
+        forms: dict[str, dict[Form, int]] = defaultdict(dict)
+        numbers = itertools.count()
 
-def _affordable(pairs: Sequence[KeyPair], jobs: Mapping[str, Job], resources: Resources) -> list[Job]:
-    chosen: set[str] = set()
-    for pair in pairs:
-        more = {key.table for key in pair} - chosen
-        if resources.take(sum(jobs[table].profile.table.size for table in more)):
-            chosen |= more
-    return [jobs[table] for table in sorted(chosen)]
+        @functools.cache
+        def number(key: Key, canonical: bool) -> int:
+            form = key.columns, canonical or not _respelled(key, self._profiles)
+            return forms[key.table].setdefault(form, next(numbers))
+
+        numbered = {pair: [(number(pair[0], c), number(pair[1], c)) for c in (True, False)] for pair in pairs}
+        if not numbered:
+            return {}
+        with scratch_folder() as folder:
+            paths = self._count([Job.of(self._profiles[table], forms[table]) for table in sorted(forms)], folder)
+            figures = _join_counts(paths, sorted({each for both in numbered.values() for each in both}))
+        return {
+            pair: _choose(figures[canonical], figures[exact], _null_words_meet(pair, self._profiles))
+            for pair, (canonical, exact) in numbered.items()
+            if self.unread.isdisjoint(key.table for key in pair)
+        }
+
+    def _affordable(self, pairs: Sequence[KeyPair]) -> list[KeyPair]:
+        """Each table is paid for once, by the first pair that needs it."""
+        source, budget = self._workspace.source, self._workspace.budget
+        paid: set[str] = set()
+        for pair in pairs:
+            due = [self._profiles[name].table for name in {key.table for key in pair} - paid]
+            if all(table.in_reach for table in due) and budget.take(sum(map(source.cost, due))):
+                paid.update(table.name for table in due)
+        self.unread |= {key.table for pair in pairs for key in pair} - paid
+        return [pair for pair in pairs if paid.issuperset(key.table for key in pair)]
+
+    def _count(self, jobs: Sequence[Job], folder: Path) -> list[Path]:
+        source, scheduler = self._workspace.source, self._workspace.scheduler
+        work = functools.partial(count_keys, source=source, scratch=None if scheduler else folder)
+        loads = [(source.cost(job.profile.table), job.profile.table.format) for job in jobs]
+        paths, done = [], 0
+        for group, (file, unreadable) in map_tables(work, jobs, loads, scheduler):
+            paths.append(file if isinstance(file, Path) else _saved(file, folder))
+            self.unread |= unreadable
+            done += len(group)
+            self._workspace.progress("Measuring", done, len(jobs))
+        return paths
 
 
 def _saved(content: bytes, folder: Path) -> Path:

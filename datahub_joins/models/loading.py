@@ -9,6 +9,7 @@ from types import ModuleType
 
 import numpy as np
 
+from datahub_joins.store.model_shelf import model_files
 from datahub_joins.errors import JoinsError
 from datahub_joins.models.trees import Trees
 from datahub_joins.store.model_shelf import ModelShelf
@@ -16,6 +17,7 @@ from datahub_joins.store.model_shelf import ModelShelf
 Features = dict[str, np.ndarray]
 
 _FORMAT = "datahub-joins model 1"
+_parsed = functools.lru_cache(maxsize=16)(Trees)
 
 
 def import_lightgbm() -> ModuleType:
@@ -59,22 +61,19 @@ class Model:
     @classmethod
     def load(cls, name: str, shelf: ModelShelf | None = None) -> "Model":
         """The retrained one if the shelf has it, and otherwise the shipped one."""
-        retrained = shelf.current(f"{name}.txt") if shelf else None
-        return cls.parse(
-            name, retrained or files("datahub_joins").joinpath(f"models/{name}.txt").read_bytes()
-        )
+        return cls.parse(name, model_files(f"{name}.txt", shelf)[0])
 
-    @property
+    @functools.cached_property
     def digest(self) -> str:
         return hashlib.blake2b(self.trees.encode(), digest_size=8).hexdigest()
 
     def content(self) -> bytes:
         return f"{_FORMAT} {self.digest}\n{self.trees}".encode()
 
-    @functools.cached_property
+    @property
     def _evaluator(self) -> Trees:
         try:
-            return Trees(self.trees)
+            return _parsed(self.trees)
         except (KeyError, ValueError):
             raise _unusable(self.name) from None
 
@@ -98,12 +97,16 @@ class Models:
     """The same chance, knowing the measured figures and the rival parents."""
     shared: Model
     """The chance that two columns identify the same kind of real-world thing."""
+    letters: Model
+    """The chance that two values mean the same, from their spelling."""
+    meaning: Model
+    """The same chance, knowing the encoder's vectors too."""
 
     @classmethod
     def load(cls, shelf: ModelShelf | None = None) -> "Models":
-        return cls(*(Model.load(field.name, shelf) for field in fields(cls)))
+        names = ("freyja", "shortlist", "ranker", "shared", "fuzzy/letters", "fuzzy/meaning")
+        return cls(*(Model.load(name, shelf) for name in names))
 
     @property
     def version(self) -> str:
-        digests = "".join(getattr(self, field.name).digest for field in fields(self))
-        return hashlib.blake2b(digests.encode(), digest_size=8).hexdigest()
+        return "".join(getattr(self, field.name).digest for field in fields(self))

@@ -1,107 +1,95 @@
-"""Discover the joins of profiled tables, and keep them in the store."""
+"""Find the joins of profiled tables, and keep them in the store."""
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from datahub_joins.budget import Resources
+from msgspec.structs import replace
+from collections.abc import Mapping
+from datahub_joins.records.joins import Decision
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access
-from datahub_joins.models.loading import Models
-from datahub_joins.pipeline.last_ranking import keep_ranking, standing_joins
-from datahub_joins.pipeline.stored_measurer import StoredMeasurer
-from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import MIN_CONFIDENCE, Join
+from datahub_joins.records.joins import MIN_CONFIDENCE, Discovery, Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
+from datahub_joins.store.cache import Stage
 from datahub_joins.store.database import apply_decisions
-from datahub_joins.store.model_shelf import ModelShelf
+from datahub_joins.workspace import Workspace
 
+if TYPE_CHECKING:
+    from datahub_joins.matching.crosswalks import Crosswalks
 
-def load_models(store: Store, models: str | None, access: Access = Access()) -> Models:
-    return Models.load(ModelShelf(store.models_location(models), access))
-
-
-def model_version(store: Store, models: str | None, access: Access = Access()) -> str:
-    return load_models(store, models, access).version
+DISCOVERY: Stage[Discovery] = Stage("discovery", 1, Discovery)
 
 
 def find_joins(
-    store: Store,
+    workspace: Workspace,
     profiles: Sequence[TableProfile],
     *,
-    access: Access = Access(),
-    models: str | None = None,
-    measure: bool = True,
     min_confidence: float = MIN_CONFIDENCE,
     encoder: Encoder | None = None,
-    crosswalks: str | None = None,
-    only_pairs: Callable[[str, str], bool] | None = None,
-    resources: Resources | None = None,
-    progress: Progress = silent,
-) -> list[Join]:
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Discovery:
     """The joins to suggest, best first. With an encoder, fuzzy joins too.
 
-    Pairs of tables for which `only_pairs` is false still compete, but are neither measured nor returned.
+    The whole lake is ranked again after any change, so the result does not depend on earlier runs.
+    Tables that have one of their `groups` in common get no fuzzy join, since their recipe writes that crosswalk.
     """
+    store, cache = workspace.store, workspace.cache
+    profiles = sorted(profiles, key=lambda profile: profile.name)
     with store.locked():
         _check_current(store, profiles)
-        profiles = sorted(profiles, key=lambda profile: profile.name)
-        ranking = load_models(store, models, access)
         decisions = store.decisions()
-        wanted = only_pairs or (lambda left, right: True)
-        settings = msgspec.msgpack.encode(
-            (version("datahub-joins"), ranking.version, decisions, measure, min_confidence)
-        )
-        measurer = StoredMeasurer(
-            store,
-            profiles,
-            access,
-            wanted if measure else lambda *_: False,
-            progress,
-            resources=resources,
-            whole_lake=True,
-        )
-        joins = standing_joins(store, settings, profiles, measurer)
-        if joins is None:
-            # These imports take as long as all the rest of a scan that finds little changed.
-            from datahub_joins.discover.discovery import discover
-            from datahub_joins.discover.index.lake_index import Lake
+        tables = [(p.name, p.fingerprint, p.relation, p.table.in_reach) for p in profiles]
+        folder = _crosswalks(workspace) if encoder else None
+        semantic = (encoder.version, folder.uri("")) if encoder and folder else None
+        settings = version("datahub-joins"), workspace.models.version, min_confidence, semantic
+        key = DISCOVERY.key((), settings, decisions, tables, groups)
+        found = cache.get(DISCOVERY, {None: key}).get(None)
+        if found is None or (folder and not all(folder.holds(*pair) for pair in found.crosswalks.items())):
+            found = _discover(workspace, profiles, decisions, min_confidence, encoder, folder, groups or {})
+            cache.drop_unasked()
+            if not found.unread:
+                cache.put(DISCOVERY, {key: found})
+        store.replace_near_misses(found.near_misses)
+        store.replace_joins(found.joins)
+    return replace(found, joins=apply_decisions(found.joins, decisions))
 
-            found = discover(Lake(profiles), ranking, measurer, decisions, min_confidence, progress)
-            joins = found.joins
-            store.keep_ranking(None, afresh=True)
-            store.replace_near_misses(found.near_misses)
-            measurer.forget_others()
-            if measurer.complete:
-                keep_ranking(store, settings, profiles, joins)
-        if encoder:
-            from datahub_joins.discover.fuzzy_joins import fuzzy_joins
 
-            location = crosswalks or str(store.folder / "crosswalks")
-            fuzzy = fuzzy_joins(
-                store,
-                profiles,
-                joins,
-                encoder,
-                access=access,
-                crosswalks=location,
-                only_pairs=only_pairs,
-                resources=resources,
-                progress=progress,
-            )
-            joins = list({join.id: join for join in [*joins, *fuzzy]}.values())
-        joins = [join for join in joins if wanted(join.left.table, join.right.table)]
-        store.replace_joins(joins)
-        return apply_decisions(joins, decisions)
+def _discover(
+    workspace: Workspace,
+    profiles: Sequence[TableProfile],
+    decisions: Sequence[Decision],
+    min_confidence: float,
+    encoder: Encoder | None,
+    folder: "Crosswalks | None",
+    groups: Mapping[str, Sequence[str]],
+) -> Discovery:
+    # These imports take as long as all the rest of a scan that finds nothing changed.
+    from datahub_joins.discover.discovery import discover_lake
+
+    fuzzy = None
+    if encoder and folder:
+        from datahub_joins.discover.fuzzy_joins import FuzzyJoins
+
+        def apart(left: str, right: str) -> bool:
+            return set(groups.get(left, ())).isdisjoint(groups.get(right, ()))
+
+        fuzzy = FuzzyJoins(workspace, profiles, encoder, folder, apart)
+    return discover_lake(workspace, profiles, decisions, min_confidence, fuzzy)
+
+
+def _crosswalks(workspace: Workspace) -> "Crosswalks":
+    from datahub_joins.matching.crosswalks import Crosswalks
+
+    location = workspace.crosswalks or str(workspace.store.folder / "crosswalks")
+    return Crosswalks(location, workspace.access, read_only=workspace.dry_run)
 
 
 def _check_current(store: Store, profiles: Sequence[TableProfile]) -> None:
     stored = store.fingerprints()
     for profile in profiles:
-        if profile.table.files and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint:
+        if profile.table.in_reach and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint:
             raise JoinsError(
                 f"The store in {store.folder} is in use: another run has just profiled a different version of "
                 f"{profile.name}. Run again."

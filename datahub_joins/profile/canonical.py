@@ -1,4 +1,4 @@
-"""Canonical values, defined once, as SQL: profiling, measuring and the SQL that users run all come from here."""
+"""Make many columns canonical in one query, and find which steps each of them needs."""
 
 from collections.abc import Collection, Mapping
 from typing import get_args
@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.sql.steps import NULL_WORDS, composed, is_null_word, iso_date, shortest_number
+from datahub_joins.records.profiles import DATE_STEPS, NUMBER_STEPS
 from datahub_joins.records.profiles import ColumnProfile, Spelling, Style
 from datahub_joins.sql.quoting import quote_text
 
@@ -14,84 +16,7 @@ STYLES: tuple[Style, ...] = get_args(Style)
 
 MISSING_STEP, FOLDED_STEP = 1, 2
 
-# Case matters: `Na` is sodium and `Nan` a province.
-NULL_WORDS = (
-    *("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null"),
-    *("NaN", "nan", "NaT", "None", "\\N", "-", "?", "."),
-)
-
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
-
-# A bare `12e3` is more often a code than a number, so an exponent needs a point or a sign beside it.
-_EXPONENT = r"-?\d(\.\d+e\+?|e\+)\d\d?"
-_TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0+)$"
-# Other offsets stay as written: DuckDB releases disagree on how to cast them.
-_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?(z|\+00(:?00)?)?)?"
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-# %y comes first because %Y would read `21` as the year 21.
-_DATE_FORMATS: dict[Style, list[str]] = {
-    "day-first": [f"%d/%m/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
-    "month-first": [f"%m/%d/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
-    "named-month": ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"],
-}
-
-
-def _composed(text: str) -> str:
-    return f"nfc_normalize(replace({text}, chr(9), ' '))"
-
-
-def _is_null(text: str, style: Style) -> str:
-    words = [word for word in NULL_WORDS if not (word == "NA" and style == "codes")]
-    return f"{text} IN ({', '.join(map(quote_text, words))})"
-
-
-def _number(folded: str, style: Style) -> str:
-    if style == "decimal-comma":
-        folded = f"replace(replace({folded}, '.', ''), ',', '.')"
-    elif style == "thousands-comma":
-        folded = f"replace({folded}, ',', '')"
-    spelled_out = (
-        f"CASE WHEN regexp_full_match({folded}, '{_EXPONENT}') "
-        f"THEN coalesce(CAST(TRY_CAST({folded} AS DECIMAL(38, 16)) AS VARCHAR), {folded}) ELSE {folded} END"
-    )
-    return f"regexp_replace({spelled_out}, '{_TRAILING_ZEROS}', '\\1\\2')"
-
-
-def _date(folded: str, style: Style) -> str:
-    """The ISO form, or NULL for what is no date."""
-    if style in _DATE_FORMATS:
-        text = folded if style == "named-month" else f"translate({folded}, '.-', '//')"
-        parsed = f"try_strptime({text}, [{', '.join(map(quote_text, _DATE_FORMATS[style]))}])"
-    else:
-        parsed = (
-            f"CASE WHEN regexp_full_match({folded}, '{_YEAR_FIRST}') "
-            f"THEN TRY_CAST(upper({folded}) AS TIMESTAMP) END"
-        )
-    return f"replace(CAST({parsed} AS VARCHAR), ' 00:00:00', '')"
-
-
-def spelled_sql(text: str, spelling: Spelling) -> str:
-    """The canonical form of a VARCHAR expression, with only the steps that this spelling needs."""
-    text = _composed(text) if spelling.accents else text
-    value = f"lower(trim({text}))" if spelling.folded else text
-    rewritten = _number(value, spelling.style) if spelling.numbers else value
-    if spelling.dates:
-        rewritten = f"coalesce({_date(value, spelling.style)}, {rewritten})"
-    if spelling.null_words:
-        return f"CASE WHEN {_is_null(f'trim({text})', spelling.style)} THEN NULL ELSE {rewritten} END"
-    return rewritten
-
-
-def text_sql(expression: str, column: ColumnProfile) -> str:
-    """A column as the text that `lake.text.as_text` gives."""
-    if column.column.type in ("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"):
-        expression = f"timezone('UTC', {expression})"
-    return expression if column.column.type == "VARCHAR" else f"CAST({expression} AS VARCHAR)"
-
-
-def canonical_sql(expression: str, column: ColumnProfile) -> str:
-    """A column's canonical text, or NULL where it is empty or null-like."""
-    return spelled_sql(text_sql(expression, column), column.spelling)
 
 
 def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
@@ -127,13 +52,14 @@ def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     """
     index = STYLES.index
     dates = " ".join(
-        f"WHEN style = {index(style)} THEN {_date('folded', style)}"
-        for style in _DATE_FORMATS
+        f"WHEN style = {index(style)} THEN {iso_date('folded', step)}"
+        for style, step in DATE_STEPS.items()
         if style in styles
     )
-    commas: tuple[Style, ...] = ("decimal-comma", "thousands-comma")
     numbers = " ".join(
-        f"WHEN style = {index(style)} THEN {_number('folded', style)}" for style in commas if style in styles
+        f"WHEN style = {index(style)} THEN {shortest_number('folded', step)}"
+        for style, step in NUMBER_STEPS.items()
+        if style in styles
     )
     return f"""
         SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
@@ -145,15 +71,16 @@ def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
         FROM (
             SELECT *,
                 CASE WHEN strlen(trimmed) > {_LONGEST_NULL_WORD} THEN false
-                    WHEN style = {index("codes")} THEN {_is_null("trimmed", "codes")}
-                    ELSE {_is_null("trimmed", "plain")} END AS missing,
+                    WHEN style = {index("codes")} THEN {is_null_word("trimmed", "null-words-but-na")}
+                    ELSE {is_null_word("trimmed", "null-words")} END AS missing,
                 CASE {dates} WHEN folded >= ':' THEN NULL
-                    WHEN folded LIKE '____-%' OR folded LIKE '____/%' THEN {_date("folded", "plain")} END AS iso,
+                    WHEN folded LIKE '____-%' OR folded LIKE '____/%'
+                    THEN {iso_date("folded", "year-first-date")} END AS iso,
                 CASE {numbers} WHEN folded >= ':' THEN NULL
                     WHEN contains(folded, 'e') OR suffix(folded, '.') OR (suffix(folded, '0') AND contains(folded, '.'))
-                    THEN {_number("folded", "plain")} END AS number
+                    THEN {shortest_number("folded", "number")} END AS number
             FROM (
-                SELECT *, CASE WHEN ascii THEN raw ELSE {_composed("raw")} END AS composed,
+                SELECT *, CASE WHEN ascii THEN raw ELSE {composed("raw")} END AS composed,
                     CASE WHEN ascii THEN ascii_trimmed ELSE trim(composed) END AS trimmed,
                     CASE WHEN ascii THEN ascii_folded ELSE lower(trimmed) END AS folded
                 FROM {source})

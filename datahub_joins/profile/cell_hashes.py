@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.sources.interface import Source
+from datahub_joins.sql.steps import apply_steps
 from datahub_joins.lake import Access, open_table
 from datahub_joins.profile.canonical import spelled_sql
 from datahub_joins.profile.engine import project
@@ -17,10 +19,10 @@ MISSING = np.uint64(0)
 
 
 def canonical_columns(
-    profile: TableProfile, names: Sequence[str], access: Access | None = None
+    source: Source, profile: TableProfile, names: Sequence[str]
 ) -> Iterator[pa.RecordBatch]:
     columns = [profile.column(name) for name in names]
-    for batch in open_table(profile.table, access or Access()).batches(names):
+    for batch in source.open(profile.table).batches(names):
         distinct, rows = _per_distinct(batch.columns, columns, "{canonical}")
         yield pa.record_batch(
             [distinct.column(0).take(index).combine_chunks() for index in rows], names=names
@@ -65,7 +67,7 @@ def _per_distinct(
         "raw": pa.concat_arrays([as_text(array.dictionary) for array in encoded]),
         "spelling": np.repeat([spellings.index(column.spelling) for column in columns], lengths),
     }
-    cases = " ".join(f"WHEN {i} THEN {spelled_sql('raw', spelling)}" for i, spelling in enumerate(spellings))
+    cases = " ".join(f"WHEN {i} THEN {apply_steps('raw', spelling.steps)}" for i, spelling in enumerate(spellings))
     answers = project(pa.table(texts), select.replace("{canonical}", f"CASE spelling {cases} END"))
     starts = np.cumsum([0, *lengths[:-1]])
     return answers, [array.indices.to_numpy() + start for array, start in zip(encoded, starts, strict=True)]

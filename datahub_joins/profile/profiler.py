@@ -10,6 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.sources.interface import Source
+from datahub_joins.store.cache import cache_key
+from datahub_joins.profile.roles import could_be_key, vocabulary_of
+from datahub_joins.profile.sketches import within_room
+from datahub_joins.records.profiles import Range, Words
+from msgspec.structs import replace
 from datahub_joins.budget import TABLE_BYTES
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access, open_table
@@ -29,68 +35,60 @@ _SAMPLE_ROWS = 256
 _WORD = 64
 
 
-def fingerprint_of(table: Table, excluded: Sequence[str]) -> str:
-    return hashlib.blake2b(repr((table.fingerprint, sorted(excluded))).encode(), digest_size=12).hexdigest()
+def fingerprint_of(table: Table, excluded: Sequence[str], sampled_to: int | None) -> str:
+    """A profile's cache key. `sampled_to` is the byte budget of a table that is sampled."""
+    return cache_key(hashing(), table.uri, table.fingerprint, sorted(excluded), sampled_to)
 
 
 def profile_table(
-    table: Table, access: Access | None = None, copies: Path | None = None
+    source: Source, table: Table, keep_column: KeepColumn | None = None
 ) -> tuple[TableProfile, pa.Table]:
-    """One table's profile and sample."""
-    (result,) = profile_tables([table], access or Access(), copies)
+    """One table's profile and sample. Raises UnreadableTable."""
+    (result,) = profile_tables(source, [table], keep_column)
     if isinstance(result, Skipped):
-        raise UnreadableTable(f"{table.name}: {result.cause}")
+        raise UnreadableTable(result.cause)
     return result
 
 
 def profile_tables(
+    source: Source,
     tables: Sequence[Table],
-    access: Access,
-    copies: Path | None,
     keep_column: KeepColumn | None = None,
-    largest: int = TABLE_BYTES,
-    styles: Mapping[str, Sequence[Style]] | None = None,
+    most_bytes: int = TABLE_BYTES,
 ) -> list[tuple[TableProfile, pa.Table] | Skipped]:
-    """Each table's profile and sample, or why it has none. Together they should fit in memory, unless it is one.
-
-    A table of over `largest` bytes is sampled. `styles` has those of the tables whose earlier files settled them.
-    """
+    """Each table's profile and sample, or why it has none. Together they should fit in memory, unless it is one."""
     results: list[tuple[TableProfile, pa.Table] | Skipped] = []
     reads: list[Read] = []
     with scratch_folder() as scratch:
         for table in tables:
-            known = (styles or {}).get(table.name, ())
             try:
-                reads.append(read_table(table, access, copies, scratch, keep_column, largest, known))
+                reads.append(read_table(source, table, scratch, keep_column, most_bytes))
             except UnreadableTable as error:
                 results.append(Skipped(table.name, str(error)))
     samples = [_sample(read) for read in reads]
     columns = iter(_column_profiles(reads, samples))
     for read, sample in zip(reads, samples, strict=True):
         try:
-            results.append(
-                (_table_profile(read, tuple(itertools.islice(columns, len(read.columns))), access), sample)
-            )
+            own = list(itertools.islice(columns, len(read.columns)))
+            results.append((_table_profile(source, read, own, most_bytes), sample))
         except UnreadableTable as error:
             results.append(Skipped(read.table.name, str(error)))
     return results
 
 
-def _table_profile(read: Read, columns: tuple[ColumnProfile, ...], access: Access) -> TableProfile:
+def _table_profile(source: Source, read: Read, columns: Sequence[ColumnProfile], most_bytes: int) -> TableProfile:
     return TableProfile(
         table=read.table,
-        fingerprint=fingerprint_of(read.table, read.excluded),
+        fingerprint=fingerprint_of(read.table, read.excluded, most_bytes if read.share < 1 else None),
         hashing=hashing(),
         rows=read.rows,
-        columns=columns,
-        keys=_keys(read, columns, access),
+        columns=within_room(columns),
+        keys=_keys(source, read, columns),
         relation=read.relation,
         profiled_at=time.time(),
         notes=(*read.notes, *filter(None, map(serial_dates, columns))),
         excluded=read.excluded,
         share_read=read.share,
-        parts=len(read.table.files),
-        bytes_read_whole=read.table.size,
         repair=read.repair,
     )
 
@@ -140,26 +138,30 @@ def _column_profiles(reads: Sequence[Read], samples: Sequence[pa.Table]) -> list
             return ColumnProfile(column, "empty", Spelling(), 0, 0, nothing, b"")
         fact, kind = facts[row], kinds[row]
         frequent = tuple(value[:_WORD] for value in fact["frequent"] or ())
-        local = LocalFacts(
-            (fact["first_word"] or "")[:_WORD],
-            (fact["last_word"] or "")[:_WORD],
-            frequent,
-            *((fact["low"], fact["high"], fact["mean"]) if kind == "integer" else ()),
+        profile = ColumnProfile(
+            column,
+            kind,
+            spelling_of(tallies[number].style, fact["steps"]),
+            fact["filled"],
+            fact["cardinality"],
+            statistics[row].tobytes(),
+            summary.sketches[row],
+            vocabulary=vocabulary_of(frequent) if kind == "text" else None,
+            words=Words((fact["first_word"] or "")[:_WORD], (fact["last_word"] or "")[:_WORD], frequent),
         )
-        spelling = spelling_of(tallies[number].style, fact["steps"])
-        stats, sketch = statistics[row].tobytes(), summary.sketches[row]
-        return ColumnProfile(
-            column, kind, spelling, fact["filled"], fact["cardinality"], stats, sketch, local
-        )
+        # The ends of a range are cell values, so only a possible key has one.
+        if kind == "integer" and fact["low"] is not None and could_be_key(profile):
+            return replace(profile, range=Range(fact["low"], fact["high"], fact["mean"]))
+        return profile
 
     return list(itertools.starmap(column_profile, enumerate(columns)))
 
 
-def _keys(read: Read, columns: Sequence[ColumnProfile], access: Access) -> tuple[tuple[str, ...], ...]:
+def _keys(source: Source, read: Read, columns: Sequence[ColumnProfile]) -> tuple[tuple[str, ...], ...]:
     def verify(keys: Keys) -> Keys:
         names = list(dict.fromkeys(itertools.chain(*keys)))
         if read.share < 1:
             return keys
-        return holding(keys, open_table(read.table, access).batches(names, encoded=True), read.rows)
+        return holding(keys, source.open(read.table).batches(names, encoded=True), read.rows)
 
     return unique_keys(columns, read.rows, read.held, verify) if read.rows else ()

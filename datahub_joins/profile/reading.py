@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.sources.interface import Source
 from datahub_joins.lake import Access, TableReader, assumed_relation, is_splittable, open_table
 from datahub_joins.profile.tally import Tallied, Tally
 from datahub_joins.records.profiles import Style
@@ -40,56 +41,24 @@ class Read:
 
 
 def read_table(
-    table: Table,
-    access: Access,
-    copies: Path | None,
-    scratch: Path,
-    keep_column: KeepColumn | None,
-    largest: int,
-    styles: Sequence[Style],
+    source: Source, table: Table, scratch: Path, keep_column: KeepColumn | None, most_bytes: int | None
 ) -> Read:
-    """A table of over `largest` bytes is sampled. Raises UnreadableTable."""
-    files = table
-    if table.size > largest and is_splittable(table):
-        files = replace(table, files=table.files[:: math.ceil(table.size / largest)])
-    reader = open_table(files, access, copies=copies)
+    """A table that costs over `most_bytes` is sampled. Raises UnreadableTable."""
+    reader = source.open(table, most_bytes)
     kept = [c for c in reader.columns if keep_column is None or keep_column(table.name, c.name)]
     excluded = tuple(c.name for c in reader.columns if c not in kept) if keep_column else ()
     if not kept:
         return Read(table, [], [], 0, pa.table({}), "", [], excluded, 1.0)
-    tallies = [Tally(scratch, styles[i] if i < len(styles) else None) for i in range(len(kept))]
-    batches = reader.batches([column.name for column in kept], encoded=True)
-    sampled = table.size > largest
-    held = _HeldRows()
-    tallied = _tally(
-        held.passing(_first(batches, reader, largest, files.size) if sampled else batches), tallies
-    )
+    tallies, held = [Tally(scratch) for _ in kept], _HeldRows()
+    tallied = _tally(held.passing(reader.batches([column.name for column in kept], encoded=True)), tallies)
     notes = [f"column {c.name} {tally.doubt}" for c, tally in zip(kept, tallies, strict=True) if tally.doubt]
-    if sampled:
-        relation = assumed_relation(table, access, like=table.files[:1])
+    relation = reader.relation
+    notes += reader.notes
+    if reader.share < 1:
         notes.append(
             f"it is over the byte budget, so only {held.rows:,} rows were read and its figures are estimates"
         )
-    else:
-        relation = reader.relation
-        notes += reader.notes
-    share = min(largest, files.size) / table.size if sampled else 1.0
-    repair = None if sampled else reader.repair
-    return Read(table, kept, tallied, held.rows, held.table(), relation, notes, excluded, share, repair)
-
-
-def _first(
-    batches: Iterable[pa.RecordBatch], reader: TableReader, most: int, size: int
-) -> Iterator[pa.RecordBatch]:
-    """Stop at the budget's share of the rows. Text takes about as many bytes in memory as in its file."""
-    stated, done = reader.stated_rows, 0.0
-    wanted = min(most / size, 1) * (stated or size)
-    for batch in batches:
-        step = batch.num_rows if stated else max(batch.nbytes, 1)
-        yield batch[: math.ceil((wanted - done) / step * batch.num_rows)]
-        done += step
-        if done >= wanted:
-            return
+    return Read(table, kept, tallied, held.rows, held.table(), relation, notes, excluded, reader.share, reader.repair)
 
 
 def _tally(batches: Iterable[pa.RecordBatch], tallies: Sequence[Tally]) -> list[Tallied | None]:

@@ -1,14 +1,26 @@
 """Which columns could be keys at all."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from datahub_joins.profile.name_words import names_identifier, names_measure, names_row_number
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.records.profiles import ColumnProfile
+from datahub_joins.records.profiles import ColumnProfile, Vocabulary
 
 _LONGEST_KEY = 100
 _FLAG_WORDS = frozenset(["true", "false", "t", "f", "yes", "no", "y", "n"])
+CALENDAR_WORDS = frozenset(
+    """jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july august september
+    october november december monday tuesday wednesday thursday friday saturday sunday""".split()
+)
 _AVERAGE_LENGTH = STATISTICS.index("average_length")
+
+
+def vocabulary_of(frequent: Collection[str]) -> Vocabulary | None:
+    if _FLAG_WORDS.issuperset(frequent):
+        return "flags"
+    return "calendar" if CALENDAR_WORDS.issuperset(frequent) else None
 
 
 def is_row_number(column: ColumnProfile) -> bool:
@@ -21,6 +33,6 @@ def could_be_key(column: ColumnProfile) -> bool:
         return names_identifier(column.name)
     if column.kind == "integer":
         return not (names_measure(column.name) or is_row_number(column))
-    if column.kind == "empty" or (column.local and _FLAG_WORDS.issuperset(column.local.frequent)):
+    if column.kind == "empty" or column.vocabulary == "flags":
         return False
     return bool(np.frombuffer(column.stats, np.float32)[_AVERAGE_LENGTH] <= _LONGEST_KEY)

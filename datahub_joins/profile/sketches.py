@@ -1,8 +1,28 @@
-"""Sketches of different lengths, made comparable."""
+"""The lengths of sketches: cut to fit a record, and made comparable."""
+
+from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from datahub_joins.records.profiles import ColumnProfile
+
+
+SHORT_SKETCH = 512
+_LONG_SKETCH_BYTES = 512_000
+"""For all of a table's long sketches, so that its record in the catalog can hold them."""
+
+
+def within_room(columns: Sequence[ColumnProfile]) -> tuple[ColumnProfile, ...]:
+    """The sketches of a table's nearly unique columns share one allowance, evenly."""
+    sizes = sorted(len(column.sketch) for column in columns if len(column.sketch) > 4 * SHORT_SKETCH)
+    room = _LONG_SKETCH_BYTES
+    for place, size in enumerate(sizes):
+        if size > (even := room // (len(sizes) - place)):
+            longest = 4 * max(even // 4, SHORT_SKETCH)
+            return tuple(replace(column, sketch=column.sketch[:longest]) for column in columns)
+        room -= size
+    return tuple(columns)
 
 
 def comparable(a: ColumnProfile, b: ColumnProfile) -> tuple[np.ndarray, np.ndarray, int]:

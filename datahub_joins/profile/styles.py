@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.profile.canonical import NULL_WORDS
+from datahub_joins.sql.steps import NULL_WORDS
 from datahub_joins.profile.name_words import names_identifier, words_of
 from datahub_joins.records.profiles import ColumnProfile, Style
 
@@ -74,8 +74,7 @@ def _date_order(values: pa.Array) -> tuple[Style, str | None]:
 
 def serial_dates(column: ColumnProfile) -> str | None:
     """A note on a column that may hold a spreadsheet's day numbers, which nothing tells from other integers."""
-    local = column.local
-    if local and local.low and local.high and 10_000 < local.low <= local.high < 70_000:
+    if column.range and 10_000 < column.range.low <= column.range.high < 70_000:
         words = words_of(column.name)
         if not names_identifier(column.name) and not _DATE_WORDS.isdisjoint(words):
             return f"column {column.name} seems to hold dates as a spreadsheet's day numbers, which match no dates"

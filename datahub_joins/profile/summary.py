@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from datahub_joins.profile.sketches import SHORT_SKETCH
 from datahub_joins.profile.canonical import STYLES, canonical_query, raw_columns
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import LONGEST_SKETCH
 from datahub_joins.profile.long_columns import FREQUENT
 from datahub_joins.profile.tally import Tallied
 
-_SKETCH = 512
 _MEASURE_SKETCH = 64
 _TYPED_VALUES = 32
 _SCALED = ("numbers", "integers", "dates", "padded")
@@ -131,7 +131,7 @@ def _sketch_sizes(columns: pa.Table) -> np.ndarray:
         for name in ("cardinality", "filled", "numbers", "integers", "average_length")
     )
     # A small child shares nothing with a short sketch of a large parent, so columns that may be parents keep more.
-    sizes = np.where((distinct >= 0.9 * filled) & (length <= 64), LONGEST_SKETCH, _SKETCH)
+    sizes = np.where((distinct >= 0.9 * filled) & (length <= 64), LONGEST_SKETCH, SHORT_SKETCH)
     return np.where(numbers - integers > distinct / 2, _MEASURE_SKETCH, sizes)
 
 

@@ -35,12 +35,12 @@ class Tallied:
 
 
 class Tally:
-    def __init__(self, scratch: Path, style: Style | None = None) -> None:
+    def __init__(self, scratch: Path) -> None:
         self.held_bytes = 0
         self.doubt: str | None = None
         """What is ambiguous about the column's spelling."""
         self._scratch = scratch
-        self._style = style
+        self._style: Style | None = None
         self._type = pa.string()
         self._pending: list[tuple[pa.Array, np.ndarray | None]] = []
         self._repeats = True

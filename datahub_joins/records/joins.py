@@ -1,10 +1,10 @@
 """Joins, their evidence, and people's decisions about them."""
 
-import hashlib
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
+
+from datahub_joins.records.specs import JoinSpec, Key, join_id
 
 Relation = Literal["reference", "shared"]
 Matching = Literal["exact", "canonical", "fuzzy"]
@@ -15,21 +15,6 @@ ORIGIN_ORDER: dict[Origin, int] = {"accepted": 0, "declared": 1, "inferred": 2}
 MIN_CONFIDENCE = 0.5
 VISIBLE_GROWTH = 1.005
 """The least row growth that shows in a figure of three digits."""
-
-
-class Key(Struct, frozen=True, gc=False, order=True):
-    table: str
-    columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"{self.table} ({', '.join(self.columns)})"
-
-
-def join_id(left: Key, right: Key) -> str:
-    """The same for both directions and for every order of the column pairs."""
-    forward = (left.table, right.table, sorted(zip(left.columns, right.columns, strict=True)))
-    backward = (right.table, left.table, sorted(zip(right.columns, left.columns, strict=True)))
-    return hashlib.blake2b(msgspec.json.encode(min(forward, backward)), digest_size=10).hexdigest()
 
 
 def percent(share: float) -> str:
@@ -70,21 +55,33 @@ class Join(Struct, frozen=True, gc=False):
     row_growth: float
     sql: str
     evidence: Evidence
+    spec: JoinSpec
     origin: Origin = "inferred"
     crosswalk: str | None = None
-    """A fuzzy join's Parquet file of matched keys, with columns `left_0`, … and `right_0`, …."""
+    """A fuzzy join's `spec.via`."""
     repeated: bool = False
     """The same join of a copy or a yearly file of one of the tables is listed too, and comes first."""
 
 
 class NearMiss(Struct, frozen=True, gc=False, array_like=True):
-    """A join that a scan weighed and turned down."""
+    """A join that a scan considered and turned down."""
 
     left: Key
     right: Key
     confidence: float
     match_rate: float
     objection: str
+
+
+class Discovery(Struct, frozen=True):
+    """What one look at a whole lake finds."""
+
+    joins: list[Join]
+    near_misses: list[NearMiss]
+    unread: frozenset[str] = frozenset()
+    """The tables whose rows were wanted, but were out of reach, unreadable or past the budget."""
+    crosswalks: dict[str, str] = {}
+    """By file name, the cache key of the matches that each fuzzy join's crosswalk holds."""
 
 
 class Decision(Struct, frozen=True, gc=False):

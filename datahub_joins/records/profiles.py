@@ -3,14 +3,24 @@
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from datahub_joins.records.specs import JoinSpec, Key, KeyExpression, Operand, Step
 from datahub_joins.records.tables import Column, Repair, Table
 
 Kind = Literal["empty", "integer", "decimal", "date", "text"]
+Vocabulary = Literal["flags", "calendar"]
 Style = Literal[
     "plain", "codes", "day-first", "month-first", "named-month", "decimal-comma", "thousands-comma"
 ]
+DATE_STEPS: dict[Style, Step] = {
+    "day-first": "day-first-date",
+    "month-first": "month-first-date",
+    "named-month": "named-month-date",
+}
+NUMBER_STEPS: dict[Style, Step] = {
+    "decimal-comma": "decimal-comma-number",
+    "thousands-comma": "thousands-comma-number",
+}
 
 
 class Spelling(Struct, frozen=True, gc=False):
@@ -32,18 +42,35 @@ class Spelling(Struct, frozen=True, gc=False):
     def rewritten(self) -> bool:
         return self.folded or self.numbers or self.dates or self.accents
 
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Those that make the column's values canonical."""
+        needed: dict[Step, bool] = {
+            "compose": self.accents,
+            "null-words-but-na" if self.style == "codes" else "null-words": self.null_words,
+            "trim": self.folded,
+            "lower": self.folded,
+            DATE_STEPS.get(self.style, "year-first-date"): self.dates,
+            NUMBER_STEPS.get(self.style, "number"): self.numbers,
+        }
+        return tuple(step for step, is_needed in needed.items() if is_needed)
 
-class LocalFacts(Struct, frozen=True, gc=False):
-    """Facts that give values away. They stay in the local store."""
+
+class Words(Struct, frozen=True, gc=False):
+    """Cell values, which FREYJA's own search compares. They stay in the local store, so ranking cannot use them."""
 
     first_word: str
     last_word: str
     frequent: tuple[str, ...]
     """The ten most frequent canonical values."""
-    low: float | None = None
-    """The range and mean of the distinct values of an integer column."""
-    high: float | None = None
-    mean: float | None = None
+
+
+class Range(Struct, frozen=True, gc=False):
+    """Of the distinct values of an integer column that could be a key."""
+
+    low: float
+    high: float
+    mean: float
 
 
 class ColumnProfile(Struct, frozen=True, gc=False):
@@ -57,7 +84,10 @@ class ColumnProfile(Struct, frozen=True, gc=False):
     """float32, in the order of `profile.statistics.STATISTICS`. Counts, lengths and shares only."""
     sketch: bytes
     """uint32, ascending: the lowest unkeyed hashes of the canonical values. Any prefix is a sketch too."""
-    local: LocalFacts | None = None
+    range: Range | None = None
+    vocabulary: Vocabulary | None = None
+    """Set if its frequent values are all words of one kind."""
+    words: Words | None = None
 
     @property
     def name(self) -> str:
@@ -75,7 +105,7 @@ class ColumnProfile(Struct, frozen=True, gc=False):
 class TableProfile(Struct, frozen=True, gc=False):
     table: Table
     fingerprint: str
-    """Of the files and the choice of columns; equal fingerprints need no new read."""
+    """The cache key of this profile, and so a part of the key of all that is derived from it."""
     hashing: str
     """Names the hash function behind the sketches. Unlike ones cannot be compared."""
     rows: int
@@ -91,10 +121,8 @@ class TableProfile(Struct, frozen=True, gc=False):
     """The columns that the configuration keeps from being read."""
     share_read: float = 1.0
     """Under 1 for a table that was sampled, whose counts are then those of the sample."""
-    parts: int = 1
-    """The number of its files."""
-    bytes_read_whole: int = 0
-    """Its size when it was last profiled from scratch."""
+    relation_is_public: bool = False
+    """True for a profile from the catalog, whose relation names no partition and no local copy."""
     repair: Repair | None = None
 
     @property
@@ -104,9 +132,23 @@ class TableProfile(Struct, frozen=True, gc=False):
     def column(self, name: str) -> ColumnProfile:
         return next(column for column in self.columns if column.name == name)
 
-    def wordless(self) -> "TableProfile":
-        """Without the values that its local facts quote, so that it may outlast them."""
-        blank = {"first_word": "", "last_word": "", "frequent": ()}
-        return replace(
-            self, columns=tuple(replace(c, local=c.local and replace(c.local, **blank)) for c in self.columns)
+
+def spec_of(
+    tables: tuple[TableProfile | None, TableProfile | None],
+    keys: tuple[Key, Key],
+    *,
+    canonical: bool,
+    via: str | None = None,
+) -> JoinSpec:
+    """The join of two keys as they are written, or with all the steps that make them canonical."""
+    left, right = (
+        KeyExpression(
+            key.table,
+            tuple(
+                Operand(name, table.column(name).spelling.steps if table and canonical else ())
+                for name in key.columns
+            ),
         )
+        for table, key in zip(tables, keys, strict=True)
+    )
+    return JoinSpec(left, right, via)

@@ -21,13 +21,17 @@ class Table(Struct, frozen=True, gc=False):
     """The absolute path or URI of the table's file or folder."""
     format: str
     files: tuple[DataFile, ...]
-    """Empty for a table that is known from the catalog alone."""
     options: tuple[tuple[str, str], ...] = ()
     """What else the reader needs to find the rows, such as a workbook's sheet."""
     encoding: str | None = None
     """That of its text files, where the user names it."""
     public_names: tuple[str, ...] = ()
     """The column names that the catalog already shows, which the reader may therefore show too."""
+    in_reach: bool = True
+    """False where this run cannot read the rows that the table's profile describes."""
+
+    def out_of_reach(self) -> "Table":
+        return msgspec.structs.replace(self, files=(), in_reach=False)
 
     @property
     def size(self) -> int:
@@ -35,9 +39,7 @@ class Table(Struct, frozen=True, gc=False):
 
     @property
     def fingerprint(self) -> str:
-        # A table with neither setting keeps the fingerprint under which it was stored before they existed.
-        settings = (self.encoding, self.public_names) if self.encoding or self.public_names else ()
-        content = msgspec.msgpack.encode((self.format, self.files, self.options, *settings))
+        content = msgspec.msgpack.encode((self.format, self.files, self.options, self.encoding, self.public_names))
         return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import yaml
 
 from datahub_joins.graph.join_graph import Findings, shareable_relation
-from datahub_joins.profile.canonical import canonical_sql, text_sql
+from datahub_joins.sql.steps import apply_steps, text_sql
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.sql.aliases import plain_names
@@ -64,7 +64,7 @@ def _test(findings: Findings, join: Join, names: dict[str, str]) -> dict:
 
 def _key_text(columns: Sequence[ColumnProfile], canonical: bool) -> str:
     """One text for a whole key, NULL if any cell is. The lengths keep (1, 23) apart from (12, 3)."""
-    *first, last = ((canonical_sql if canonical else text_sql)(quote_name(c.name), c) for c in columns)
+    *first, last = (apply_steps(text_sql(quote_name(c.name), c.column), c.spelling.steps if canonical else ()) for c in columns)
     return " || ".join([*(f"CAST(length({cell}) AS VARCHAR) || ':' || {cell}" for cell in first), last])
 
 

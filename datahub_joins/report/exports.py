@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Literal
 
 from datahub_joins.graph.join_graph import Findings, facts_of, one_line
-from datahub_joins.records.joins import Join, Key, percent
+from datahub_joins.records.joins import Join, percent
+from datahub_joins.records.specs import Key
 from datahub_joins.report.dbt import dbt_sources
 
 Format = Literal["dbt", "dbml", "mermaid", "sql"]

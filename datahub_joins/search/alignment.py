@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from datahub_joins.matching.samples import Shown
+from datahub_joins.matching.key_values import Shown
 
 _OPTIONS = 3
 _FEW_ROWS = 15

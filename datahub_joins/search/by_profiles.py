@@ -148,7 +148,7 @@ def freyja_search(lake: Lake, models: Models, table: int, column: str, k: int) -
     asked, text = lake.number(table, column), lake.kind == TEXT
     others = np.flatnonzero((lake.table != table) & (lake.distinct > 0) & (text == text[asked]))
     query = np.full(len(others), asked)
-    quality = freyja_quality(lake, models.freyja, query, others)
+    quality = freyja_quality(lake, models.freyja, query, others, with_words=True)
     return _best(lake, Candidates.single(query, others), np.clip(quality, 1e-4, 1), k)
 
 

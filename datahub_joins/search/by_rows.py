@@ -10,6 +10,9 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.workspace import Workspace
+from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
+from datahub_joins.measure.figures import build_join
 from datahub_joins.discover.index.key_vectors import (
     FEWEST_NAMES,
     CachedEncoder,
@@ -17,17 +20,19 @@ from datahub_joins.discover.index.key_vectors import (
     holds_names,
     key_text,
     may_hold_names,
-    stored_vectors,
+    KEY_VECTORS,
+    vector_keys,
 )
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access
 from datahub_joins.matching.crosswalks import Crosswalks
-from datahub_joins.matching.list_fit import Fit, Glimpse, may_gain, worthwhile_fit
+from datahub_joins.matching.list_fit import Fit, NameList, may_gain, worthwhile_fit
 from datahub_joins.matching.matched_joins import matched_join
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
-from datahub_joins.matching.samples import Sample, Shown, canonical_samples, read_keys, shown_tables
-from datahub_joins.records.joins import Join, Key
+from datahub_joins.matching.key_values import Sample, Shown, canonical_samples, read_keys, shown_tables
+from datahub_joins.records.joins import Join
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.search.alignment import align
 from datahub_joins.search.cell_index import CellIndex
@@ -69,11 +74,12 @@ class _Found:
 class FuzzySearcher:
     """Keeps its indexes and the tables that it has read, so that one searcher answers many queries."""
 
-    def __init__(self, store: Store, encoder: Encoder | None, *, access: Access = Access()) -> None:
-        self._store, self._access = store, access
+    def __init__(self, workspace: Workspace, encoder: Encoder | None) -> None:
+        self._workspace = workspace
+        self._store = store = workspace.store
         self._tables = StoredProfiles(store)
         self._fingerprints = {name: fingerprint for name, (fingerprint, _) in store.fingerprints().items()}
-        self._matcher = RowMatcher(encoder and CachedEncoder(encoder, store))
+        self._matcher = RowMatcher(workspace.models, encoder and CachedEncoder(encoder, workspace.cache))
         self._shown: dict[str, Shown] = {}
         self._keys = lru_cache(maxsize=256)(self._read)
 
@@ -84,11 +90,12 @@ class FuzzySearcher:
     @cached_property
     def _vectors(self) -> KeyIndex:
         encoder = self._matcher.encoder
-        return KeyIndex(stored_vectors(self._store, self._fingerprints, encoder.version) if encoder else {})
+        keys = vector_keys(self._fingerprints, encoder) if encoder else {}
+        return KeyIndex(self._workspace.cache.get(KEY_VECTORS, keys))
 
     @cached_property
     def _crosswalks(self) -> Crosswalks:
-        folder = Crosswalks(str(self._store.folder / "search-crosswalks"), self._access)
+        folder = Crosswalks(str(self._store.folder / "search-crosswalks"), self._workspace.access)
         folder.remove(folder.older_than(_CROSSWALK_SECONDS))
         return folder
 
@@ -117,7 +124,7 @@ class FuzzySearcher:
     def _keys_of(self, profile: TableProfile, columns: Sequence[str], sample: Sample) -> KeySet | None:
         try:
             return (
-                read_keys(profile, columns, self._access, sample) if profile.rows <= _LARGEST_READ else None
+                read_keys(self._workspace.source, profile, columns, sample) if profile.rows <= _LARGEST_READ else None
             )
         except UnreadableTable:
             return None
@@ -149,7 +156,7 @@ class FuzzySearcher:
 
     def _likely_lists(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, Sample]:
         """The `k` columns of names that are most like the query's, less those with nothing to gain."""
-        ours = Glimpse.of(query.shown.profile.column(query.columns[0]), query.shown.cells[query.columns[0]])
+        ours = NameList.of(query.shown.profile.column(query.columns[0]), query.shown.cells[query.columns[0]])
         shares = self._shortlist(query, 2 * k, exact[:k])
         columns = {table: self._tables[table].columns[int(row.argmax())] for table, row in shares.items()}
         samples = canonical_samples(
@@ -159,7 +166,7 @@ class FuzzySearcher:
             if (sample := self._store.sample(table)) is not None
         )
         overlaps = {
-            table: max(ours.overlap(Glimpse.of(column, cells[column.name])), shares[table].max())
+            table: max(ours.overlap(NameList.of(column, cells[column.name])), shares[table].max())
             for table, cells in samples.items()
             if holds_names(column := columns[table], cells[columns[table].name])
         }
@@ -244,7 +251,9 @@ class FuzzySearcher:
             self._crosswalks.write(name, found.matches)
             crosswalk = self._crosswalks.uri(name)
         keys = Key(tables[0].name, query.columns), found.key
-        join = matched_join(tables, keys, (query.keys, found.keys), found.matches, confidence, crosswalk)
+        measurement = measure_matches(query.keys, found.keys, found.matches)
+        reasons = reasons_for_matches(query.keys, found.matches)
+        join = build_join(tables, keys, "shared", confidence, measurement, reasons, crosswalk)
         return replace(join, relation=found.twin.relation, origin=found.twin.origin) if found.twin else join
 
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from datahub_joins.matching.column_pairs import halves, halves_nearby
-from datahub_joins.matching.samples import shown_tables
+from datahub_joins.matching.key_values import shown_tables
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 from datahub_joins.store.arrays import load_arrays, save_arrays

@@ -10,6 +10,11 @@ import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.workspace import Workspace
+from datahub_joins.measure.measuring import CachedMeasurer
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.measure.figures import build_join
+from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
@@ -20,7 +25,8 @@ from datahub_joins.pipeline.given_joins import measure_joins
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.profile.unique_keys import WIDEST_KEY
-from datahub_joins.records.joins import Join, Key
+from datahub_joins.records.joins import Join
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.search.by_profiles import Searcher, freyja_search
 from datahub_joins.search.shortlist import Finder
@@ -39,18 +45,9 @@ _FINDER_FORMAT = 1
 class StoreSearch:
     """Loads its indexes on first use, and keeps them for the next query."""
 
-    def __init__(
-        self,
-        store: Store,
-        *,
-        models: str | None = None,
-        encoder: Encoder | None = None,
-        access: Access = Access(),
-    ) -> None:
-        self._store = store
-        self._encoder = encoder
-        self._access = access
-        self._models = load_models(store, models, access)
+    def __init__(self, workspace: Workspace, encoder: Encoder | None = None) -> None:
+        self._workspace, self._encoder, self._models = workspace, encoder, workspace.models
+        self._store = store = workspace.store
         self._fingerprints = store.fingerprints()
         self._tables = sorted(self._fingerprints)
         self._rejected = {decision.id for decision in store.decisions() if decision.verdict == "rejected"}
@@ -86,7 +83,7 @@ class StoreSearch:
                 for join in self._fuzzy.search(query, sample, key, wanted, exact=found)
             ]
         found = [join for join in found if join.id not in self._rejected][:k]
-        return measure_joins(self._store, found, query, self._access) if measure else found
+        return _measured(self._workspace, found, query) if measure else found
 
     def _query(self, table: str) -> tuple[TableProfile, pa.Table | None]:
         """The profile, and the sample of a file that is not in the store."""
@@ -96,10 +93,13 @@ class StoreSearch:
             raise JoinsError(
                 "The store was profiled with another release of DuckDB. Run `datahub-joins profile` again."
             )
-        outside = table_at(table, self._access, name=table)
+        outside = self._workspace.source.table_at(table)
         if name := self._store.table_at(outside.uri):
             return self._query(name)
-        return profile_table(outside, self._access, self._store.folder / "copies")
+        try:
+            return profile_table(self._workspace.source, outside)
+        except UnreadableTable as error:
+            raise JoinsError(f"{table}: {error}") from None
 
     def _with_suggestions(self, query: TableProfile, key: tuple[str, ...], found: list[Join]) -> list[Join]:
         """Put in what the last scan measured for this key, and its confidence in the references."""
@@ -138,7 +138,7 @@ class StoreSearch:
     def _fuzzy(self) -> "FuzzySearcher":
         from datahub_joins.search.by_rows import FuzzySearcher
 
-        return FuzzySearcher(self._store, self._encoder, access=self._access)
+        return FuzzySearcher(self._workspace, self._encoder)
 
     @functools.cached_property
     def _searcher(self) -> Searcher:
@@ -152,3 +152,22 @@ class StoreSearch:
             save_arrays(path, arrays := vars(Finder.of(self._profiles)))
         profile = functools.partial(stored_profile, self._store)
         return Searcher(self._tables, profile, Finder(**arrays), self._models)
+
+
+def _measured(workspace: Workspace, joins: Sequence[Join], left: TableProfile) -> list[Join]:
+    """Replace the estimates among these joins of one table with measured figures."""
+    estimates = [join for join in joins if not join.measured and join.matching != "fuzzy"]
+    profiles = {join.right.table: stored_profile(workspace.store, join.right.table) for join in estimates} | {
+        left.name: left
+    }
+    measured = CachedMeasurer(workspace, profiles.values())([(j.left, j.right) for j in estimates])
+
+    def exact(join: Join) -> Join:
+        keys = join.left, join.right
+        if keys not in measured:
+            return join
+        reasons = reasons_for(keys, join.relation, {}, measured[keys])
+        tables = left, profiles[join.right.table]
+        return build_join(tables, keys, join.relation, join.confidence, measured[keys], reasons)
+
+    return list(map(exact, joins))

@@ -22,17 +22,16 @@ def catalog_sql(
         _relation(right, join.right.columns, sql_names[1], dialect),
     )
     left, right = _as_read(left, sql_names[0], dialect), _as_read(right, sql_names[1], dialect)
-    keys = (left, join.left.columns, right, join.right.columns, join.matching)
     columns = [*map(left.column, join.left.columns), *map(right.column, join.right.columns)]
     remarks = "".join(f"-- {remark}\n" for remark in _remarks(join, columns)) if dialect != DUCKDB else ""
     if join.matching == "fuzzy":
-        return remarks + _translated(join_sql(*keys, crosswalk=join.crosswalk, relations=relations), dialect)
+        return remarks + _translated(join_sql(join.spec, (left, right), relations), dialect)
     # Translated clause by clause, to keep one on each line.
     first, second = (
         _translated(f"SELECT * FROM {relation} AS {alias}", dialect).removeprefix("SELECT * FROM ")
         for relation, alias in zip(relations, "lr", strict=True)
     )
-    return f"{remarks}SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(*keys), dialect)}"
+    return f"{remarks}SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(join.spec, (left, right)), dialect)}"
 
 
 def _relation(profile: TableProfile, columns: Sequence[str], sql_name: str, dialect: str) -> str:

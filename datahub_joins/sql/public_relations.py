@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from datahub_joins.lake.relation import file_literal
+from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.quoting import quote_name, quote_text
 
@@ -21,7 +21,7 @@ def public_relation(profile: TableProfile) -> str:
     Where this one may give other rows, a comment in it says so.
     """
     table = profile.table
-    if not table.files:  # It came from a record, which holds the public relation.
+    if profile.relation_is_public:
         return profile.relation
     if table.format in _SCANS:
         return with_leaves(f"{_SCANS[table.format]}({quote_text(table.uri)})", profile)

@@ -1,69 +1,52 @@
 """The SQL of a join, for DuckDB."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from datahub_joins.profile.canonical import canonical_sql, text_sql
-from datahub_joins.records.joins import Matching
-from datahub_joins.records.profiles import ColumnProfile, TableProfile
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.sql.quoting import quote_name, quote_text
+from datahub_joins.sql.steps import apply_steps, text_sql
+
+Tables = tuple[TableProfile, TableProfile]
+
+_INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT"}
 
 
-def join_condition(
-    left: TableProfile,
-    left_columns: Sequence[str],
-    right: TableProfile,
-    right_columns: Sequence[str],
-    matching: Matching,
-    aliases: tuple[str, str] = ("l", "r"),
-) -> str:
-    pairs = zip(map(left.column, left_columns), map(right.column, right_columns), strict=True)
-    return " AND ".join(_equal(a, b, matching, aliases) for a, b in pairs)
-
-
-def join_sql(
-    left: TableProfile,
-    left_columns: Sequence[str],
-    right: TableProfile,
-    right_columns: Sequence[str],
-    matching: Matching,
-    *,
-    crosswalk: str | None = None,
-    relations: tuple[str, str] | None = None,
-) -> str:
-    """An inner join. A fuzzy one goes through its crosswalk, which holds the canonical text of both keys."""
-    left_from, right_from = relations or (left.relation, right.relation)
-    start = f"SELECT *\nFROM {left_from} AS l\n"
-    if crosswalk is None:
-        condition = join_condition(left, left_columns, right, right_columns, matching)
-        return f"{start}JOIN {right_from} AS r\n  ON {condition}"
+def join_sql(spec: JoinSpec, tables: Tables, relations: tuple[str, str] | None = None) -> str:
+    """An inner join."""
+    left, right = relations or (tables[0].relation, tables[1].relation)
+    if spec.via is None:
+        return f"SELECT *\nFROM {left} AS l\nJOIN {right} AS r\n  ON {join_condition(spec, tables)}"
     return (
-        f"SELECT l.*, r.*\nFROM {left_from} AS l\n"
-        f"JOIN {crosswalk_relation(crosswalk)} AS x\n  ON {crosswalk_condition(left, left_columns, 'l', 'x', 'left')}\n"
-        f"JOIN {right_from} AS r\n  ON {crosswalk_condition(right, right_columns, 'r', 'x', 'right')}"
+        f"SELECT l.*, r.*\nFROM {left} AS l\n"
+        f"JOIN {via_relation(spec.via)} AS x\n  ON {via_condition(spec.left, tables[0], 'l', 'x.left')}\n"
+        f"JOIN {right} AS r\n  ON {via_condition(spec.right, tables[1], 'r', 'x.right')}"
     )
 
 
-def crosswalk_relation(crosswalk: str) -> str:
-    return f"read_parquet({quote_text(glob.escape(crosswalk))}, hive_partitioning=false)"
+def join_condition(spec: JoinSpec, tables: Tables, aliases: tuple[str, str] = ("l", "r")) -> str:
+    texts = key_texts(spec.left, tables[0], aliases[0]), key_texts(spec.right, tables[1], aliases[1])
+    comparisons = []
+    for left, right, left_text, right_text in zip(spec.left.operands, spec.right.operands, *texts, strict=True):
+        types = {tables[0].column(left.column).column.type, tables[1].column(right.column).column.type}
+        if not left.steps and not right.steps and (len(types) == 1 or types <= _INTEGERS):
+            comparisons.append(f"{aliases[0]}.{quote_name(left.column)} = {aliases[1]}.{quote_name(right.column)}")
+        else:  # Left to itself, DuckDB would cast text to the other type: `007` would match 7, and `x` would fail.
+            comparisons.append(f"{left_text} = {right_text}")
+    return " AND ".join(comparisons)
 
 
-def crosswalk_condition(
-    table: TableProfile, columns: Sequence[str], alias: str, crosswalk: str, side: str
-) -> str:
-    """Ties a table to the `left` or the `right` side of the crosswalk with that alias."""
-    return " AND ".join(
-        f"{canonical_sql(f'{alias}.{quote_name(name)}', table.column(name))} = {crosswalk}.{side}_{i}"
-        for i, name in enumerate(columns)
-    )
+def via_relation(via: str) -> str:
+    return f"read_parquet({quote_text(glob.escape(via))}, hive_partitioning=false)"
 
 
-def _equal(left: ColumnProfile, right: ColumnProfile, matching: Matching, aliases: tuple[str, str]) -> str:
-    a, b = f"{aliases[0]}.{quote_name(left.name)}", f"{aliases[1]}.{quote_name(right.name)}"
-    if matching != "exact":
-        return f"{canonical_sql(a, left)} = {canonical_sql(b, right)}"
-    types = {left.column.type, right.column.type}
-    if len(types) == 1 or types <= {"TINYINT", "SMALLINT", "INTEGER", "BIGINT"}:
-        return f"{a} = {b}"
-    # Left to itself, DuckDB would cast the text to the other type: `007` would match 7, and `x` would fail.
-    return f"{text_sql(a, left)} = {text_sql(b, right)}"
+def via_condition(side: KeyExpression, table: TableProfile, alias: str, prefix: str) -> str:
+    """Ties one side to the columns `prefix_0`, … of the table that the join goes through."""
+    return " AND ".join(f"{text} = {prefix}_{i}" for i, text in enumerate(key_texts(side, table, alias)))
+
+
+def key_texts(side: KeyExpression, table: TableProfile, alias: str = "") -> Iterator[str]:
+    for operand in side.operands:
+        cell = f"{alias}.{quote_name(operand.column)}" if alias else quote_name(operand.column)
+        yield apply_steps(text_sql(cell, table.column(operand.column).column), operand.steps)

@@ -147,3 +147,15 @@ def open_file(file: DataFile, access: Access) -> Iterator[BinaryIO]:
             check()
             raise
         check()
+
+
+@contextmanager
+def reaching(failure: str, location: str) -> Iterator[None]:
+    """For our own files. A cloud store's errors are not OSErrors, and their messages can hold signed URLs."""
+    try:
+        yield
+    except JoinsError:
+        raise
+    except Exception as error:
+        cause = type(error).__name__ if is_remote(location) else error
+        raise JoinsError(f"{failure} {location}: {cause}") from None

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
+from datahub_joins.store.migration import migrate_from_1
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
@@ -20,7 +21,7 @@ from datahub_joins.records.profiles import TableProfile
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FILE = "store.sqlite"
 _LOCK_WAIT_SECONDS = 120
 _SCHEMA = """
@@ -37,23 +38,8 @@ CREATE TABLE IF NOT EXISTS decisions (id TEXT PRIMARY KEY, record BLOB NOT NULL)
 CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (shelf, key));
 """
 _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
-_AS_RANKED = """
-    SELECT profile FROM profiles WHERE name = :name
-    AND EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '')
-    AND NOT EXISTS (SELECT 1 FROM shelves WHERE shelf = 'ranking' AND key = '/' || :name)"""
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
 
-Shelf = Literal[
-    "settings",
-    "measurements",
-    "ranking",
-    "near-misses",
-    "vectors",
-    "cell-vectors",
-    "fuzzy",
-    "catalog",
-    "descriptions",
-]
 Record = TypeVar("Record")
 
 
@@ -76,6 +62,11 @@ class Store:
                 self._db.executescript(
                     f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
                 )
+            elif version == 1:
+                self._db.execute("BEGIN IMMEDIATE")
+                if self._db.execute("PRAGMA user_version").fetchone() == (1,):  # Another run may have been first.
+                    migrate_from_1(self._db, self.folder)
+                    self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif version != FORMAT_VERSION:
                 raise JoinsError(
                     f"The store in {folder} has format {version}, and this release reads format "
@@ -111,7 +102,7 @@ class Store:
             "Review decisions that never reached a catalog are lost with it."
         )
 
-    def decode(self, blob: bytes, kind: type[Record]) -> Record:
+    def _decode(self, blob: bytes, kind: type[Record]) -> Record:
         try:
             return msgspec.msgpack.decode(blob, type=kind)
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -161,11 +152,11 @@ class Store:
 
     def profiles(self) -> list[TableProfile]:
         rows = self._rows("SELECT profile FROM profiles ORDER BY name")
-        return [self.decode(blob, TableProfile) for (blob,) in rows]
+        return [self._decode(blob, TableProfile) for (blob,) in rows]
 
     def profile(self, name: str) -> TableProfile | None:
         rows = self._rows("SELECT profile FROM profiles WHERE name = ?", name)
-        return self.decode(rows[0][0], TableProfile) if rows else None
+        return self._decode(rows[0][0], TableProfile) if rows else None
 
     def sample(self, name: str) -> "pa.Table | None":
         """Rows spread evenly over the table, as text; all of them if the table is small."""
@@ -181,32 +172,24 @@ class Store:
         rows = self._rows("SELECT name FROM profiles WHERE uri = ?", uri)
         return rows[0][0] if len(rows) == 1 else None
 
-    def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes | None]]) -> None:
+    def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes]]) -> None:
         """Keep profiles, each with its sample as an Arrow IPC stream, and drop the joins that they outdate."""
         with self._transaction() as db:
             for profile, sample in profiled:
-                for (blob,) in db.execute(_AS_RANKED, {"name": profile.name}).fetchall():
-                    ranked = msgspec.msgpack.encode(
-                        msgspec.msgpack.decode(blob, type=TableProfile).wordless()
-                    )
-                    db.execute("INSERT INTO shelves VALUES ('ranking', '/' || ?, ?)", (profile.name, ranked))
                 row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
                 db.execute(
                     "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?)", (*row, msgspec.msgpack.encode(profile))
                 )
                 db.execute(_DROP_JOINS, {"name": profile.name})
                 db.execute("DELETE FROM shelves WHERE shelf = 'settings' AND key = 'scanned'")
-                if sample:
-                    db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
+                db.execute("REPLACE INTO samples VALUES (?, ?)", (profile.name, sample))
 
     def forget_tables(self, names: Iterable[str]) -> None:
-        """Drop these tables' profiles, samples, vectors and joins. Decisions stay."""
+        """Drop these tables' profiles, samples and joins. Decisions stay."""
         rows = [{"name": name} for name in names]
         with self._transaction() as db:
             db.executemany("DELETE FROM profiles WHERE name = :name", rows)
             db.executemany("DELETE FROM samples WHERE name = :name", rows)
-            db.executemany("DELETE FROM shelves WHERE shelf = 'vectors' AND key = :name", rows)
-            db.executemany("DELETE FROM shelves WHERE shelf = 'ranking' AND key = '/' || :name", rows)
             db.executemany(_DROP_JOINS, rows)
 
     def joins(self, table: str | None = None) -> list[Join]:
@@ -217,7 +200,7 @@ class Store:
             rows = self._rows(
                 "SELECT record FROM joins WHERE left_table = ? OR right_table = ?", table, table
             )
-        return apply_decisions((self.decode(blob, Join) for (blob,) in rows), self.decisions())
+        return apply_decisions((self._decode(blob, Join) for (blob,) in rows), self.decisions())
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
@@ -233,22 +216,10 @@ class Store:
         with self._transaction() as db:
             db.execute(_PUT_JOIN, _join_row(join))
 
-    def ranking(self) -> bytes | None:
-        return self.get("ranking", [""]).get("")
-
-    def keep_ranking(self, ranking: bytes | None, *, afresh: bool) -> None:
-        self.put("ranking", {"": ranking} if ranking else {}, replace_all=afresh)
-
-    def ranked_profiles(self) -> dict[str, TableProfile]:
-        """What the tables that have been profiled again were, when a ranking was last kept `afresh`."""
-        rows = self._rows("SELECT value FROM shelves WHERE shelf = 'ranking' AND key <> ''")
-        profiles = (msgspec.msgpack.decode(blob, type=TableProfile) for (blob,) in rows)
-        return {profile.name: profile for profile in profiles}
-
     def near_misses(self, tables: Collection[str] = ()) -> list[NearMiss]:
         """All, or those between these tables, likeliest first."""
         stored = self.get("near-misses", [min(tables)] if tables else None).values()
-        misses = [miss for blob in stored for miss in self.decode(blob, list[NearMiss])]
+        misses = [miss for blob in stored for miss in self._decode(blob, list[NearMiss])]
         wanted = (m for m in misses if not tables or {m.left.table, m.right.table} == set(tables))
         return sorted(wanted, key=lambda miss: -miss.confidence)
 
@@ -261,7 +232,7 @@ class Store:
 
     def decisions(self) -> list[Decision]:
         rows = self._rows("SELECT record FROM decisions ORDER BY id")
-        return [self.decode(blob, Decision) for (blob,) in rows]
+        return [self._decode(blob, Decision) for (blob,) in rows]
 
     def put_decisions(self, decisions: Iterable[Decision]) -> None:
         with self._transaction() as db:
@@ -273,15 +244,26 @@ class Store:
         with self._transaction() as db:
             db.executemany("DELETE FROM decisions WHERE id = ?", ((id_,) for id_ in ids))
 
-    def get(self, shelf: Shelf, keys: Iterable[str] | None = None) -> dict[str, bytes]:
-        """Cached values by key; the whole shelf when no keys are given."""
+    def shelves(self, prefix: str) -> list[str]:
+        query = "SELECT DISTINCT shelf FROM shelves WHERE shelf GLOB ? ORDER BY shelf"
+        return [shelf for (shelf,) in self._rows(query, f"{prefix}*")]
+
+    def keys(self, shelf: str) -> set[str]:
+        return {key for (key,) in self._rows("SELECT key FROM shelves WHERE shelf = ?", shelf)}
+
+    def remove(self, shelf: str, keys: Iterable[str]) -> None:
+        with self._transaction() as db:
+            db.executemany("DELETE FROM shelves WHERE shelf = ? AND key = ?", ((shelf, key) for key in keys))
+
+    def get(self, shelf: str, keys: Iterable[str] | None = None) -> dict[str, bytes]:
+        """Values by key; the whole shelf when no keys are given."""
         query = "SELECT key, value FROM shelves WHERE shelf = ?"
         if keys is None:
             return dict(self._rows(query, shelf))
         wanted = msgspec.json.encode(list(keys)).decode()
         return dict(self._rows(f"{query} AND key IN (SELECT value FROM json_each(?))", shelf, wanted))
 
-    def put(self, shelf: Shelf, values: Mapping[str, bytes], *, replace_all: bool = False) -> None:
+    def put(self, shelf: str, values: Mapping[str, bytes], *, replace_all: bool = False) -> None:
         with self._transaction() as db:
             if replace_all:
                 db.execute("DELETE FROM shelves WHERE shelf = ?", (shelf,))

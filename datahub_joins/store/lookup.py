@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 

@@ -3,9 +3,10 @@
 import uuid
 from contextlib import suppress
 
+from importlib.resources import files
+from datahub_joins.storage.access import Access, filesystem
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access, filesystem
-from datahub_joins.lake.read_errors import reaching
+from datahub_joins.storage.access import reaching
 
 
 class ModelShelf:
@@ -42,3 +43,10 @@ class ModelShelf:
         draft = f"{self._root}/.{name}.{uuid.uuid4().hex}"
         self._files.pipe_file(draft, content)
         self._files.mv(draft, f"{self._root}/{name}")
+
+
+def model_files(name: str, shelf: ModelShelf | None, shipped_as: str | None = None) -> list[bytes]:
+    """The retrained file if the shelf has one, and then the shipped one."""
+    retrained = shelf.current(name) if shelf else None
+    shipped = files("datahub_joins.models").joinpath(shipped_as or name).read_bytes()
+    return [shipped] if retrained is None else [retrained, shipped]

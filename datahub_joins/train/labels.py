@@ -6,8 +6,8 @@ from pathlib import Path
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import open_table, table_at
-from datahub_joins.measure.measuring import KeyPair
-from datahub_joins.records.joins import Key
+from datahub_joins.measure.measurement import KeyPair
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store.lookup import column_names, table_name
 

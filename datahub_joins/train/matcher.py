@@ -8,7 +8,6 @@ import numpy as np
 
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.column_pairs import ColumnPair, Vocabulary
-from datahub_joins.matching.judge import model_name
 from datahub_joins.matching.spelling import read_cell
 from datahub_joins.models.loading import Model, import_lightgbm, matrix
 from datahub_joins.train.matcher_examples import Task
@@ -80,6 +79,6 @@ def train(examples: Iterable[Examples], models: Path, leave_out: Collection[str]
     )
     rising = [int(name in _RISING or "_lead" in name) for name in names]
     trees = lightgbm.train(_SETTINGS | {"monotone_constraints": rising}, data, _ROUNDS)
-    path = models / f"{model_name(semantic='meaning' in names)}.txt"
+    path = models / "fuzzy" / ("meaning.txt" if "meaning" in names else "letters.txt")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(Model(path.stem, trees.model_to_string()).content())

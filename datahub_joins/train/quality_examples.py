@@ -13,7 +13,7 @@ from datahub_joins.discover.index.freyja import (
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
-from datahub_joins.measure.measuring import Measurer
+from datahub_joins.measure.measurement import Measurer
 from datahub_joins.train.fitting import Examples
 
 _MOST_COLUMNS = 3000
@@ -44,5 +44,5 @@ def quality_examples(lake: Lake, measurer: Measurer, strictness: Strictness) -> 
     quality = continuous_quality(
         jaccard, cardinality_proportion(lake.distinct[a], lake.distinct[b]), strictness
     )
-    features = dict(zip(DISTANCES, lake.distances.between(a, b).T, strict=True))
+    features = dict(zip(DISTANCES, lake.distances.between(a, b, with_words=True).T, strict=True))
     return Examples(features, quality, np.ones(len(a))), np.column_stack([lake.table[a], lake.table[b]])

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from datahub_joins.discover.discovery import choose, weigh
+from datahub_joins.discover.discovery import choose, measure_candidates
 from datahub_joins.discover.index.freyja import Strictness
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.references import Scored
 from datahub_joins.errors import JoinsError
-from datahub_joins.measure.measuring import KeyPair, Measurer
+from datahub_joins.measure.measurement import KeyPair, Measurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.records.joins import Decision
 from datahub_joins.train.fitting import Examples, fit
@@ -77,19 +77,19 @@ def retrain_ranker(
         raise JoinsError(
             f"Retraining needs labelled references from at least {_FOLDS} different child tables."
         )
-    weighed = weigh(lake, models, measurer)
-    candidates, examples = _ranking_examples(lake, weighed.references, truth, false)
+    measured = measure_candidates(lake, models, measurer)
+    candidates, examples = _ranking_examples(lake, measured.references, truth, false)
     if len(examples) == 0:
         raise JoinsError("None of the labelled joins is among the candidates, so there is nothing to learn.")
     fold = _folds(lake, labelled)
     example_fold = fold[lake.table[candidates.left[:, 0]]]
-    old_joins = choose(lake, weighed, models.ranker).joins
+    old_joins = choose(lake, measured, models.ranker)
     scores: tuple[list[Score], list[Score]] = ([], [])
     for held_back in range(_FOLDS):
         seen = examples[example_fold != held_back]
         trial = fit("ranker", seen, shipped.ranker) if len(seen) else shipped.ranker
         children = {lake.profiles[table].name for table in labelled if fold[table] == held_back}
-        for own, joins in zip(scores, (old_joins, choose(lake, weighed, trial).joins), strict=True):
+        for own, joins in zip(scores, (old_joins, choose(lake, measured, trial)), strict=True):
             own.append(score(joins, truth, children))
     old, new = (functools.reduce(Score.__add__, own).f1 for own in scores)
     return Outcome("F1", old, new, new > old, fit("ranker", examples, shipped.ranker))

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.measure.measuring import KeyPair, Measurement, Measurer
-from datahub_joins.records.joins import Join, Key
+from datahub_joins.measure.measurement import KeyPair, Measurement, Measurer
+from datahub_joins.records.joins import Join
+from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import Link, link_of
 
 

@@ -11,7 +11,7 @@ import pytest
 from datahub_joins.lake import find_tables
 from datahub_joins.pipeline.given_joins import measure_join
 from datahub_joins.pipeline.profiling import profile_lake
-from datahub_joins.records.joins import Key, join_id
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.store import Store
 from tests.lakes import confirm, write
 

@@ -11,9 +11,9 @@ from datahub_joins.discover.index.freyja import (
     multiset_jaccard,
 )
 from datahub_joins.lake import Access, table_at
-from datahub_joins.measure.measuring import measure
+from datahub_joins.measure.measurement import measure
 from datahub_joins.profile.profiler import profile_table
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from tests.lakes import write
 
 HIGH, MEDIUM = 4, 2

@@ -16,7 +16,8 @@ from datahub_joins.lake import filesystem
 from datahub_joins.matching.list_fit import worthwhile_fit
 from datahub_joins.matching.row_matcher import KeySet, RowMatcher
 from datahub_joins.pipeline.finding import find_joins
-from datahub_joins.records.joins import Decision, Key
+from datahub_joins.records.joins import Decision
+from datahub_joins.records.specs import Key
 from datahub_joins.store import Store
 from tests.lake.conftest import s3  # noqa: F401
 from tests.matching.lakes import (

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from datahub_joins import Key
 from datahub_joins.graph.join_graph import Findings
-from datahub_joins.records.joins import join_id
+from datahub_joins.records.specs import join_id
 from datahub_joins.report.page import report_page
 from datahub_joins.store import Store
 from tests.report.lakes import ODD_CHILD, ODD_LEFT, ODD_PARENT, command, count

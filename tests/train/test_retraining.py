@@ -5,7 +5,7 @@ import pytest
 
 from datahub_joins.discover.index.freyja import DISTANCES
 from datahub_joins.models.loading import Models
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.fitting import Examples, fit
 from datahub_joins.train.labels import write_labels

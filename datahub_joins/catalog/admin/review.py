@@ -14,7 +14,8 @@ from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, TableRecord
 from datahub_joins.catalog.state.ledger import Ledger, urns_by_name
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Join, Key, join_id
+from datahub_joins.records.joins import Decision, Join
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import checked_key
 

@@ -14,7 +14,8 @@ from datahub_joins.catalog.server.schema_fields import column_named
 from datahub_joins.catalog.server.writes import Write
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord
 from datahub_joins.catalog.state.ledger import Ledger
-from datahub_joins.records.joins import Decision, Key
+from datahub_joins.records.joins import Decision
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 

@@ -12,7 +12,8 @@ from datahub_joins.catalog.publish.publisher import Publisher
 from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColumn, digest
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
-from datahub_joins.records.joins import Join, Key, Origin, join_id
+from datahub_joins.records.joins import Join, Origin
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.dialects import catalog_sql
 

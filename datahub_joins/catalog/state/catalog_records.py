@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Cardinality, Evidence, Key, Matching, Origin, Relation, join_id
+from datahub_joins.records.joins import Cardinality, Evidence, Matching, Origin, Relation
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import Kind
 
 FORMAT_VERSION = 2

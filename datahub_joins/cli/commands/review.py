@@ -104,7 +104,8 @@ def add(
 
     The next run of its recipe, or of `backfill`, measures the join and publishes it.
     """
-    from datahub_joins.records.joins import Key, join_id, percent
+    from datahub_joins.records.joins import percent
+    from datahub_joins.records.specs import Key, join_id
 
     if not len(left_on) == len(right_on) == len(set(left_on)) == len(set(right_on)) <= 4:
         raise click.UsageError("--left-on and --right-on must pair 1 to 4 different columns of each table.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import ColumnProfile, Kind, TableProfile
 
 KINDS: tuple[Kind, ...] = ("empty", "integer", "decimal", "date", "text")
@@ -107,7 +107,7 @@ class ColumnIndex:
         self._sketch_start = np.cumsum(self.sketch_size) - self.sketch_size
         # Two values can share a 32-bit hash, so a complete sketch may be a little short.
         self.complete = self.sketch_size >= 0.999 * self.distinct
-        self._table_number = {profile.name: i for i, profile in enumerate(profiles)}
+        self.table_number = {profile.name: i for i, profile in enumerate(profiles)}
 
     def stat(self, name: str) -> np.ndarray:
         return self.stats[:, STATISTICS.index(name)]
@@ -123,8 +123,8 @@ class ColumnIndex:
 
     @functools.cached_property
     def span(self) -> np.ndarray:
-        """Rows of low, high and mean; NaN but for integer columns that were profiled on this machine."""
-        facts = (column.local for column in self.columns)
+        """Rows of low, high and mean; NaN but for integer columns that could be keys."""
+        facts = (column.range for column in self.columns)
         spans = [(fact.low, fact.high, fact.mean) if fact else (None, None, None) for fact in facts]
         # Hundreds of digits make a code, and overflow a float.
         return np.nan_to_num(
@@ -137,7 +137,7 @@ class ColumnIndex:
     def numbers(self, key: Key) -> list[int] | None:
         """The key's columns, or None if the lake lacks one of them."""
         try:
-            return [self.number(self._table_number[key.table], column) for column in key.columns]
+            return [self.number(self.table_number[key.table], column) for column in key.columns]
         except (KeyError, ValueError):
             return None
 

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
+from datahub_joins.records.profiles import Words
+import functools
 from datahub_joins.discover.index.column_index import ColumnIndex
 from datahub_joins.profile.statistics import OCTILES, STATISTICS
 
@@ -68,25 +70,26 @@ class ProfileDistances:
         deviation = np.maximum(scaled.std(axis=0), 1e-9) if len(scaled) else 1
         self.scores = np.column_stack([scaled / deviation, unscaled])
         self._types = index.stat("data_type")
-        facts = [column.local for column in index.columns]
-        self._local = np.array([fact is not None for fact in facts], bool)
-        self._frequent = [fact.frequent if fact else () for fact in facts]
-        self._words = [
-            np.array([fact.first_word if fact else "" for fact in facts], object),
-            np.array([fact.last_word if fact else "" for fact in facts], object),
-            np.array([column.name.lower() for column in index.columns], object),
-        ]
+        self._names = np.array([column.name.lower() for column in index.columns], object)
 
-    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """A row of DISTANCES for each pair. Those that need values are NaN for profiles from the catalog."""
-        frequent = self._frequent
-        sets = {column: frozenset(frequent[column]) for column in np.unique(a).tolist()}
+    def between(self, a: np.ndarray, b: np.ndarray, *, with_words: bool) -> np.ndarray:
+        """A row of DISTANCES for each pair. Without words, which never leave the store, their three are NaN."""
+        by_words = self._by_words(a, b) if with_words else np.full((len(a), 3), np.nan)
+        name = cpdist(self._names[a], self._names[b], scorer=Levenshtein.normalized_distance)
+        columns = [np.abs(self.scores[a] - self.scores[b]), by_words, self._types[a] != self._types[b], name]
+        return np.column_stack(columns).astype(np.float32)
+
+    @functools.cached_property
+    def _words(self) -> tuple[list[frozenset[str]], np.ndarray, np.ndarray]:
+        words = [column.words or Words("", "", ()) for column in self._columns]
+        first, last = (np.array([getattr(w, end) for w in words], object) for end in ("first_word", "last_word"))
+        return [frozenset(w.frequent) for w in words], first, last
+
+    def _by_words(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        frequent, *ends = self._words
         common = [
-            len(sets[i].intersection(frequent[j])) / max(len(sets[i]), len(frequent[j]), 1)
+            len(frequent[i] & frequent[j]) / max(len(frequent[i]), len(frequent[j]), 1)
             for i, j in zip(a.tolist(), b.tolist(), strict=True)
         ]
-        first, last, name = (cpdist(w[a], w[b], scorer=Levenshtein.normalized_distance) for w in self._words)
-        by_value = np.column_stack([1 - np.array(common), first, last])
-        by_value[~(self._local[a] & self._local[b])] = np.nan
-        columns = [np.abs(self.scores[a] - self.scores[b]), by_value, self._types[a] != self._types[b], name]
-        return np.column_stack(columns).astype(np.float32)
+        distances = (cpdist(words[a], words[b], scorer=Levenshtein.normalized_distance) for words in ends)
+        return np.column_stack([1 - np.array(common), *distances])

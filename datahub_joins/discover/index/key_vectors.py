@@ -8,35 +8,35 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from datahub_joins.store.cache import Cache, Stage
+from datahub_joins.workspace import Workspace
+from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder, Vectors
 from datahub_joins.encoder.serialise import serialise_key
-from datahub_joins.matching.samples import Sample, canonical_samples, complete_keys
+from datahub_joins.matching.key_values import Sample, canonical_samples, complete_keys
 from datahub_joins.matching.spelling import holds_codes, read_cell
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.store import Store
 
-_FORMAT = 1
 FEWEST_NAMES = 5
 _LONGEST_NAMES = 60
 _SINGLE_KEYS, _COMPOSITE_KEYS = 4, 2
-_TABLES_A_BATCH = 256
 _EXACT_SEARCH = 20_000
 _AVERAGE_LENGTH = STATISTICS.index("average_length")
 
 
 class TableVectors(Struct, frozen=True):
-    model: str
-    fingerprint: str
+    name_lists: tuple[str, ...]
+    """The columns whose values are names that could be spelled in several ways."""
     keys: tuple[tuple[str, ...], ...]
     """Empty for a table that holds no names, since numbers and codes are never matched loosely."""
     dimensions: int
     vectors: bytes
     """float16, a row a key."""
-    format: int = _FORMAT
 
     def matrix(self) -> Vectors:
         return (
@@ -46,28 +46,27 @@ class TableVectors(Struct, frozen=True):
         )
 
 
-class CachedEncoder:
-    """An encoder that embeds no text twice: its vectors are kept in the store, by model and content."""
+KEY_VECTORS: Stage[TableVectors] = Stage("key-vectors", 1, TableVectors, shareable=True)
+_TEXT_VECTORS: Stage[bytes] = Stage("text-vectors", 1, bytes, lasting=True)
 
-    def __init__(self, encoder: Encoder, store: Store) -> None:
-        self._encoder, self._store = encoder, store
+
+class CachedEncoder:
+    """An encoder that embeds no text twice."""
+
+    def __init__(self, encoder: Encoder, cache: Cache) -> None:
+        self._encoder, self._cache = encoder, cache
 
     @property
     def version(self) -> str:
         return self._encoder.version
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        prefix = f"{_FORMAT}\0{self.version}\0"
-        names = {
-            text: hashlib.blake2b((prefix + text).encode(), digest_size=12).hexdigest() for text in texts
-        }
-        known = self._store.get("cell-vectors", names.values())
-        if missing := [text for text, name in names.items() if name not in known]:
-            rows = self._encoder.embed(missing).astype(np.float16)
-            new = {names[text]: row.tobytes() for text, row in zip(missing, rows, strict=True)}
-            self._store.put("cell-vectors", new)
-            known |= new
-        return np.array([np.frombuffer(known[names[text]], np.float16) for text in texts], np.float32)
+        def compute(missing: list[str]) -> dict[str, bytes]:
+            return dict(zip(missing, map(np.ndarray.tobytes, self._encoder.embed(missing).astype(np.float16)), strict=True))
+
+        version = self.version
+        known = self._cache.fetch(_TEXT_VECTORS, {t: _TEXT_VECTORS.key((), version, t) for t in texts}, compute)
+        return np.array([np.frombuffer(known[text], np.float16) for text in texts], np.float32)
 
 
 def may_hold_names(column: ColumnProfile) -> bool:
@@ -102,43 +101,33 @@ def key_text(sample: Sample, key: Sequence[str]) -> str:
     return serialise_key([[row[at] for row in rows] for at in range(len(key))])
 
 
-def stored_vectors(store: Store, fingerprints: Mapping[str, str], model: str) -> dict[str, TableVectors]:
-    """Those that this model made of the tables as they are now."""
-    wanted = {name: (_FORMAT, model, fingerprint) for name, fingerprint in fingerprints.items()}
-    decode = msgspec.msgpack.Decoder(TableVectors).decode
-    found = {name: decode(blob) for name, blob in store.get("vectors", wanted).items()}
-    return {name: v for name, v in found.items() if (v.format, v.model, v.fingerprint) == wanted[name]}
+def vector_keys(fingerprints: Mapping[str, str], encoder: Encoder) -> dict[str, str]:
+    """By table, the cache key of its vectors."""
+    return {name: KEY_VECTORS.key([own], encoder.version) for name, own in fingerprints.items()}
 
 
-def embed_tables(
-    store: Store, profiles: Sequence[TableProfile], encoder: Encoder, progress: Progress = silent
-) -> dict[str, TableVectors]:
-    """The vectors of each table that has a sample in the store."""
-    done = stored_vectors(store, {p.name: p.fingerprint for p in profiles}, encoder.version)
-    pending = [profile for profile in profiles if profile.name not in done]
-    for start in range(0, len(pending), _TABLES_A_BATCH):
-        sampled = []
-        for profile in pending[start : start + _TABLES_A_BATCH]:
-            if (sample := store.sample(profile.name)) is not None:
-                names = [column.name for column in profile.columns if may_hold_names(column)]
-                members = [name for key in profile.keys for name in key if names]
-                sampled.append((profile, sample.select(list(dict.fromkeys(names + members)))))
-        samples = canonical_samples(sampled)
-        keys = {profile.name: _keys_to_embed(profile, samples[profile.name]) for profile, _ in sampled}
-        texts = [key_text(samples[name], key) for name in keys for key in keys[name]]
-        rows = CachedEncoder(encoder, store).embed(texts).astype(np.float16)
-        new = {}
-        for profile, _ in sampled:
-            own = keys[profile.name]
-            vectors, rows = rows[: len(own)], rows[len(own) :]
-            dimensions = vectors.shape[1] if own else 0
-            new[profile.name] = TableVectors(
-                encoder.version, profile.fingerprint, tuple(own), dimensions, vectors.tobytes()
-            )
-        store.put("vectors", {name: msgspec.msgpack.encode(vectors) for name, vectors in new.items()})
-        done |= new
-        progress("Embedding keys", min(start + _TABLES_A_BATCH, len(pending)), len(pending))
-    return done
+def embed_tables(workspace: Workspace, values: TableValues, encoder: Encoder) -> dict[str, TableVectors]:
+    """The vectors of each table that has them in the cache, or whose sample can be had."""
+
+    def compute(tables: list[str]) -> dict[str, TableVectors]:
+        done: dict[str, TableVectors] = {}
+        for samples in values.samples(tables, _columns_to_embed):
+            keys = {name: _keys_to_embed(values.profiles[name], sample) for name, sample in samples.items()}
+            texts = [key_text(samples[name], key) for name in keys for key in keys[name]]
+            rows = CachedEncoder(encoder, workspace.cache).embed(texts).astype(np.float16)
+            for name, own in keys.items():
+                vectors, rows = rows[: len(own)], rows[len(own) :]
+                lists = [c for c, cells in samples[name].items() if holds_names(values.profiles[name].column(c), cells)]
+                done[name] = TableVectors(tuple(lists), tuple(own), vectors.shape[1] if own else 0, vectors.tobytes())
+            workspace.progress("Embedding keys", len(done), len(tables))
+        return done
+
+    return workspace.cache.fetch(KEY_VECTORS, vector_keys(values.fingerprints, encoder), compute)
+
+
+def _columns_to_embed(profile: TableProfile) -> list[str]:
+    names = [column.name for column in profile.columns if may_hold_names(column)]
+    return list(dict.fromkeys(names + [name for key in profile.keys for name in key if names]))
 
 
 class KeyIndex:

@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from datahub_joins.discover.index.column_index import TEXT, ColumnIndex, entries_of, halves
-from datahub_joins.discover.index.vocabulary import CALENDAR
+from datahub_joins.profile.roles import CALENDAR_WORDS
 from datahub_joins.profile.name_words import names_row_number, words_of
 
-_COPY_WORDS = CALENDAR.keys() | set(
+_COPY_WORDS = CALENDAR_WORDS | set(
     """copy backup bak bk old new tmp temp snapshot snap archive final latest current v version q test dev stg staging
     raw clean export csv tsv parquet json jsonl xlsx orc avro""".split()
 )

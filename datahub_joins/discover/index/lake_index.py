@@ -63,9 +63,7 @@ class Lake(ColumnIndex):
     def is_time(self) -> np.ndarray:
         """Dates, years, and text such as `March` or `2010 Q1`."""
         low, high, _ = self.span
-        named = self.marked(
-            lambda c: bool(c.local and c.kind == "text" and CALENDAR.keys() >= set(c.local.frequent))
-        )
+        named = self.marked(lambda column: column.vocabulary == "calendar")
         years = (low >= 1700) & (high <= 2100) & ~self.names.identifier
         return (self.kind == DATE) | years | self.names.time | named
 

@@ -15,13 +15,6 @@ TABLE_FILLERS = _bits(["dim fact fct tbl table ref lookup lkp stg raw data list 
 HIERARCHY = _bits(["parent manager mgr report supervisor boss previous prev next from replace"])
 LABELS = _bits(["name title label"])
 TIMES = _bits(["date time timestamp calendar day weekday week month quarter year yr season period holiday"])
-CALENDAR = _bits(
-    [
-        """jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july august september
-        october november december monday tuesday wednesday thursday friday saturday sunday"""
-    ]
-)
-
 ENTITIES = _bits(
     [
         "country nation nationality iso",

@@ -12,7 +12,7 @@ from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT
 from datahub_joins.discover.rank.profile_features import best_of_others
-from datahub_joins.measure.measuring import Measurement
+from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features
 
 _MEASURED = (

@@ -1,4 +1,4 @@
-"""What the profiles say about a pair of keys. NaN marks what a profile from the catalog does not hold."""
+"""What the profiles say about a pair of keys. NaN marks what does not apply, such as a text's range."""
 
 import numpy as np
 
@@ -42,8 +42,9 @@ _AGAINST_RIVALS = (
 )
 
 
-def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return model.predict(dict(zip(DISTANCES, lake.distances.between(a, b).T, strict=True)))
+def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray, *, with_words: bool = False) -> np.ndarray:
+    distances = lake.distances.between(a, b, with_words=with_words)
+    return model.predict(dict(zip(DISTANCES, distances.T, strict=True)))
 
 
 def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarray) -> Features:

@@ -12,7 +12,7 @@ from datahub_joins.discover.propose.composites import composite_candidates
 from datahub_joins.discover.propose.overlaps import reference_pairs
 from datahub_joins.discover.rank.context_features import context_features, measured_features, refuted
 from datahub_joins.discover.rank.profile_features import key_features
-from datahub_joins.measure.measuring import Measurement
+from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Model
 
 _LEAST_CHANCE = 0.02

@@ -8,7 +8,7 @@ from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.discover.rank.profile_features import column_features
 from datahub_joins.discover.rank.references import Scored
-from datahub_joins.measure.measuring import Measurement
+from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Models
 
 FEWEST_KEYS = 8

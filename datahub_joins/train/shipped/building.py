@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import dataclasses
 from datahub_joins.discover.discovery import discover
 from datahub_joins.discover.index.column_index import INTEGER
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.profile_features import column_features
 from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.rank.shared_keys import propose_shared
-from datahub_joins.measure.measuring import KeyPair, Measurement, Measurer
+from datahub_joins.measure.measurement import KeyPair, Measurement, Measurer
 from datahub_joins.models.loading import Features, Model, Models
 from datahub_joins.train.calibration import calibrated
 from datahub_joins.train.fitting import Examples, fit
@@ -72,16 +73,19 @@ class Builder:
             return fit("ranker", Examples.joined([part for fold in sorted(folds) for part in parts[fold]]))
 
         shared = fit("shared", Examples.joined([self._shared[fold] for fold in sorted(folds)]))
+
+        def models(folds: frozenset[int], ranker: Model) -> Models:
+            trained = {"freyja": self._freyja, "shortlist": self._shortlist(folds), "ranker": ranker, "shared": shared}
+            return dataclasses.replace(Models.load(), **trained)
+
         held_out = [
             suggestion
             for fold in sorted(folds)
             for suggestion in self._suggestions(
-                fold, Models(self._freyja, self._shortlist(folds - {fold}), ranker(folds - {fold}), shared)
+                fold, models(folds - {fold}, ranker(folds - {fold}))
             )
         ]
-        return Models(
-            self._freyja, self._shortlist(folds), calibrated(ranker(folds), *np.array(held_out).T), shared
-        )
+        return models(folds, calibrated(ranker(folds), *np.array(held_out).T))
 
     def _suggestions(self, fold: int, models: Models) -> Iterator[tuple[float, bool]]:
         """Each reference's confidence and whether it is declared, in the fold's real schemas as they are."""

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 
 _CONCEPTS = {
     "country": "country nation nationality citizenship noc alpha iso demonym",

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from datahub_joins.workspace import Workspace
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.lake import Access, find_tables
-from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.pipeline.stored_measurer import StoredMeasurer
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing
 from datahub_joins.store import Store
@@ -69,8 +71,8 @@ def load_corpus(data: Path, work: Path) -> Corpus:
         for source, folder in folders
         for table in find_tables(str(next(path for path in folder.iterdir() if path.is_dir()))).tables
     ]
-    store = Store(work / "store")
-    profiles = profile_lake(store, Listing(tuple(tables))).profiles()
+    workspace = Workspace(Store(work / "store"))
+    profiles = profile_lake(workspace, Listing(tuple(tables))).profiles()
     by_database = defaultdict(list)
     for profile in profiles:
         by_database[tuple(profile.name.split("/")[:2])].append(profile)
@@ -89,7 +91,7 @@ def load_corpus(data: Path, work: Path) -> Corpus:
         )
         for (source, folder), fold in zip(folders, folds, strict=True)
     ]
-    measurer = StoredMeasurer(store, profiles, Access())
+    measurer = CachedMeasurer(workspace, profiles)
     dropped = [pair for source, folder in folders for pair in labels(source, folder / "dropped.csv")]
     return Corpus(
         databases, Truth(measurer([pair for db in databases for pair in db.labels]), dropped), measurer

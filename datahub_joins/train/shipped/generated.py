@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from datahub_joins.measure.measuring import KeyPair
-from datahub_joins.records.joins import Key
+from datahub_joins.measure.measurement import KeyPair
+from datahub_joins.records.specs import Key
 from datahub_joins.train.shipped.patterns import add_pattern
 from datahub_joins.train.shipped.schemas import Schema, Table
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from datahub_joins.discover.index.lake_index import Lake
-from datahub_joins.measure.measuring import KeyPair
+from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
-from datahub_joins.records.joins import Key
+from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.train.shipped.corpus import Database
 
-_CATALOG_SKETCH_BYTES = 4 * 64
+_THIN_SKETCH_BYTES = 4 * 64
 _FOLDERS = ("raw", "ref", "sales", "core", "ops", "curated")
 
 
@@ -59,7 +59,7 @@ def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
             database, path=lambda name: f"{draw.choice(_FOLDERS)}/{name}", rename=_abbreviated(draw)
         )
         yield Variation("abbreviated", [_shuffled(t, draw) for t in scattered if draw.random() < 0.85], 0.5)
-        yield Variation("catalog", [_as_record(table) for table in _place(database)], 0.3, measured=False)
+        yield Variation("unmeasured", [_thinned(table) for table in _place(database)], 0.3, measured=False)
     yield Variation("folders", [t for db in databases for t in _place(db, path=f"{db.name}/{{}}".format)], 1)
     yield Variation("mixed", _mixed(databases, draw), 0.5)
 
@@ -137,8 +137,9 @@ def _shuffled(table: _Placed, draw: random.Random) -> _Placed:
     return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
 
 
-def _as_record(table: _Placed) -> _Placed:
+def _thinned(table: _Placed) -> _Placed:
+    """With short sketches and no ranges, as the record of a very wide table may have."""
     columns = tuple(
-        replace(c, local=None, sketch=c.sketch[:_CATALOG_SKETCH_BYTES]) for c in table.profile.columns
+        replace(c, range=None, sketch=c.sketch[:_THIN_SKETCH_BYTES]) for c in table.profile.columns
     )
     return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.sources.interface import Source
+from datahub_joins.sql.steps import apply_steps
 from datahub_joins.lake import Access
 from datahub_joins.matching.row_matcher import Cells, KeySet
 from datahub_joins.profile.canonical import spelled_sql
@@ -32,7 +34,7 @@ def canonical_samples(samples: Iterable[tuple[TableProfile, pa.Table]]) -> dict[
             groups[spellings[name]].append((profile.name, name, cells))
     for spelling, columns in groups.items():
         raw = pa.chunked_array([chunk for *_, cells in columns for chunk in cells.chunks], pa.string())
-        canonical = project(pa.table({"raw": raw}).combine_chunks(), spelled_sql("raw", spelling))
+        canonical = project(pa.table({"raw": raw}).combine_chunks(), apply_steps("raw", spelling.steps))
         values, start = canonical.column(0).to_numpy().tolist(), 0
         for table, name, cells in columns:
             result[table][name] = values[start : start + len(cells)]
@@ -71,18 +73,18 @@ def complete_keys(columns: Iterable[Sequence[str | None]]) -> list[Cells]:
 
 
 def read_keys(
-    profile: TableProfile, names: Sequence[str], access: Access, sample: Mapping[str, list[str | None]]
+    source: Source, profile: TableProfile, names: Sequence[str], sample: Mapping[str, list[str | None]]
 ) -> KeySet | None:
     """Every complete key and its rows, or None if there are too many or the data is out of reach."""
     if profile.share_read < 1:
         return None
     if all(len(sample.get(name, ())) == profile.rows for name in names):
         return KeySet(complete_keys(sample[name] for name in names))
-    if not profile.table.files or any(profile.column(name).distinct > MOST_KEYS for name in names):
+    if not profile.table.in_reach or any(profile.column(name).distinct > MOST_KEYS for name in names):
         return None
     counts: Counter[Cells] = Counter()
     places = [str(at) for at in range(len(names))]
-    for batch in canonical_columns(profile, names, access):
+    for batch in canonical_columns(source, profile, names):
         rows = pa.table(batch.columns, names=places).drop_null()
         grouped = rows.group_by(places, use_threads=False).aggregate([([], "count_all")])
         if grouped.num_rows > MOST_KEYS:

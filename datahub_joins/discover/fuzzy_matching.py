@@ -1,0 +1,112 @@
+"""Match the values of proposed pairs of keys, and keep the crosswalks of the pairs that are selected."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+from threadpoolctl import threadpool_limits
+
+from datahub_joins.discover.index.key_vectors import CachedEncoder
+from datahub_joins.discover.propose.respellings import Proposal
+from datahub_joins.discover.table_values import TableValues
+from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.matching.crosswalks import Crosswalks
+from datahub_joins.matching.list_fit import Fit, confirmed_fit, fit_by_letters, may_gain
+from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
+from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
+from datahub_joins.measure.measurement import Measurement
+from datahub_joins.models.loading import Models
+from datahub_joins.store.cache import Stage
+from datahub_joins.workers import map_tables
+from datahub_joins.workspace import Workspace
+
+_Loaded = tuple[Proposal, KeySet, KeySet]
+
+_KEYS_HELD = 1_000_000
+_PROPOSAL_LOAD = 300_000, "csv"
+"""Matching one proposal takes about as long as profiling this much."""
+
+
+class Matched(Struct, frozen=True, array_like=True):
+    """A proposal whose values match well enough for a fuzzy join."""
+
+    confidence: float
+    measurement: Measurement
+    reasons: tuple[str, ...]
+
+
+MATCHES: Stage[Matched | None] = Stage("matches", 1, Matched | None, shareable=True)
+
+
+class FuzzyMatcher:
+    def __init__(self, workspace: Workspace, values: TableValues, encoder: Encoder) -> None:
+        self._workspace, self._values = workspace, values
+        self._matcher = RowMatcher(workspace.models, CachedEncoder(encoder, workspace.cache))
+        self._settings = encoder.version, workspace.models.letters.digest, workspace.models.meaning.digest
+        self._pairs: dict[Proposal, Mapping[Cells, Match]] = {}
+        """The matched values of the proposals that were not in the cache."""
+
+    def cache_key(self, proposal: Proposal) -> str:
+        tables = [self._values.fingerprints[key.table] for key in (proposal.left, proposal.right)]
+        return MATCHES.key(tables, proposal.left.columns, proposal.right.columns, proposal.at, self._settings)
+
+    def match(self, proposals: Iterable[Proposal]) -> dict[Proposal, Matched]:
+        keys = {proposal: self.cache_key(proposal) for proposal in proposals if self._may_gain(proposal)}
+        outcomes = self._workspace.cache.fetch(MATCHES, keys, self._match)
+        return {proposal: matched for proposal, matched in outcomes.items() if matched}
+
+    def write_crosswalk(self, proposal: Proposal, matched: Matched, folder: Crosswalks, name: str) -> Matched | None:
+        """What the crosswalk gives once it is up to date. None if the tables can no longer be read."""
+        key = self.cache_key(proposal)
+        if folder.holds(name, key):
+            return matched
+        if proposal not in self._pairs:  # The cache holds no values.
+            if not (again := self._match([proposal]).get(proposal)):
+                return None
+            self._workspace.cache.put(MATCHES, {key: (matched := again)})
+        folder.write(name, self._pairs[proposal], key)
+        return matched
+
+    def _may_gain(self, proposal: Proposal) -> bool:
+        keys = proposal.left, proposal.right
+        ours, theirs = (self._values.profiles[key.table].column(key.columns[proposal.at]) for key in keys)
+        return len(proposal.left.columns) > 1 or may_gain(ours, theirs)
+
+    def _match(self, proposals: Sequence[Proposal]) -> dict[Proposal, Matched | None]:
+        """Other processes turn most proposals down by their spelling. The rest go to the encoder."""
+        outcomes: dict[Proposal, Matched | None] = dict.fromkeys(proposals)
+        screen, done = functools.partial(_screen, models=self._workspace.models), 0
+        # Between small products, the threads of BLAS would spin on the workers' cores.
+        with threadpool_limits(1, "blas"):
+            for batch in self._batches(proposals):
+                for group, fits in map_tables(screen, batch, [_PROPOSAL_LOAD] * len(batch)):
+                    for (proposal, left, right), fit in zip(group, fits, strict=True):
+                        if fit and (fit := confirmed_fit(fit, left, right, proposal.at, self._matcher)):
+                            self._pairs[proposal] = fit.matches
+                            measurement = measure_matches(left, right, fit.matches)
+                            reasons = reasons_for_matches(left, fit.matches)
+                            outcomes[proposal] = Matched(fit.confidence, measurement, reasons)
+                    done += len(group)
+                    self._workspace.progress("Matching names", done, len(proposals))
+        self._workspace.progress("Matching names", len(proposals), len(proposals))
+        unread = self._values.unread
+        return {p: matched for p, matched in outcomes.items() if matched or not {p.left.table, p.right.table} & unread}
+
+    def _batches(self, proposals: Iterable[Proposal]) -> Iterator[list[_Loaded]]:
+        """The proposals with their keys' values, as many at a time as memory allows."""
+        read = functools.lru_cache(maxsize=256)(self._values.keys)
+        batch: list[_Loaded] = []
+        held = 0
+        for proposal in proposals:
+            if (left := read(proposal.left)) and (right := read(proposal.right)):
+                batch.append((proposal, left, right))
+                held += len(left.counts) + len(right.counts)
+            if held > _KEYS_HELD:
+                yield batch
+                batch, held = [], 0
+                read.cache_clear()
+        yield batch
+
+
+def _screen(loaded: Sequence[_Loaded], models: Models) -> list[Fit | None]:
+    return [fit_by_letters(left, right, proposal.at, RowMatcher(models)) for proposal, left, right in loaded]

@@ -1,0 +1,54 @@
+"""The two protocols that a new kind of source implements. `lake.file_source` does so for files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+import pyarrow as pa
+
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.tables import Column, Repair, Table
+
+
+class Reader(Protocol):
+    """One open table. Any member may raise UnreadableTable."""
+
+    @property
+    def columns(self) -> Sequence[Column]: ...
+
+    def batches(self, names: Sequence[str], *, encoded: bool = False) -> Iterator[pa.RecordBatch]:
+        """These columns, in this order. With `encoded`, text may come as dictionaries."""
+
+    @property
+    def share(self) -> float:
+        """The share of the table that `batches` gives."""
+
+    @property
+    def relation(self) -> str:
+        """What follows FROM in DuckDB, for the whole table."""
+
+    @property
+    def repair(self) -> Repair | None: ...
+
+    @property
+    def notes(self) -> Sequence[str]: ...
+
+
+class Source(Protocol):
+    """A place that holds tables. It is pickled for worker processes."""
+
+    def table_at(self, location: str) -> Table: ...
+
+    def open(self, table: Table, most_bytes: int | None = None) -> Reader:
+        """A table that costs more than `most_bytes` is sampled."""
+
+    def cost(self, table: Table) -> int:
+        """The bytes that reading the table takes."""
+
+    def is_gone(self, uri: str) -> bool:
+        """Whether the source says that the table is no more. One that does not answer says no such thing."""
+
+    def can_query(self, profile: TableProfile) -> bool:
+        """Whether the `relation` of this profile of an unchanged table still runs."""
+
+    def release_others(self, tables: Iterable[Table]) -> None:
+        """Remove whatever is kept for the relations of all but these tables."""

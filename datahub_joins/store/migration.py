@@ -1,0 +1,34 @@
+"""Bring a store of format 1 to format 2. Profiles, samples, joins, decisions and the secret all stay."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import msgspec
+
+from datahub_joins.records.profiles import TableProfile, spec_of
+from datahub_joins.records.specs import Key
+
+_OLD_CACHES = ("measurements", "ranking", "vectors", "cell-vectors", "fuzzy", "catalog")
+
+
+def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
+    profiles = {}
+    for name, blob in db.execute("SELECT name, profile FROM profiles").fetchall():
+        profile = msgspec.msgpack.decode(blob)
+        for column in profile["columns"]:
+            column["words"] = facts = column.pop("local")
+            if facts and facts["low"] is not None:
+                column["range"] = facts
+        profiles[name] = msgspec.convert(profile, TableProfile)
+        db.execute("UPDATE profiles SET profile = ? WHERE name = ?", (msgspec.msgpack.encode(profiles[name]), name))
+    for id_, blob in db.execute("SELECT id, record FROM joins").fetchall():
+        join = msgspec.msgpack.decode(blob)
+        left, right = (msgspec.convert(join[side], Key) for side in ("left", "right"))
+        # A recipe's store may hold joins of tables that it knew from the catalog alone.
+        tables = profiles.get(left.table), profiles.get(right.table)
+        join["spec"] = spec_of(tables, (left, right), canonical=join["matching"] != "exact", via=join["crosswalk"])
+        db.execute("UPDATE joins SET record = ? WHERE id = ?", (msgspec.msgpack.encode(join), id_))
+    db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in _OLD_CACHES])
+    shutil.rmtree(folder / "counts", ignore_errors=True)
+    (folder / "cell-index-1.arrow").unlink(missing_ok=True)
