@@ -89,6 +89,15 @@ def _definitions() -> dict[str, Aspects]:
     }
 
 
+def holders(catalog: Catalog) -> set[str]:
+    """The tables and columns that have one of our properties, as far as search has caught up."""
+    return {
+        holder
+        for urn in catalog.read(PROPERTIES, ["propertyDefinition"])
+        for holder in catalog.search_holders(urn, "schemaField" if urn == COLUMN_PROPERTY else "dataset")
+    }
+
+
 def missing_definitions(catalog: Catalog, *, column_labels: bool, jobs: bool) -> list[Write]:
     """Create-only writes, so that an admin's changes to a name or a setting stay."""
     unneeded = {urn for urn, needed in ((COLUMN_PROPERTY, column_labels), (FLOW_URN, jobs)) if not needed}

@@ -1,20 +1,48 @@
 """A join's own entities: its page, its query, and in direct lineage its job."""
 
 import re
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Container, Iterable, Mapping
 
 from datahub.emitter.mce_builder import make_schema_field_urn
 
 from datahub_joins.catalog import wording
-from datahub_joins.catalog.definitions import FLOW_URN, PLATFORM_URN
+from datahub_joins.catalog.definitions import FLOW_URN, PLATFORM, PLATFORM_URN
 from datahub_joins.catalog.fields import Fields, schema
-from datahub_joins.catalog.records import DecisionRecord, JoinRecord
+from datahub_joins.catalog.records import DecisionRecord, JoinRecord, join_record_urn
 from datahub_joins.catalog.server import Catalog
-from datahub_joins.catalog.writes import Aspects, Write, is_removed, soft_delete, upserts
+from datahub_joins.catalog.writes import Aspects, Write, entity_type, is_removed, upserts
 from datahub_joins.records.joins import percent
 
+_QUERY_PREFIX = "urn:li:query:datahub-joins-"
+_PAGE = re.compile(rf"urn:li:dataset:\({PLATFORM_URN},([0-9a-f]{{20}}),\w+\)")
+# DataHub soft-deletes a query whose date is 180 days old, and a time filter on lineage hides old edges.
+_REFRESH_SECONDS = 30 * 24 * 3600
+_ACTOR = "urn:li:corpuser:__datahub_system"
 _LIVE = {"status": {"removed": False}, "dataPlatformInstance": {"platform": PLATFORM_URN}}
 _NO_LINEAGE: dict = {"upstreams": [], "fineGrainedLineages": []}
+_RETRACTED = "Retracted join"
+_NO_TEXT = {"name": _RETRACTED, "description": ""}
+_NO_STAMP = {"time": 0, "actor": _ACTOR}
+# By entity type, what replaces each aspect that names tables or columns. A soft-deleted entity stays readable.
+_BLANK: dict[str, Aspects] = {
+    "dataset": {
+        "datasetProperties": _NO_TEXT | {"customProperties": {}},
+        "viewProperties": {"materialized": False, "viewLogic": "", "viewLanguage": "SQL"},
+        "schemaMetadata": schema(_RETRACTED, PLATFORM_URN, []),
+        "upstreamLineage": _NO_LINEAGE,
+    },
+    "query": {
+        "queryProperties": _NO_TEXT
+        | {"statement": {"value": "", "language": "SQL"}, "source": "SYSTEM"}
+        | {"created": _NO_STAMP, "lastModified": _NO_STAMP},
+        "querySubjects": {"subjects": []},
+    },
+    "dataJob": {
+        "dataJobInfo": _NO_TEXT | {"type": {"string": "JOIN"}, "flowUrn": FLOW_URN, "customProperties": {}},
+        "dataJobInputOutput": {"inputDatasets": [], "outputDatasets": [], "fineGrainedLineages": []},
+    },
+}
 
 
 def page_urn(join: JoinRecord | DecisionRecord) -> str:
@@ -28,7 +56,27 @@ def _page_urn(id_: str, tables: Iterable[str]) -> str:
 
 def satellite_urns(id_: str) -> tuple[str, str]:
     """A join's query and job."""
-    return f"urn:li:query:datahub-joins-{id_}", f"urn:li:dataJob:({FLOW_URN},{id_})"
+    return f"{_QUERY_PREFIX}{id_}", f"urn:li:dataJob:({FLOW_URN},{id_})"
+
+
+def entity_urns(join: JoinRecord) -> tuple[str, ...]:
+    return page_urn(join), *satellite_urns(join.id)
+
+
+def drawn_urns(join: JoinRecord) -> tuple[str, ...]:
+    """The entities that the join's lineage mode shows."""
+    page, query, job = entity_urns(join)
+    if join.display.lineage == "join":
+        return page, query
+    return (page, job) if join.display.lineage == "direct" and len(join.tables) == 2 else (page,)
+
+
+def is_ours(urn: str) -> bool:
+    """Whether this is a join's page, query or job, or a column of a page."""
+    page = f"urn:li:dataset:({PLATFORM_URN},"
+    return urn.startswith(
+        (page, f"urn:li:schemaField:({page}", _QUERY_PREFIX, f"urn:li:dataJob:({FLOW_URN},")
+    )
 
 
 def page_writes(
@@ -36,8 +84,10 @@ def page_writes(
 ) -> dict[str, list[Write]]:
     """By join id, the writes that give the drawn joins their entities and take them from the hidden."""
     wanted = {join.id: _entities(join, fields) for join in drawn}
-    wanted |= {join.id: {urn: {} for urn in (*satellite_urns(join.id), page_urn(join))} for join in hidden}
-    there = catalog.read(urn for entities in wanted.values() for urn in entities)
+    wanted |= {join.id: {urn: {} for urn in entity_urns(join)} for join in hidden}
+    there = _read(
+        catalog, {urn: aspects for entities in wanted.values() for urn, aspects in entities.items()}
+    )
     return {
         id_: [
             write for urn, aspects in entities.items() for write in _writes(urn, aspects, there.get(urn, {}))
@@ -48,18 +98,56 @@ def page_writes(
 
 def remove_pages(catalog: Catalog, joins: Mapping[str, Iterable[str]]) -> list[Write]:
     """For joins that have no record, each given by its id with its tables."""
-    urns = (urn for id_, tables in joins.items() for urn in (*satellite_urns(id_), _page_urn(id_, tables)))
-    return [
-        write for urn, there in catalog.read(urns, ["status"]).items() for write in _writes(urn, {}, there)
-    ]
+    return _removals(catalog, {_page_urn(id_, tables): id_ for id_, tables in joins.items()})
+
+
+def remove_strays(catalog: Catalog, known: Container[str], rejected: Iterable[DecisionRecord]) -> list[Write]:
+    """Take down the entities of rejected joins and of joins without a record, bar those with a known id.
+
+    A write that waited in the server's queue can leave them live, and version 0.1.0 left their names in them.
+    """
+    matches = filter(None, map(_PAGE.fullmatch, catalog.search_datasets(platform=PLATFORM)))
+    found = {match[0]: match[1] for match in matches if match[1] not in known}
+    # Another publisher may have added the join since this run read the records.
+    records = catalog.read(map(join_record_urn, found.values()), ["platformResourceInfo", "status"])
+    recorded = {urn for urn, aspects in records.items() if not is_removed(aspects)}
+    strays = {page: id_ for page, id_ in found.items() if join_record_urn(id_) not in recorded}
+    return _removals(catalog, strays | {page_urn(d): d.id for d in rejected if d.id not in known})
+
+
+def _removals(catalog: Catalog, ids: Mapping[str, str]) -> list[Write]:
+    """For these pages, each given with its join's id, and for their queries and jobs."""
+    there = _read(catalog, {urn: {} for page, id_ in ids.items() for urn in (*satellite_urns(id_), page)})
+    return [write for urn, aspects in there.items() for write in _writes(urn, {}, aspects)]
+
+
+def _read(catalog: Catalog, wanted: Mapping[str, Aspects]) -> dict[str, Aspects]:
+    return catalog.read_each({urn: ["status", *_BLANK[entity_type(urn)], *wanted[urn]] for urn in wanted})
 
 
 def _writes(urn: str, wanted: Aspects, there: Aspects) -> list[Write]:
-    if not wanted:
-        return [soft_delete(urn)] if there and not is_removed(there) else []
-    if "upstreamLineage" in there:
-        wanted = {"upstreamLineage": _NO_LINEAGE} | wanted
-    return upserts(urn, wanted, there)
+    if not there:
+        return upserts(urn, wanted, there)
+    blanks = {name: blank for name, blank in _BLANK[entity_type(urn)].items() if name in there}
+    return upserts(urn, blanks | (wanted or {"status": {"removed": True}}), there)
+
+
+def column_pairs(join: JoinRecord, fields: Mapping[str, Fields]) -> list[tuple[str, str]]:
+    """The URNs of each child column and its parent."""
+    return [
+        (fields[join.left.table].urn(left), fields[join.right.table].urn(right))
+        for left, right in zip(join.left.columns, join.right.columns, strict=True)
+    ]
+
+
+def _stamp(seconds: float) -> dict:
+    return {"time": int(seconds * 1000), "actor": _ACTOR}
+
+
+def _refreshed(join: JoinRecord) -> dict:
+    """A date that moves on in steps from the join's publishing, so that few runs have to write it."""
+    steps = max(0, (time.time() - join.published_at) // _REFRESH_SECONDS)
+    return _stamp(join.published_at + steps * _REFRESH_SECONDS)
 
 
 def _column_names(join: JoinRecord) -> list[str]:
@@ -73,12 +161,8 @@ def _column_names(join: JoinRecord) -> list[str]:
 
 def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspects]:
     """The aspects of each entity; none for an entity that this join's lineage mode leaves out."""
-    page, (query, job) = page_urn(join), satellite_urns(join.id)
-    title, names = wording.title(join), _column_names(join)
-    pairs = [
-        (fields[join.left.table].urn(left), fields[join.right.table].urn(right))
-        for left, right in zip(join.left.columns, join.right.columns, strict=True)
-    ]
+    page, query, job = entity_urns(join)
+    title, names, pairs = wording.title(join), _column_names(join), column_pairs(join, fields)
     match = f"{'' if join.measured else '~'}{percent(join.match_rate)} match"
     entities: dict[str, Aspects] = {query: {}, job: {}}
     entities[page] = _LIVE | {
@@ -94,11 +178,12 @@ def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspec
         ),
         "browsePathsV2": {"path": [{"id": match}]},
     }
-    if join.display.lineage == "join":
+    if query in drawn_urns(join):
         entities[query] = _LIVE | _query(join, pairs)
         entities[page]["upstreamLineage"] = {
             "upstreams": [
-                {"dataset": table, "type": "VIEW", "query": query} for table in sorted(join.tables)
+                {"dataset": table, "type": "VIEW", "query": query, "auditStamp": _refreshed(join)}
+                for table in sorted(join.tables)
             ],
             # One entry with both upstreams, since documentation propagates only over single upstreams.
             "fineGrainedLineages": [
@@ -106,8 +191,8 @@ def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspec
                 for pair, name in zip(pairs, names, strict=True)
             ],
         }
-    elif join.display.lineage == "direct" and len(join.tables) == 2:
-        entities[job] = _LIVE | _job(join, pairs)
+    elif job in drawn_urns(join):
+        entities[job] = _LIVE | _job(join)
     return entities
 
 
@@ -136,7 +221,6 @@ def _column_edge(upstreams: Iterable[str], downstream: str) -> dict:
 
 
 def _query(join: JoinRecord, pairs: list[tuple[str, str]]) -> Aspects:
-    stamp = {"time": int(join.published_at * 1000), "actor": "urn:li:corpuser:__datahub_system"}
     subjects = dict.fromkeys([join.left.table, join.right.table, *(urn for pair in pairs for urn in pair)])
     return {
         "queryProperties": {
@@ -144,14 +228,14 @@ def _query(join: JoinRecord, pairs: list[tuple[str, str]]) -> Aspects:
             "description": "A suggested join, found in the data. Nobody need have run this query.",
             "statement": {"value": wording.statement(join), "language": "SQL"},
             "source": "SYSTEM",
-            "created": stamp,
-            "lastModified": stamp,
+            "created": _stamp(join.published_at),
+            "lastModified": _refreshed(join),
         },
         "querySubjects": {"subjects": [{"entity": urn} for urn in subjects]},
     }
 
 
-def _job(join: JoinRecord, pairs: list[tuple[str, str]]) -> Aspects:
+def _job(join: JoinRecord) -> Aspects:
     return {
         "dataJobInfo": {
             "name": wording.title(join),
@@ -163,6 +247,9 @@ def _job(join: JoinRecord, pairs: list[tuple[str, str]]) -> Aspects:
         "dataJobInputOutput": {
             "inputDatasets": [join.right.table],
             "outputDatasets": [join.left.table],
-            "fineGrainedLineages": [_column_edge([parent], child) for child, parent in pairs],
+            "inputDatasetEdges": [{"destinationUrn": join.right.table, "lastModified": _refreshed(join)}],
+            "outputDatasetEdges": [{"destinationUrn": join.left.table, "lastModified": _refreshed(join)}],
+            # DataHub would copy the columns' descriptions along edges from one column to another.
+            "fineGrainedLineages": [],
         },
     }

@@ -14,7 +14,7 @@ from datahub_joins.catalog.definitions import COLUMN_PROPERTY, missing_definitio
 from datahub_joins.catalog.fields import Fields
 from datahub_joins.catalog.ledger import Ledger
 from datahub_joins.catalog.missing_tables import delete_created
-from datahub_joins.catalog.pages import page_urn, page_writes, satellite_urns
+from datahub_joins.catalog.pages import drawn_urns, entity_urns, page_writes, remove_strays
 from datahub_joins.catalog.records import DecisionRecord, JoinRecord, Record, TableRecord
 from datahub_joins.catalog.server import Catalog
 from datahub_joins.catalog.writes import Write, hard_delete
@@ -41,7 +41,9 @@ class Plan:
     ordered: list[Write] = field(default_factory=list)
     """Stopped after any one of these, the next run can tell from the records what is left to do."""
     rest: list[Write] = field(default_factory=list)
-    """These follow from the records, so they may arrive later and in any order."""
+    """These follow from the records, so a later run restores any that are missing."""
+    drawn: set[str] = field(default_factory=set)
+    """The URNs of the pages, queries and jobs that are shown."""
     added: list[JoinRecord] = field(default_factory=list)
     updated: list[JoinRecord] = field(default_factory=list)
     retracted: list[JoinRecord] = field(default_factory=list)
@@ -53,9 +55,7 @@ class Plan:
     def repairs(self) -> dict[str, list[str]]:
         """By URN, the aspects to write that no added, updated or retracted join accounts for."""
         joins = [*self.added, *self.updated, *self.retracted]
-        explained = {
-            urn for join in joins for urn in (*join.tables, page_urn(join), *satellite_urns(join.id))
-        }
+        explained = {urn for join in joins for urn in (*join.tables, *entity_urns(join))}
         repairs = defaultdict(list)
         for write in self.rest:
             if write.urn not in explained:
@@ -78,6 +78,11 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
     retraction: list[Write] = []
     for table, writes in drawing.writes():
         (retraction if table in urgent else plan.rest).extend(writes)
+    plan.drawn = drawing.entities
+    rejected = (decision for decision in wanted.decisions.values() if decision.verdict == "rejected")
+    known = live.keys() | ledger.joins.keys()
+    planned = {(write.urn, write.aspect) for write in wanted.first}
+    plan.rest += [w for w in remove_strays(catalog, known, rejected) if (w.urn, w.aspect) not in planned]
 
     records: list[Record] = [*wanted.decisions.values(), *changed]
     if drawing.shown:
@@ -94,7 +99,7 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
         *(hard_delete(join.urn) for join in plan.retracted),
         # A table's record says that its joins are settled, so it is written after them.
         *ledger.writes(wanted.tables),
-        *delete_created(catalog, wanted.gone),
+        *delete_created(catalog, wanted.gone, ledger.joins.values()),
         *map(hard_delete, wanted.forgotten),
     ]
     deleted = {write.urn for write in plan.ordered if write.change == "DELETE"}
@@ -142,6 +147,7 @@ class _Drawing:
             if rank < join.display.max_drawn
         }
         self.shown = [join for table in self._tables for join in self._shown_on[table]]
+        self.entities = {urn for join in self.shown if join.id in self._drawn for urn in drawn_urns(join)}
 
     def around(self, tables: Iterable[str]) -> set[str]:
         """These tables and their partners."""

@@ -24,4 +24,4 @@ class LakeJoinsReport(SourceReport):
     joins_updated: int = 0
     joins_retracted: int = 0
     writes: int = 0
-    """Those sent to the server directly, and those that pass through the sink."""
+    """A server gets these directly, so the sink's own count leaves them out."""

@@ -1,6 +1,7 @@
 """Taking what we wrote out of a catalog."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from datahub_joins.catalog.definitions import (
     PROPERTIES,
     TAG_MARK,
     TAGS,
+    holders,
 )
 from datahub_joins.catalog.fields import Fields
 from datahub_joins.catalog.ledger import Ledger
@@ -25,9 +27,11 @@ from datahub_joins.catalog.pages import page_urn, satellite_urns
 from datahub_joins.catalog.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.records import JOURNAL_URN, JoinRecord
 from datahub_joins.catalog.server import Catalog
-from datahub_joins.catalog.writes import Write, hard_delete
+from datahub_joins.catalog.writes import Write, entity_type, hard_delete
 from datahub_joins.errors import JoinsError
 from datahub_joins.store import Store
+
+_SEARCH_WAIT_SECONDS = 60
 
 
 def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
@@ -62,26 +66,30 @@ class Removal:
 
     def apply(self, catalog: Catalog) -> None:
         catalog.apply(self.patches)
+        # A column's entity stays even if our patch made it: deleting it would drop everybody's lineage there.
         catalog.delete_emptied_properties(self.holders)
-        # A patch also leaves a column's entity where there was none.
-        columns = catalog.read(urn for urn in self.holders if urn.startswith("urn:li:schemaField:"))
-        bare = [hard_delete(urn) for urn, aspects in columns.items() if aspects.keys() == {"schemaFieldKey"}]
-        catalog.apply([*bare, *self.deletions])
+        catalog.apply(self.deletions)
 
 
-def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
+def retract_all(catalog: Catalog) -> Removal:
     ledger = Ledger(catalog)
     joins = ledger.joins.values()
-    tables = {record.table for record in ledger.tables()}.union(*(join.tables for join in joins))
+    # Search also finds the holders that no record leads to, as when a queued write outlived a retraction.
+    found = holders(catalog)
+    tables = {urn for urn in found if entity_type(urn) == "dataset"}.union(
+        (record.table for record in ledger.tables()),
+        (key.table for decision in ledger.decisions.values() for key in (decision.left, decision.right)),
+        *(join.tables for join in joins),
+    )
     there = catalog.tables(tables)
     if catalog.read([COLUMN_PROPERTY], ["propertyDefinition"]):
         fields = {urn: Fields(urn, aspects) for urn, aspects in there.items()}
         columns = [fields[join.left.table].urn(column) for join in joins for column in join.left.columns]
         columns += [urn for table in fields.values() for urn in table.urns()]
-        there |= catalog.read(columns, ["structuredProperties"])
-    created = delete_created(catalog, tables)
-    holders = sorted(there.keys() - {write.urn for write in created})
-    patches = [write for urn in holders for write in properties.patch(urn, {}, there[urn])]
+        there |= catalog.read([*columns, *found - tables], ["structuredProperties"])
+    created = delete_created(catalog, tables, joins)
+    staying = sorted(there.keys() - {write.urn for write in created})
+    patches = [write for urn in staying for write in properties.patch(urn, {}, there[urn])]
 
     pages = {
         *catalog.search_datasets(platform=PLATFORM),
@@ -97,10 +105,27 @@ def retract_all(catalog: Catalog, *, purge: bool) -> Removal:
         if TAG_MARK in aspects["tagProperties"].get("description", "")
     ]
     records = sorted((ledger.urns | catalog.search_records(removed_too=True)) - {JOURNAL_URN})
-    entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN, *(PROPERTIES if purge else ())]
+    entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN]
     existing = catalog.existing(entities)
     deletions = [*created, *(hard_delete(urn) for urn in entities if urn in existing)]
-    return Removal(holders, patches, deletions, list(joins))
+    return Removal(staying, patches, deletions, list(joins))
+
+
+def purge_definitions(catalog: Catalog) -> None:
+    """Delete our properties' definitions, once search shows that nothing holds them.
+
+    The server patches each holder that search still shows, which would bring a deleted table back.
+    """
+    deadline = time.monotonic() + _SEARCH_WAIT_SECONDS
+    while shown := holders(catalog):
+        if time.monotonic() > deadline:
+            raise JoinsError(
+                f"DataHub's search still shows our properties on {len(shown):,} tables and columns, such as "
+                f"{min(shown)}, so their definitions stay. All else is removed. Run `retract --purge` again "
+                "once search has caught up."
+            )
+        time.sleep(1)
+    catalog.apply([hard_delete(urn) for urn in sorted(catalog.existing(PROPERTIES))])
 
 
 def published_crosswalks(joins: Iterable[JoinRecord]) -> dict[str, set[str]]:

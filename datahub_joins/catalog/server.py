@@ -1,64 +1,31 @@
-"""Reading from and writing to a DataHub server, through the SDK's REST client."""
+"""Reading from and writing to a DataHub server."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import groupby
-from typing import TypeVar
+from typing import Any
 from urllib.parse import quote
 
-import requests
 from datahub.cli.config_utils import MissingConfigError, load_client_config
-from datahub.configuration.common import ConfigurationError, GraphError, OperationalError
 from datahub.emitter.rest_emitter import EmitMode
 from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.filters import RemovedStatusFilter
 from datahub.metadata.schema_classes import KEY_ASPECTS
 
+from datahub_joins.catalog.connection import Connection, Forbidden
 from datahub_joins.catalog.records import RESOURCE_TYPE, record_kind
-from datahub_joins.catalog.writes import Aspects, Proposal, Write, entity_type, is_removed
+from datahub_joins.catalog.writes import Aspects, Proposal, Write, entity_type, is_removed, is_stored
 from datahub_joins.errors import JoinsError
 
 COMMAND_RUN = "datahub-joins"
 """The run id on what the commands write."""
-_READ_BATCH = 100
+_BATCH = 100
 _PAGE_SIZE = 1000
-_REQUESTS_AT_ONCE = 8
 _TABLE_ASPECTS = ("status", "datasetProperties", "schemaMetadata", "structuredProperties")
-
-Item = TypeVar("Item")
-Reply = TypeVar("Reply")
 
 
 class NoServer(JoinsError):
     """No server is configured."""
-
-
-@contextmanager
-def _talking() -> Iterator[None]:
-    try:
-        yield
-    except OperationalError as error:
-        raise JoinsError(
-            f"DataHub refused a request: {error.info.get('message') or error.__cause__}"
-        ) from None
-    except (ConfigurationError, GraphError, requests.RequestException) as error:
-        raise JoinsError(f"A request to DataHub failed: {error}") from None
-
-
-def _at_once(request: Callable[[Item], Reply], items: Iterable[Item]) -> Iterator[Reply]:
-    """The replies in order. After a failure, the requests that have not started are dropped."""
-    with _talking(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        yield from pool.map(request, items)
-
-
-def _stage(write: Write) -> tuple[str, ...]:
-    """Neighbouring writes of one stage go together."""
-    kind = entity_type(write.urn)
-    if write.change == "DELETE":
-        return "delete", kind, record_kind(write.urn)
-    # The server validates a whole batch before it stores any of it, so definitions go in their own.
-    return ("define" if kind == "structuredProperty" else "write",)
 
 
 def find_server() -> DataHubGraph:
@@ -69,57 +36,95 @@ def find_server() -> DataHubGraph:
         raise NoServer(
             "DataHub was not found. Set DATAHUB_GMS_URL and DATAHUB_GMS_TOKEN, or run `datahub init`."
         ) from None
-    with _talking():
-        graph = DataHubGraph(config)
-        graph.test_connection()
-    return graph
+    connection = Connection(DataHubGraph(config))
+    with connection.talking():
+        connection.graph.test_connection()
+    return connection.graph
+
+
+def _stage(write: Write) -> tuple[str, ...]:
+    """Neighbouring writes of one stage may be stored in any order."""
+    kind = entity_type(write.urn)
+    if write.change == "DELETE":
+        return "delete", kind, record_kind(write.urn)
+    # The server validates a whole batch before it stores any of it, so definitions go in their own.
+    return ("define",) if kind == "structuredProperty" else ("write", record_kind(write.urn))
+
+
+def _batches(writes: Iterable[Write]) -> list[list[Write]]:
+    """An entity's writes stay together and in order, so that no two requests compete for it."""
+    by_urn = defaultdict(list)
+    for write in writes:
+        by_urn[write.urn].append(write)
+    batches: list[list[Write]] = []
+    for group in by_urn.values():
+        if not batches or len(batches[-1]) >= _BATCH:
+            batches.append([])
+        batches[-1] += group
+    return batches
+
+
+def _path(urn: str) -> str:
+    return f"{entity_type(urn).lower()}/{quote(urn, safe='')}"
 
 
 class Catalog:
     """A server as one run sees it. Without a server it reads as empty."""
 
     def __init__(self, graph: DataHubGraph | None) -> None:
-        self._graph = graph
+        self._connection = Connection(graph) if graph else None
         self._tables: dict[str, Aspects] = {}
 
     @property
     def online(self) -> bool:
-        return self._graph is not None
+        return self._connection is not None
+
+    @property
+    def _server(self) -> Connection:
+        assert self._connection is not None
+        return self._connection
 
     @property
     def graph(self) -> DataHubGraph:
-        assert self._graph is not None
-        return self._graph
-
-    def _entities_url(self, kind: str) -> str:
-        return f"{self.graph.config.server.rstrip('/')}/openapi/v3/entity/{kind.lower()}"
+        return self._server.graph
 
     def read(self, urns: Iterable[str], aspects: Iterable[str] = ()) -> dict[str, Aspects]:
-        """The named aspects, or all, of the entities that have any. Unlike search, this never lags."""
+        """The named aspects of the entities that have any. Unlike search, this never lags.
+
+        With none named it reads all, which costs the server a search for each of a dataset's time series.
+        """
+        names = tuple(aspects)
+        return self.read_each(dict.fromkeys(urns, names))
+
+    def read_each(self, wanted: dict[str, Sequence[str]]) -> dict[str, Aspects]:
+        """As `read`, with the aspects named for each entity."""
         if not self.online:
             return {}
-        asked: Aspects = {name: {} for name in aspects}
         batches = []
-        for _, group in groupby(sorted(set(urns)), entity_type):
-            requested = [{"urn": urn, **asked} for urn in group]
-            batches += [requested[at : at + _READ_BATCH] for at in range(0, len(requested), _READ_BATCH)]
+        for _, group in groupby(sorted(wanted), entity_type):
+            requested = [{"urn": urn, **{name: {} for name in wanted[urn]}} for urn in group]
+            batches += [requested[at : at + _BATCH] for at in range(0, len(requested), _BATCH)]
         found = {}
-        for entities in _at_once(self._batch_get, batches):
+        for entities in self._server.at_once(self._batch_get, batches):
             for entity in entities:
                 urn = entity.pop("urn")
                 if entity:
                     found[urn] = {name: aspect["value"] for name, aspect in entity.items()}
         return found
 
-    def _batch_get(self, batch: list[Aspects]) -> Iterable[Aspects]:
-        # The SDK's get_entities would turn each aspect into Avro classes, and drop those it cannot.
-        url = f"{self._entities_url(entity_type(batch[0]['urn']))}/batchGet"
-        return self.graph._send_restli_request("POST", url, json=batch)
+    def _batch_get(self, batch: list[Aspects], **parameters: str) -> list[Aspects]:
+        path = f"entity/{entity_type(batch[0]['urn']).lower()}/batchGet"
+        return self._server.request("POST", path, json=batch, params=parameters).json()
+
+    def versioned(self, urn: str, name: str) -> tuple[Any, str | None]:
+        """An aspect as it is now, and the version that a conditional write must name."""
+        entities = self._batch_get([{"urn": urn, name: {}}], systemMetadata="true")
+        aspect = entities[0].get(name, {}) if entities else {}
+        return aspect.get("value"), aspect.get("systemMetadata", {}).get("version")
 
     def existing(self, urns: Iterable[str]) -> set[str]:
         """Soft-deleted ones too."""
-        groups = groupby(sorted(urns), entity_type)
-        return {urn for kind, group in groups for urn in self.read(group, [KEY_ASPECTS[kind].ASPECT_NAME])}
+        return set(self.read_each({urn: [KEY_ASPECTS[entity_type(urn)].ASPECT_NAME] for urn in urns}))
 
     def tables(self, urns: Iterable[str]) -> dict[str, Aspects]:
         """What we need of each table, read once a run; empty for one that is not there."""
@@ -129,8 +134,8 @@ class Catalog:
         return {urn: self._tables[urn] for urn in wanted}
 
     def assume(self, urn: str, aspects: Aspects) -> None:
-        """Count on aspects that this run is about to create."""
-        self._tables[urn] = aspects | self.tables([urn])[urn]
+        """Count on aspects that this run is about to write."""
+        self._tables[urn] = self.tables([urn])[urn] | aspects
 
     def known(self, urns: Iterable[str]) -> set[str]:
         """The tables that have a page to put a suggestion on. Without a server we cannot tell, so all."""
@@ -141,9 +146,23 @@ class Catalog:
             or (aspects.keys() & {"datasetProperties", "schemaMetadata"} and not is_removed(aspects))
         }
 
+    def with_edges(self, urns: Iterable[str], direction: str, counts: Callable[[str, str], bool]) -> set[str]:
+        """Those with an INCOMING or OUTGOING edge that counts, given its source and destination."""
+        parameters = {"direction": direction, "count": _PAGE_SIZE, "includeSoftDelete": "true"}
+
+        def has_one(urn: str) -> bool:
+            edges = self._server.scroll(f"relationship/{_path(urn)}", "results", parameters)
+            try:
+                return any(counts(edge["source"]["urn"], edge["destination"]["urn"]) for edge in edges)
+            except Forbidden:  # An edge leads to an entity that this token may not see.
+                return True
+
+        asked = sorted(urns)
+        found = self._server.at_once(has_one, asked) if asked else []
+        return {urn for urn, has in zip(asked, found, strict=True) if has}
+
     def search_records(self, *, removed_too: bool = False) -> set[str]:
         """The URNs of our records, as far as search has caught up."""
-        found: set[str] = set()
         parameters = {
             "query": f'resourceType:"{RESOURCE_TYPE}"',
             "aspects": "platformResourceKey",
@@ -151,40 +170,59 @@ class Catalog:
             "skipCache": "true",
             "includeSoftDelete": str(removed_too).lower(),
         }
-        while self.online:
-            with _talking():
-                page = self.graph._get_generic(self._entities_url("platformResource"), parameters)
-            found.update(entity["urn"] for entity in page.get("entities", ()))
-            if not page.get("scrollId"):
-                break
-            parameters["scrollId"] = page["scrollId"]
-        return found
+        found = self._server.scroll("entity/platformresource", "entities", parameters) if self.online else ()
+        return {entity["urn"] for entity in found}
 
     def search_datasets(self, *, platform: str | None = None, query: str | None = None) -> Iterator[str]:
         """Soft-deleted ones too."""
-        with _talking():
-            yield from self.graph.get_urns_by_filter(
-                entity_types=["dataset"],
-                platform=platform,
-                query=query,
-                status=RemovedStatusFilter.ALL,
-                batch_size=_PAGE_SIZE,
-                skip_cache=True,
-            )
+        return self._search("dataset", platform=platform, query=query)
+
+    def search_holders(self, property_: str, kind: str) -> Iterator[str]:
+        """The entities of this type that search shows with a value of the structured property."""
+        field = f"structuredProperties.{property_.rpartition(':')[2]}"
+        return self._search(kind, extraFilters=[{"field": field, "condition": "EXISTS", "values": []}])
+
+    def _search(self, kind: str, **filters: Any) -> Iterator[str]:
+        if self.online:
+            with self._server.talking():
+                yield from self.graph.get_urns_by_filter(
+                    entity_types=[kind],
+                    status=RemovedStatusFilter.ALL,
+                    batch_size=_PAGE_SIZE,
+                    skip_cache=True,
+                    **filters,
+                )
 
     def ask(self, query: str, **variables: object) -> dict:
-        with _talking():
+        with self._server.talking():
             return self.graph.execute_graphql(query, variables)
 
     def apply(self, writes: Sequence[Write], run_id: str = COMMAND_RUN) -> None:
-        """Send the writes in order, each stage stored before the next starts."""
+        """Send the writes past the server's queue, each stage stored and checked before the next starts."""
         for stage, group in groupby(writes, _stage):
             if stage[0] == "delete":  # The SDK has no batch of hard deletes.
-                list(_at_once(self.graph.hard_delete_entity, (write.urn for write in group)))
-                continue
-            with _talking():
-                # Never over OpenAPI, where the SDK would turn a create-only write into an upsert.
-                self.graph._emit_restli_mcps([Proposal(w, run_id) for w in group], EmitMode.SYNC_PRIMARY)
+                self._server.at_once(self.graph.hard_delete_entity, (write.urn for write in group))
+            # A write also goes missing when another publisher's overtakes it, so it gets a second chance.
+            elif (missing := self._send(list(group), run_id)) and (dropped := self._send(missing, run_id)):
+                raise JoinsError(
+                    f"DataHub accepted {len(dropped):,} of our writes and did not store them, such as "
+                    f"{dropped[0].aspect} of {dropped[0].urn}. The server's log gives the reason, under "
+                    "'Invalid proposal'."
+                )
+
+    def _send(self, writes: Sequence[Write], run_id: str) -> list[Write]:
+        """Returns the writes that were not stored: the server drops an invalid one, and answers 200."""
+
+        def emit(batch: list[Write]) -> None:
+            self.graph.emit_mcps([Proposal(write, run_id) for write in batch], EmitMode.SYNC_PRIMARY)
+
+        self._server.at_once(emit, _batches(writes))
+        last = {(write.urn, write.aspect): write for write in writes}
+        written: dict[str, Any] = defaultdict(list)
+        for urn, aspect in last:
+            written[urn].append(aspect)
+        there = self.read_each(written)
+        return [write for write in last.values() if not is_stored(write, there.get(write.urn, {}))]
 
     def delete_emptied_properties(self, urns: Iterable[str]) -> None:
         """A patch that removes the last property leaves an empty aspect, where there may have been none."""
@@ -195,7 +233,6 @@ class Catalog:
 
         def delete(urn: str) -> None:
             if emptied([urn]):  # Read again, since another writer may have come meanwhile.
-                url = f"{self._entities_url(entity_type(urn))}/{quote(urn, safe='')}/structuredProperties"
-                self.graph._session.delete(url).raise_for_status()
+                self._server.request("DELETE", f"entity/{_path(urn)}/structuredProperties")
 
-        list(_at_once(delete, emptied(urns)))
+        self._server.at_once(delete, emptied(urns))

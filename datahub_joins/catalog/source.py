@@ -28,6 +28,7 @@ from datahub_joins.catalog.report import LakeJoinsReport
 from datahub_joins.catalog.run import Run
 from datahub_joins.catalog.sealing import check_secret
 from datahub_joins.catalog.server import Catalog
+from datahub_joins.catalog.stock_transformers import stock_transformers, transformed
 from datahub_joins.catalog.writes import Proposal, typed
 from datahub_joins.errors import JoinsError
 from datahub_joins.progress import Progress, silent
@@ -65,11 +66,8 @@ class LakeJoinsSource(TestableSource):
         self._resources = ExitStack()
         sink = ctx.pipeline_config.sink if ctx.pipeline_config else None
         self._sink = sink.type if sink else SERVER_SINKS[0] if ctx.pipeline_config else ""
-        transformers = ctx.pipeline_config.transformers or () if ctx.pipeline_config else ()
         # DataHub's own transformers, and its Lite sink, pass over all but the slower, typed proposals.
-        self._typed = self._sink == "datahub-lite" or any(
-            t.type != "polyjoin-embeddings" for t in transformers
-        )
+        self._typed = self._sink == "datahub-lite" or bool(stock_transformers(ctx))
         if self._sink in SERVER_SINKS and not ctx.graph:
             raise JoinsError(
                 f"With the {self._sink} sink, add `datahub_api` to the recipe: we read before we write."
@@ -113,14 +111,18 @@ class LakeJoinsSource(TestableSource):
         )
 
     def publish(self, plan: Plan) -> Iterator[Proposal | MetadataChangeProposalWrapper]:
-        """The proposals for the sink. Sinks keep no order, so what needs one goes to the server first."""
-        writes = plan.writes
+        """Store the plan on the server, or else give the proposals for the sink.
+
+        The sinks for a server leave writes in its queue, where they can fail unseen or undo a later rejection.
+        """
         if self._sink in SERVER_SINKS and not self.ctx.dry_run_mode:
             if self.ctx.preview_mode:
                 raise JoinsError("A part of a run cannot be published. Add --dry-run to --preview.")
-            self.catalog.apply(plan.ordered, self.ctx.run_id)
-            writes = plan.rest
-        for write in writes:
+            writes = transformed(self.ctx, plan.writes, plan.drawn)
+            self.catalog.apply(writes, self.ctx.run_id)
+            self.report.events_produced = self.report.writes = len(writes)
+            return
+        for write in plan.writes:
             proposal = Proposal(write, self.ctx.run_id)
             self.report.events_produced += 1
             yield typed(proposal) if self._typed and write.change != "PATCH" else proposal

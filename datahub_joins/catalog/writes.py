@@ -17,6 +17,8 @@ from datahub.metadata.schema_classes import (
 
 Aspects = dict[str, Any]
 """An entity's aspects by name."""
+# The aspects that we patch, each with the array that a patch addresses and the field that is its key.
+_PATCHED = {"structuredProperties": ("properties", "propertyUrn"), "globalTags": ("tags", "tag")}
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,8 @@ class Write:
     value: Any
     change: Literal["UPSERT", "CREATE", "PATCH", "DELETE"] = "UPSERT"
     """CREATE writes only where the aspect is absent. DELETE removes the whole entity."""
-
-
-def soft_delete(urn: str) -> Write:
-    return Write(urn, "status", {"removed": True})
+    version: str | None = None
+    """If given, the server refuses the write unless the aspect still has this version."""
 
 
 def hard_delete(urn: str) -> Write:
@@ -46,20 +46,38 @@ def entity_type(urn: str) -> str:
 
 
 def upserts(urn: str, wanted: Aspects, there: Aspects) -> list[Write]:
-    return [Write(urn, name, value) for name, value in wanted.items() if not _holds(there.get(name), value)]
+    return [Write(urn, name, value) for name, value in wanted.items() if not holds(there.get(name), value)]
 
 
 def creations(urn: str, wanted: Aspects, there: Aspects) -> list[Write]:
     return [Write(urn, name, value, "CREATE") for name, value in wanted.items() if name not in there]
 
 
-def _holds(stored: Any, wanted: Any) -> bool:
+def holds(stored: Any, wanted: Any) -> bool:
     """Equality that overlooks the fields which a server adds, such as defaults and audit stamps."""
     if isinstance(wanted, dict):
-        return isinstance(stored, dict) and all(_holds(stored.get(k), v) for k, v in wanted.items())
+        return isinstance(stored, dict) and all(holds(stored.get(k), v) for k, v in wanted.items())
     if isinstance(wanted, list):
-        return isinstance(stored, list) and len(stored) == len(wanted) and all(map(_holds, stored, wanted))
+        return isinstance(stored, list) and len(stored) == len(wanted) and all(map(holds, stored, wanted))
     return stored == wanted
+
+
+def is_stored(write: Write, there: Aspects) -> bool:
+    """Whether an entity with these aspects shows the effect of the write."""
+    stored = there.get(write.aspect)
+    if write.change == "UPSERT":
+        return holds(stored, write.value)
+    if write.change != "PATCH" or write.aspect not in _PATCHED or not isinstance(write.value, list):
+        # A create-only write may lose, and a transformer's patch may be of any form.
+        return stored is not None
+    array, key = _PATCHED[write.aspect]
+    items = {f"/{array}/{item[key]}": item for item in (stored or {}).get(array, ())}
+    return all(
+        any(holds(item, operation["value"]) for item in items.values())
+        if operation["op"] == "add"
+        else operation["path"] not in items
+        for operation in write.value
+    )
 
 
 class Proposal(MetadataChangeProposalClass):
@@ -70,20 +88,28 @@ class Proposal(MetadataChangeProposalClass):
 
     def __init__(self, write: Write, run_id: str) -> None:
         content_type = JSON_PATCH_CONTENT_TYPE if write.change == "PATCH" else JSON_CONTENT_TYPE
+        system = SystemMetadataClass(lastObserved=int(time.time() * 1000), runId=run_id)
+        if write.change == "PATCH":
+            # A table counts as synchronised at the newest time of an aspect that has a run id, or had one
+            # at the write before. So a patch has neither run id nor time. The server takes 0 to mean now.
+            system = SystemMetadataClass(lastObserved=1)
+        headers = {"If-Version-Match": write.version} if write.version else None
         super().__init__(
             entityType=entity_type(write.urn),
             entityUrn=write.urn,
             changeType="UPSERT" if write.change == "DELETE" else write.change,
             aspectName=write.aspect,
             aspect=GenericAspectClass(json.dumps(write.value).encode(), content_type),
-            systemMetadata=SystemMetadataClass(lastObserved=int(time.time() * 1000), runId=run_id),
-            headers={"If-None-Match": "*"} if write.change == "CREATE" else None,
+            systemMetadata=system,
+            headers={"If-None-Match": "*"} if write.change == "CREATE" else headers,
         )
 
     def validate(self) -> bool:
         return True
 
     def to_obj(self, tuples: bool = False) -> dict:
+        if tuples:  # The form for Avro, which the Kafka sink sends.
+            return super().to_obj(tuples=True)
         assert self.aspect and self.systemMetadata
         return {
             **{name: value for name, value in self.items() if value is not None},

@@ -17,7 +17,7 @@ def round_trip(folder, server, token, monkeypatch):
     for name, value in {"GMS_URL": server, "GMS_TOKEN": token, "JOINS_SECRET": SECRET}.items():
         monkeypatch.setenv(f"DATAHUB_{name}", value)
     write_shop(folder / "lake")
-    sink = {"type": "datahub-rest", "config": {"server": server, "token": token or None, "mode": "SYNC"}}
+    sink = {"type": "datahub-rest", "config": {"server": server, "token": token or None}}
     orders = dataset(folder / "lake/orders.csv")
 
     def ingest(store):
@@ -49,4 +49,5 @@ def test_a_round_trip_on_a_real_server(tmp_path, monkeypatch):
 
 
 def test_the_same_round_trip_on_the_stand_in(tmp_path, monkeypatch, gms):
+    gms.hold()
     round_trip(tmp_path, gms.url, TOKEN, monkeypatch)

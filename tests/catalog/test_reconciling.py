@@ -158,9 +158,9 @@ def assert_converges(site, step):
     start = site.gms.snapshot()
     site.ingest(store=site.folder / "kept")
     writes, expected = list(site.gms.writes), visible(site)
-    through_sink = [w for w in writes if not isinstance(w, str) and w["entityType"] in ("dataset", "query")]
-    # The sink keeps no order, so any of the last writes may be the ones that are lost.
-    last = max(n for n, write in enumerate(writes) if write not in through_sink) + 1
+    visible_ones = [w for w in writes if not isinstance(w, str) and w["entityType"] in ("dataset", "query")]
+    # Several batches go at once, so any of the last writes may be the ones that are lost.
+    last = max(n for n, write in enumerate(writes) if write not in visible_ones) + 1
     scattered = writes[:last] + random.Random(0).sample(writes[last:], (len(writes) - last) // 2)
     for survivors in [*(writes[:cut] for cut in range(1, min(last + 2, len(writes)), step)), scattered]:
         site.gms.restore(start)

@@ -38,7 +38,6 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_a_join_is_a_page_with_lineage_a_query_and_an_entry_on_both_tables(site):
-    site.sink["config"].pop("mode")  # The sink's default: asynchronous, in batches.
     report = site.ingest()
     assert (report.tables_listed, report.tables_profiled, report.joins_added) == (4, 4, 3)
     join = site.joins()["orders>stores"]
@@ -201,11 +200,12 @@ def test_the_strict_checks_can_fail(fault):
         next_aspect(sound | fault, None)
 
 
-def test_create_only_writes_stay_so_when_the_sink_speaks_openapi(site):
+def test_create_only_writes_stay_so_when_the_client_speaks_openapi(site):
     write_children(site.lake, 1)
-    site.sink["config"]["endpoint"] = "OPENAPI"  # The stand-in has no such writes, so only ours arrive.
-    site.ingest(create_missing_tables=True)
-    assert {w["changeType"] for w in site.gms.writes if w["entityUrn"] == site.urn("log0")} == {"CREATE"}
+    api = {"server": site.gms.url, "token": TOKEN, "openapi_ingestion": True}
+    run_pipeline(site.source(create_missing_tables=True), site.sink, datahub_api=api).raise_from_status()
+    changes = [w["changeType"] for w in site.gms.writes if w["entityUrn"] == site.urn("log0")]
+    assert changes == ["CREATE", "CREATE", "PATCH"]
 
 
 def test_datahubs_own_transformers_and_summary_work_with_our_proposals(site, capsys):

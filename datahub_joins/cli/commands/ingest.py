@@ -20,13 +20,22 @@ def ingest(recipe: Path, dry_run: bool) -> None:
     """
     import logging
 
+    from datahub.ingestion.sink.datahub_rest import DatahubRestSink
+
     from datahub_joins.catalog.recipe import open_pipeline
     from datahub_joins.catalog.source import LakeJoinsSource
 
     # The report holds the same messages, and is printed below.
     logging.getLogger("datahub.ingestion.api.source").addHandler(logging.NullHandler())
+    # The sink warns that its own two defaults disagree, and then does the right thing.
+    logging.getLogger(DatahubRestSink.__module__).addFilter(
+        lambda record: "Overriding GMS emit mode to ASYNC" not in record.getMessage()
+    )
     pipeline = open_pipeline(recipe, dry_run=dry_run)
     source = pipeline.source
+    if isinstance(source, LakeJoinsSource) and isinstance(pipeline.sink, DatahubRestSink):
+        # The sink carries only DataHub's report of the run, which is not worth a long wait for a dead server.
+        pipeline.sink.config.retry_max_times = 1
     with progress_bars() as progress:
         if isinstance(source, LakeJoinsSource):
             source.progress = progress
@@ -36,7 +45,7 @@ def ingest(recipe: Path, dry_run: bool) -> None:
         warn(f"{entry.title}. {entry.message}", *entry.context)
     if pipeline.has_failures():
         causes = [cause for entry in report.failures for cause in entry.context or [entry.message]]
-        raise JoinsError("\n".join([*causes, *map(str, pipeline.sink.get_report().failures)]))
+        raise JoinsError("\n".join(causes or dict.fromkeys(map(str, pipeline.sink.get_report().failures))))
     if isinstance(source, LakeJoinsSource):
         counts = source.report
         click.echo(

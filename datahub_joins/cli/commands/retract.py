@@ -33,7 +33,12 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
       datahub-joins retract --dry-run
       datahub-joins retract --publisher old-recipe
     """
-    from datahub_joins.catalog.retraction import published_crosswalks, retract_all, retract_publisher
+    from datahub_joins.catalog.retraction import (
+        published_crosswalks,
+        purge_definitions,
+        retract_all,
+        retract_publisher,
+    )
     from datahub_joins.catalog.server import Catalog, find_server
     from datahub_joins.catalog.writes import entity_type
 
@@ -45,10 +50,12 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
         click.echo(f"Joins of {publisher} to retract: {len(plan.retracted):,}. Its table records go too.")
         joins = plan.retracted
     else:
-        removal = retract_all(catalog, purge=purge)
+        removal = retract_all(catalog)
         kinds = Counter(entity_type(write.urn) for write in removal.deletions)
         entities = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) or "none"
         click.echo(f"Tables and columns to clear: {len(removal.patches):,}. Entities to delete: {entities}.")
+        if purge:
+            click.echo("The definitions of our properties go too.")
         joins = removal.joins
     crosswalks = published_crosswalks(joins)
     for folder, names in crosswalks.items():
@@ -63,8 +70,10 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
         catalog.apply(plan.writes)
     else:
         removal.apply(catalog)
-    if access:  # Last, so that no join that stays published loses its crosswalk.
+    if access:  # After the joins, so that no join that stays published loses its crosswalk.
         _delete_crosswalks(crosswalks, access)
+    if purge:
+        purge_definitions(catalog)
     click.echo("Done.")
 
 

@@ -1,0 +1,104 @@
+"""Requests to a DataHub server, several at once, and the one message that a failure ends in."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from textwrap import shorten
+from typing import Any, TypeVar, cast
+
+import requests
+from datahub.cli.cli_utils import fixup_gms_url
+from datahub.configuration.common import ConfigurationError, GraphError, OperationalError
+from datahub.ingestion.graph.client import DataHubGraph
+from requests.adapters import HTTPAdapter
+
+from datahub_joins.errors import JoinsError
+
+_REQUESTS_AT_ONCE = 8
+_REASON_LENGTH = 600
+
+Item = TypeVar("Item")
+Reply = TypeVar("Reply")
+
+
+class Forbidden(JoinsError):
+    """The token lacks a privilege."""
+
+
+class Connection:
+    def __init__(self, graph: DataHubGraph) -> None:
+        """Makes a client of our own, with the address and credentials of this one."""
+        self.url = fixup_gms_url(graph.config.server)
+        # Over OpenAPI the SDK would turn a create-only write into an upsert.
+        self.graph = DataHubGraph(graph.config.model_copy(update={"openapi_ingestion": False}))
+        self.graph.session.auth = graph.session.auth
+        # A busy server gets all of the configured retries. One that is silent gets half, since the waits
+        # double each time and a restart would outlast them all.
+        adapter = cast(HTTPAdapter, self.graph.session.get_adapter(self.url))
+        retries = int(adapter.max_retries.total or 0) // 2
+        adapter.max_retries = adapter.max_retries.new(connect=retries, read=retries)
+
+    @contextmanager
+    def talking(self) -> Iterator[None]:
+        """Turns the errors of the SDK and of `requests` into ours."""
+        try:
+            yield
+        except OperationalError as error:
+            raise self._failure(error.__cause__ or error) from None
+        except (ConfigurationError, GraphError, requests.RequestException) as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: BaseException) -> JoinsError:
+        if isinstance(error, requests.HTTPError) and error.response is not None:
+            status, reason = error.response.status_code, shorten(_reason(error.response), _REASON_LENGTH)
+            if status < 500:
+                return (Forbidden if status == 403 else JoinsError)(f"DataHub refused a request: {reason}")
+            trouble = f"answers with status {status} ({reason})"
+        elif isinstance(error, requests.ConnectionError | requests.Timeout):
+            while error.__context__:
+                error = error.__context__
+            trouble = f"does not answer ({error})"
+        else:
+            return JoinsError(f"A request to DataHub failed: {shorten(str(error), _REASON_LENGTH)}")
+        return JoinsError(
+            f"DataHub at {self.url} {trouble}. Once it is back, run this again to complete the work."
+        )
+
+    def request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """A request to the OpenAPI endpoints, whose JSON the SDK would slowly turn into Avro classes."""
+        with self.talking():
+            response = self.graph.session.request(method, f"{self.url}/openapi/v3/{path}", **options)
+            response.raise_for_status()
+            return response
+
+    def scroll(self, path: str, field: str, parameters: dict) -> Iterator[dict]:
+        """The items under this field, in every page of a listing."""
+        while True:
+            page = self.request("GET", path, params=parameters).json()
+            yield from page.get(field, ())
+            if not page.get("scrollId"):
+                return
+            parameters = parameters | {"scrollId": page["scrollId"]}
+
+    def at_once(self, request: Callable[[Item], Reply], items: Iterable[Item]) -> list[Reply]:
+        """The replies in order. After a failure, no more requests start."""
+        failed = threading.Event()
+
+        def attempt(item: Item) -> Any:
+            try:
+                return None if failed.is_set() else request(item)
+            except Exception:
+                failed.set()
+                raise
+
+        with self.talking(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(attempt, items))
+
+
+def _reason(response: requests.Response) -> str:
+    try:
+        body = response.json()
+        return str(body.get("message") or body["error"])
+    except (ValueError, KeyError, AttributeError):
+        return f"{response.status_code} {response.reason}"
