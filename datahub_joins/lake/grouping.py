@@ -249,10 +249,13 @@ def _may_be_parts(series: _Series, folder: str) -> bool:
     """What names alone rule out, so that a folder of ordinary files costs nothing."""
     if series.format == "excel":
         return False
-    if len(series.paths) == 1 and (series.title or not series.name.starts_an_export):
+    name = series.name
+    # One file with a name of its own needs stronger evidence: `agent_007` is no part.
+    plainly_made = not series.title or name.has_hash or "".join(name.numbers).startswith("000")
+    if len(series.paths) == 1 and not (name.starts_an_export and plainly_made):
         return False
     # A file at the lake's root is a table, unless it is named as a part.
-    return bool(folder) or series.name.is_part or (bool(series.title) and all(map(_folder, series.paths)))
+    return bool(folder) or name.is_part or (bool(series.title) and all(map(_folder, series.paths)))
 
 
 def _folder(path: str) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from datahub_joins.lake.formats import split_extension
 
-is_hidden = re.compile(r"(?:^|/)(?:\.|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$").search
+is_hidden = re.compile(r"(?:^|/)(?:\.(?!\.?/)|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$").search
 
 _PARTITION = re.compile(r"(?:^|(?<=/))([^=/]+)=[^/]*/")
 _CODEC = re.compile(r"[.-](?:snappy|gz|gzip|zstd|zst|lz4|lz4raw|zlib|br|brotli|deflate)$", re.IGNORECASE)
@@ -75,7 +75,8 @@ def above_batches(folder: str) -> str:
     while folder:
         above, slash, last = folder[:-1].rpartition("/")
         name = FileName.of(last)
-        if any(name.words) and not name.has_hash and len("".join(name.numbers)) < 6:
+        # With words, a short number may name a tenant or a version: `shop1`, `v2`.
+        if not name.has_hash and len("".join(name.numbers)) < (6 if any(name.words) else 1):
             break
         folder = above + slash
     return folder

@@ -70,10 +70,13 @@ def test_the_parts_of_any_writer_are_one_table(tmp_path, writer, seed):
     assert len(read(find_tables(str(tmp_path)).tables[0]).rows) in (6, 18)
 
 
-@pytest.mark.parametrize("part", ["part.0.parquet", "data_0_0_0.parquet", "000000000000.csv", "000000_0"])
+@pytest.mark.parametrize(
+    "part",
+    ["part.0.parquet", "data_0_0_0.parquet", "000000000000.csv", "000000_0", "unload_0000_part_00.csv"],
+)
 def test_a_single_part_takes_the_name_of_its_folder(tmp_path, part):
-    lay_out(tmp_path, [f"orders/{part}", "ref/2025.csv", "old/top_10.csv"])
-    assert tables(tmp_path) == {"old/top_10": 1, "orders": 1, "ref/2025": 1}
+    lay_out(tmp_path, [f"orders/{part}", "ref/2025.csv", "old/agent_007.csv"])
+    assert tables(tmp_path) == {"old/agent_007": 1, "orders": 1, "ref/2025": 1}
 
 
 @pytest.mark.parametrize(
