@@ -63,7 +63,7 @@ def refuse(status, code):
 @pytest.mark.parametrize("odd", ["raw//b", "/b", "tab\tb", "./b", "raw/../b"])
 def test_an_odd_key_is_read_and_not_taken_for_its_neighbour(s3, root, odd):
     rows = {"b": "1", "raw/b": "2", odd: "3"}
-    objects = {f"{root}/{name}.csv"[1:]: f"id,n\n{n},0\n".encode() for name, n in rows.items()}
+    objects = {f"{root}/{name}.csv"[1:]: f"key_{n},size_{n}\n{n},0\n".encode() for name, n in rows.items()}
     lake = s3.bucket(f"odd{len(root)}-{odd.encode().hex()}", objects) + root
     assert contents(lake, s3.access) == {name: [(n, "0")] for name, n in rows.items()}
     assert read(f"{lake}/{odd}.csv", s3.access).rows == [("3", "0")]
