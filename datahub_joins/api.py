@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from datahub_joins.catalog.review import Verdict
     from datahub_joins.fuzzy.files import Matches
     from datahub_joins.lake import Access
+    from datahub_joins.lake.encodings import Encodings
     from datahub_joins.polyjoin.protocol import Encoder
+    from datahub_joins.records.tables import Listing
     from datahub_joins.report.chains import Chain
     from datahub_joins.report.exports import Format
     from datahub_joins.report.findings import Findings
@@ -54,6 +56,8 @@ class JoinFinder:
     """The folder or URI of retrained models; the store's own by default."""
     storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     """By protocol, such as `s3`. Without them, credentials come from the environment."""
+    encoding: Encodings = None
+    """That of text which is not UTF-8, such as `"cp1250"` or `{"pl/*": "cp1250"}`. By default it is guessed."""
     max_table_bytes: int = TABLE_BYTES
     """A larger table is sampled, and its joins get estimates."""
     max_run_bytes: int | None = None
@@ -65,10 +69,9 @@ class JoinFinder:
 
     def profile(self, lake: Location) -> ProfileRun:
         """Profile new and changed tables, and forget removed ones. An unreadable table is a warning."""
-        from datahub_joins.lake import find_tables
         from datahub_joins.scan.profiling import profile_lake
 
-        listing = find_tables(os.fspath(lake), self._access())
+        listing = self._listing(lake)
         if not listing.tables and not listing.skipped:
             raise JoinsError(f"There is no data file in {lake}, so the store is left as it was.")
         with self._open(create=True) as store:
@@ -81,14 +84,13 @@ class JoinFinder:
 
     def plan(self, lake: Location) -> list[Step]:
         """What `profile` would read of each table. It only lists the lake, and writes nothing."""
-        from datahub_joins.lake import find_tables
         from datahub_joins.scan.planning import plan_reading
 
         stored = {}
         if Store.exists(self.store):
             with self._open() as store:
                 stored = {profile.name: profile for profile in store.profiles()}
-        return plan_reading(find_tables(os.fspath(lake), self._access()), stored, self._resources())
+        return plan_reading(self._listing(lake), stored, self._resources())
 
     def scan(
         self,
@@ -184,7 +186,7 @@ class JoinFinder:
         check_keys(*keys)
         sides = []
         for file, key in zip((left, right), keys, strict=True):
-            sides.append(read_rows(os.fspath(file), key, self._access()))
+            sides.append(read_rows(os.fspath(file), key, self._access(), self.encoding))
             for note in sides[-1].notes:
                 self.warn(f"{file}: {note}")
         with self._encoder(self.models) as encoder:
@@ -258,6 +260,12 @@ class JoinFinder:
         if not store.is_scanned():
             self.warn(NOT_SCANNED)
         return store
+
+    def _listing(self, lake: Location) -> Listing:
+        from datahub_joins.lake import find_tables
+        from datahub_joins.lake.encodings import with_encodings
+
+        return with_encodings(find_tables(os.fspath(lake), self._access()), self.encoding)
 
     def _resources(self) -> Resources:
         return Resources(self.max_table_bytes, self.max_run_bytes, self.scheduler)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import MIN_CONFIDENCE
 
 if TYPE_CHECKING:
@@ -51,6 +52,28 @@ access_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="RECIPE",
     help="Reach the files with this recipe's credentials.  [default: those of the environment]",
+)
+
+
+def _encodings(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not given:
+        return {}
+    from datahub_joins.lake.encodings import encoding_rules
+
+    rules = (rule.rpartition("=") for rule in given)
+    try:
+        return encoding_rules({pattern or "*": name for pattern, _, name in rules})
+    except JoinsError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+encoding_option = click.option(
+    "--encoding",
+    multiple=True,
+    callback=_encodings,
+    metavar="[PATTERN=]NAME",
+    help="The encoding of text that is not UTF-8, for all tables or for some: cp1250, 'pl/*=cp1250'.  "
+    "[default: a guess]",
 )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.fuzzy.rows import Cells, KeySet, RowMatcher
 from datahub_joins.lake import Access, open_table, table_at
+from datahub_joins.lake.encodings import Encodings, with_encoding
 from datahub_joins.lake.text import as_text
 from datahub_joins.profile.tables import profile_tables
 from datahub_joins.profile.values import canonical_columns
@@ -47,15 +48,15 @@ def check_keys(left: Sequence[str], right: Sequence[str]) -> None:
         raise UnpairedKeys("A key names each column once.")
 
 
-def read_rows(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
+def read_rows(uri: str, columns: Sequence[str], access: Access, encoding: Encodings = None) -> KeyedRows:
     try:
-        return _read(uri, columns, access)
+        return _read(uri, columns, access, encoding)
     except UnreadableTable as error:
         raise JoinsError(f"{uri} cannot be read: {error}") from error
 
 
-def _read(uri: str, columns: Sequence[str], access: Access) -> KeyedRows:
-    table = table_at(uri, access)
+def _read(uri: str, columns: Sequence[str], access: Access, encoding: Encodings) -> KeyedRows:
+    table = with_encoding(table_at(uri, access, name=uri), encoding)
     known = [column.name for column in open_table(table, access).columns]
     if unknown := [name for name in columns if name not in known]:
         raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {', '.join(known)}.")

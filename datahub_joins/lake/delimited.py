@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.dialect import Block, closed, find_dialect, parse, whole_rows
+from datahub_joins.lake import limits
+from datahub_joins.lake.blocks import Block, closed, whole_rows
+from datahub_joins.lake.dialect import find_dialect, parse
 from datahub_joins.lake.layout import FOOTER_SAMPLE_ROWS, footer_length
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields
 from datahub_joins.lake.sql import quote_text
@@ -21,6 +23,8 @@ FOOTER_ROWS = "rows of totals or footnotes skipped below the data"
 REPEATED_HEADERS = "repeats of the header skipped"
 _SHORT_ROWS = "rows with too few cells, filled with nulls"
 _LONG_ROWS = "rows with more cells than the header, whose last cells were dropped"
+_STRAY_QUOTES = "rows with a stray quote, kept as text"
+_DOUBTFUL_QUOTES = "quoted cells of several lines that look like rows, each kept as one cell"
 _DUCKDB_LINE_BYTES = 2_000_000
 _FOOTER_BYTES = 8192
 
@@ -89,10 +93,10 @@ class DelimitedPart(Part):
         if not lines or (len(last := self._cells(lines[-1])) == len(self.fields) and all(last)):
             return block
         length = footer_length(list(map(self._cells, lines)))
-        if length and (shorter := closed(data[: -sum(map(len, lines[-length:]))], dialect)):
+        if length and closed(shorter := data[: -sum(map(len, lines[-length:]))], dialect):
             self.notes[FOOTER_ROWS] += length
             self.obstacle = "it has rows below the data"
-            return shorter
+            return block._replace(data=shorter)
         return block
 
     def _cells(self, line: bytes) -> list[str]:
@@ -102,6 +106,7 @@ class DelimitedPart(Part):
         data = block.data
         if not data:
             return Rows(0, [pa.nulls(0, TEXT)] * len(positions))
+        self.notes.update({_STRAY_QUOTES: block.stray, _DOUBTFUL_QUOTES: block.doubtful})
         if not block.standard or b"\0" in data or data.startswith(b"\xef\xbb\xbf"):
             self.obstacle = "its quotes or line ends are irregular"
         if len(data) > _DUCKDB_LINE_BYTES and self._has_long_row(data):
@@ -128,7 +133,9 @@ class DelimitedPart(Part):
 
     def _has_long_row(self, data: bytes) -> bool:
         rows = parse(data.decode(), self._dialect.separator, self._dialect.spaced)
-        return any(len("".join(row).encode()) + 3 * len(row) > _DUCKDB_LINE_BYTES // 2 for row in rows)
+        longest = max((len("".join(row).encode()) + 3 * len(row) for row in rows), default=0)
+        limits.check_record(longest, "split it, or save the table as Parquet")
+        return longest > _DUCKDB_LINE_BYTES // 2
 
     def _repeats_header(self, data: bytes) -> bool:
         return self._header_line is not None and self._header_line + self._dialect.newline in data

@@ -1,22 +1,19 @@
-"""The separator of a delimited file, and whole rows cut from its stream of text."""
+"""The separator of a delimited file, and where its rows of data start."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import limits
 from datahub_joins.lake.layout import SAMPLE_ROWS, Layout, find_layout, is_labels, stands_out
+from datahub_joins.lake.quotes import Quotes
 
-csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+# Rows have a limit of our own, whose error names it. This is the most that the csv module takes everywhere.
+csv.field_size_limit(2**31 - 1)
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _NOT_TABLES = {
@@ -54,7 +51,8 @@ def find_dialect(head: bytes, usual: str) -> Dialect | None:
         if head[:100].lstrip().lower().startswith(start):
             raise UnreadableTable(f"it is {cause}, not a table")
     sample = b"".join(lines).decode()
-    found = [_Trial.of(sample, mark) for mark in dict.fromkeys(usual + ",;\t|") if mark in sample]
+    samples = {mark: _mended(lines, mark) or sample for mark in usual + ",;\t|" if mark in sample}
+    found = [_Trial.of(text, mark) for mark, text in samples.items()]
     trials = [trial for trial in found if trial and trial.is_table()]
     best = max(trials, key=_Trial.score) if len(trials) > 1 else next(iter(trials), None)
     if best is None:
@@ -63,7 +61,7 @@ def find_dialect(head: bytes, usual: str) -> Dialect | None:
             return None
         best = _Trial(usual, False, rows, layout)
     reader = csv.reader(
-        (line.decode().replace("\0", "") for line in lines),
+        io.StringIO(samples.get(best.separator, sample).replace("\0", " "), newline=""),
         delimiter=best.separator,
         skipinitialspace=best.spaced,
     )
@@ -72,6 +70,15 @@ def find_dialect(head: bytes, usual: str) -> Dialect | None:
     last = lines[max(reader.line_num - 1, 0)]
     newline = last[len(last.rstrip(b"\r\n")) :] or b"\n"
     return Dialect(best.separator, best.spaced, newline, best.layout, b"".join(lines[: reader.line_num]))
+
+
+def _mended(lines: list[bytes], separator: str) -> str | None:
+    """The text with its stray quotes escaped, if it has any that would swallow rows."""
+    if not any(line.count(b'"') % 2 for line in lines):
+        return None
+    ((width, _),) = Counter(line.count(separator.encode()) + 1 for line in lines).most_common(1)
+    mended = Quotes(separator, False, width).mend(b"".join(lines), final=True)
+    return (mended.data + mended.rest).decode() if width > 1 else None
 
 
 class _Trial(NamedTuple):
@@ -121,81 +128,3 @@ class _Trial(NamedTuple):
         return even + split + headed + 0.5 * typed - 0.3 * bool(
             self.layout.titles
         ) - 0.2 * stray_quotes, width
-
-
-class Block(NamedTuple):
-    """Whole rows."""
-
-    data: bytes
-    standard: bool
-    """Whether quotes and line ends follow RFC 4180, on which all parsers agree."""
-
-
-def whole_rows(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[Block]:
-    """Cut a stream into blocks that start and end outside quotes. The last block is the last piece's rows."""
-    pending, tried = b"", 0
-    pieces = iter(blocks)
-    piece = next(pieces, b"")
-    for following in pieces:
-        pending, piece = pending + piece, following
-        limits.check_record(len(pending) - 2 * limits.MB, "a quote may be left open")
-        if len(pending) < 2 * tried:  # Checking a huge cell again for every piece would be quadratic.
-            continue
-        for end in _row_ends(pending):
-            if block := closed(pending[:end], dialect):
-                yield block
-                pending, tried = pending[end:], 0
-                break
-        else:
-            tried = len(pending)
-    if (block := closed(pending + piece, dialect)) is None:
-        raise UnreadableTable("a quote is left open, or it is truncated inside a quoted cell")
-    yield block
-
-
-def _row_ends(data: bytes) -> Iterator[int]:
-    """The last line end, then the last one before the quote that it might be inside."""
-    end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-    if not end:
-        return
-    yield end
-    mark, quotes = data[end - 1 : end], 0
-    while start := data.rfind(mark, 0, end - 1) + 1:
-        quotes += data.count(b'"', start, end)
-        end = start
-        if quotes % 2:
-            yield end
-            return
-
-
-def closed(data: bytes, dialect: Dialect) -> Block | None:
-    """The block, unless it ends inside a quoted cell."""
-    if b'"' not in data:
-        if dialect.newline == b"\r\n":
-            return Block(data, data.count(b"\r") == data.count(b"\n") == data.count(b"\r\n"))
-        return Block(data, (b"\r" if dialect.newline == b"\n" else b"\n") not in data)
-    standard, lenient = _grammars(dialect.separator, dialect.newline, dialect.spaced)
-    if _matches(data, standard):
-        return Block(data, True)
-    if b'\\"' in data and _matches(unescaped := data.replace(b'\\"', b'""'), standard):
-        return Block(unescaped, False)  # Spark and MySQL escape a quote with a backslash.
-    return Block(data, False) if _matches(data, lenient) else None
-
-
-@cache
-def _grammars(separator: str, newline: bytes, spaced: bool) -> tuple[str, str]:
-    mark, end = re.escape(separator), newline.decode()
-    padding = " *" if spaced else ""
-    quoted = f'{padding}"(?:[^"]|"")*"'
-    cell = f'(?:{quoted}|[^"{mark}\r\n]*)'
-    rest = f'(?:[^"{mark}\r\n][^{mark}\r\n]*)?'
-    # A stray quote is harmless on one line. Across lines it would swallow the rows between two of them.
-    loose = f'(?:{quoted} *|{padding}"(?:[^"\r\n]|"")*"{rest}|{rest})'
-    return f"^{cell}(?:(?:{mark}|{end}){cell})*$", f"^{loose}(?:[{mark}\r\n]{loose})*$"
-
-
-def _matches(data: bytes, pattern: str) -> bool:
-    # Arrow's RE2 takes linear time and no stack, which Python's re does not.
-    ends = pa.py_buffer(bytes(4) + len(data).to_bytes(4, "little"))
-    value = pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(data)])
-    return pc.match_substring_regex(value, pattern)[0].as_py()

@@ -4,25 +4,24 @@ import bz2
 import codecs
 import contextlib
 import gzip
-import logging
 import lzma
 import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import pyarrow as pa
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
+from datahub_joins.lake.encodings import marked_encoding, unmarked_encoding
 from datahub_joins.lake.stores import Access, is_remote, open_file
 from datahub_joins.records.tables import DataFile
 
 BLOCK_BYTES = limits.MB
 _KEPT_LOCAL_BYTES = 3 * limits.MB
 _KEPT_REMOTE_BYTES = 64 * limits.MB
-
-# Its warning names no file, and the notes count what it warns of.
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+_ZIP_ENCRYPTED = 0x1
 
 _MAGIC = {
     b"\x1f\x8b": "gz",
@@ -32,18 +31,6 @@ _MAGIC = {
     **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
 }
 COMPRESSIONS = {*_MAGIC.values(), "gzip"}
-
-_DOS_AND_EBCDIC = ("037", 273, 424, 437, 500, 720, 737, 775, *range(850, 876), 1006, 1026, 1125, 1140)
-# A few accents in a table of codes are too little to tell one-byte alphabets apart: on such files the
-# detector took Windows-1252 for one of these more than a third of the time.
-_UNLIKELY = [
-    *(f"iso{dash}8859-{number}" for dash in ("", "-") for number in range(1, 17)),
-    *(f"{prefix}{number}" for prefix in ("windows-", "cp") for number in (1250, *range(1253, 1259))),
-    *(f"{prefix}{number}" for prefix in ("cp", "ibm") for number in _DOS_AND_EBCDIC),
-    *(f"mac{dash}{name}" for dash in ("", "-") for name in ("roman", "latin2", "iceland", "turkish")),
-    *(f"mac{dash}{name}" for dash in ("", "-") for name in ("greek", "cyrillic")),
-    *("hp-roman8", "koi8-t", "koi8-u", "koi8-r", "kz1048", "ptcp154", "tis-620", "johab", "utf-7"),
-]
 
 
 class TextFile:
@@ -60,6 +47,7 @@ class TextFile:
         self.encoding = "ascii"
         self.compression: str | None = None
         self._replaced = 0
+        self._guessed = False
         self.marked = False
         """Whether it starts with UTF-8's byte-order mark."""
 
@@ -70,8 +58,9 @@ class TextFile:
 
     @property
     def notes(self) -> dict[str, int]:
+        guess = " (a guess, which --encoding or a recipe's `encoding` overrides)" if self._guessed else ""
         return {
-            f"files decoded as {self.encoding}": int(bool(self.other_encoding)),
+            f"files decoded as {self.encoding}{guess}": int(bool(self.other_encoding)),
             f"characters that are not valid {self.encoding}, replaced": self._replaced,
         }
 
@@ -106,21 +95,25 @@ class TextFile:
 
     def _decoded(self) -> Iterator[bytes]:
         decoder, self._replaced = None, 0
-        for block in self.raw_blocks(BLOCK_BYTES):
+        for number, block in enumerate(self.raw_blocks(BLOCK_BYTES)):
             if decoder is not None:
                 text = decoder.decode(block)
             elif block.isascii():  # ASCII reads the same in every encoding, so it says nothing.
                 yield block
                 continue
             else:
-                text, self.encoding = _decode(block, self._stated)
-                self.marked = block.startswith(codecs.BOM_UTF8)
+                marked = None if number else marked_encoding(block)
+                self.encoding = marked or unmarked_encoding(block, self._stated)
+                self.marked, self._guessed = marked == "utf-8", not (marked or self._stated)
                 decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+                text = decoder.decode(block).removeprefix("\ufeff" if marked else "")
             if "\ufffd" in text:
                 replaced = text.count("\ufffd") - block.count("\ufffd".encode())
                 self._replaced += replaced
                 if replaced > 10 + len(text) // 100:
-                    raise UnreadableTable(f"much of it is not {self.encoding} text; save it as UTF-8")
+                    raise UnreadableTable(
+                        f"much of it is not {self.encoding} text; name its encoding, or save it as UTF-8"
+                    )
             yield text.encode()
         if decoder is not None and decoder.getstate()[0]:
             raise UnreadableTable("it is truncated: it ends in the middle of a character")
@@ -145,28 +138,37 @@ class TextFile:
                         yield block[:end]
                         block = block[end:]
                     yield block
-            except UnreadableTable:
-                raise
-            except Exception:
-                if self.compression is None:
+            except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+                if self.compression is None or getattr(
+                    error, "errno", None
+                ):  # The disk failed, not the file.
                     raise
+                if "too much memory" in str(error):
+                    raise UnreadableTable(
+                        "it is compressed with zstd --long, which is not supported"
+                    ) from None
                 raise UnreadableTable(f"its {self.compression} compression is truncated or damaged") from None
 
 
 def _decompressed(stored: BinaryIO, compression: str | None) -> Any:
     if compression == "zip":
-        archive = zipfile.ZipFile(stored)
-        members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-        if len(members) != 1:
-            raise UnreadableTable(f"it is a zip archive of {len(members)} files, not one text file")
-        return archive.open(members[0])
+        return _only_member(zipfile.ZipFile(stored))
     if compression == "zst":
         return pa.CompressedInputStream(stored, "zstd")
     return {"gz": gzip, "bz2": bz2, "xz": lzma}[compression].open(stored) if compression else stored
 
 
-def _decode(data: bytes, stated: str | None) -> tuple[str, str]:
-    from bs4 import UnicodeDammit
-
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", stated or "utf-8"], exclude_encodings=_UNLIKELY)
-    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
+    members = [
+        each for each in archive.infolist() if not (each.is_dir() or each.filename.startswith("__MACOSX"))
+    ]
+    if "xl/workbook.xml" in archive.namelist():
+        raise UnreadableTable("it is an Excel workbook; give it the extension .xlsx")
+    if len(members) != 1:
+        raise UnreadableTable(f"it is a zip archive of {len(members)} files, not one text file")
+    if members[0].flag_bits & _ZIP_ENCRYPTED:
+        raise UnreadableTable("it is a zip archive with a password")
+    try:
+        return archive.open(members[0])
+    except NotImplementedError:
+        raise UnreadableTable("its zip compression method, such as Deflate64, is not supported") from None

@@ -7,7 +7,7 @@ import click
 
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import models_option
+from datahub_joins.cli.options import encoding_option, models_option
 
 _FORMULA = re.compile(r"(?![-+]?[\d.,]+(e[-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]", re.IGNORECASE)
 
@@ -35,6 +35,7 @@ def _as_text(cell: str) -> str:
     help="Leave out matches that are less sure; 1 keeps equal keys only.  [default: 0.5]",
 )
 @click.option("--no-semantic", is_flag=True, help="Compare spellings only, without the encoder.")
+@encoding_option
 @endpoint_option
 @backbone_option
 @models_option
@@ -46,6 +47,7 @@ def match(
     output: str,
     min_score: float | None,
     no_semantic: bool,
+    encoding: dict[str, str],
     endpoints: tuple[str, ...],
     backbone: str | None,
     models: str | None,
@@ -65,7 +67,12 @@ def match(
     from datahub_joins.fuzzy.files import UnpairedKeys
 
     finder = JoinFinder(
-        semantic=not no_semantic, endpoints=endpoints, backbone=backbone, models=models, warn=warn
+        semantic=not no_semantic,
+        endpoints=endpoints,
+        backbone=backbone,
+        models=models,
+        encoding=encoding,
+        warn=warn,
     )
     try:
         rows = finder.match(left_file, right_file, left_on, right_on, min_score=min_score)

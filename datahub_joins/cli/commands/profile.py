@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from datahub_joins.cli.console import progress_bars, warn
-from datahub_joins.cli.options import format_option, store_option
+from datahub_joins.cli.options import encoding_option, format_option, store_option
 from datahub_joins.cli.output import print_json
 from datahub_joins.cli.resources import print_plan, resource_options
 from datahub_joins.cli.scanning import profile_and_tell, summary_of
@@ -11,11 +11,13 @@ from datahub_joins.cli.scanning import profile_and_tell, summary_of
 
 @click.command()
 @click.argument("lake")
+@encoding_option
 @resource_options
 @store_option
 @format_option
 def profile(
     lake: str,
+    encoding: dict[str, str],
     max_table_bytes: int,
     max_run_bytes: int | None,
     dry_run: bool,
@@ -38,6 +40,7 @@ def profile(
     with progress_bars() as progress:
         finder = JoinFinder(
             store_dir,
+            encoding=encoding,
             max_table_bytes=max_table_bytes,
             max_run_bytes=max_run_bytes,
             scheduler=scheduler,

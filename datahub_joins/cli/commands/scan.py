@@ -6,6 +6,7 @@ from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import (
     crosswalks_option,
+    encoding_option,
     min_confidence_option,
     models_option,
     no_semantic_option,
@@ -23,6 +24,7 @@ _SHOWN = 30
 @no_semantic_option
 @min_confidence_option
 @crosswalks_option
+@encoding_option
 @resource_options
 @endpoint_option
 @backbone_option
@@ -33,6 +35,7 @@ def scan(
     no_semantic: bool,
     min_confidence: float,
     crosswalks: str | None,
+    encoding: dict[str, str],
     max_table_bytes: int,
     max_run_bytes: int | None,
     dry_run: bool,
@@ -60,6 +63,7 @@ def scan(
             endpoints=endpoints,
             backbone=backbone,
             models=models,
+            encoding=encoding,
             max_table_bytes=max_table_bytes,
             max_run_bytes=max_run_bytes,
             scheduler=scheduler,
