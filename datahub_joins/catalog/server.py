@@ -74,6 +74,8 @@ class Catalog:
     def __init__(self, graph: DataHubGraph | None) -> None:
         self._connection = Connection(graph) if graph else None
         self._tables: dict[str, Aspects] = {}
+        self.deleted: set[str] = set()
+        """The URNs that have been hard-deleted so far."""
 
     @property
     def online(self) -> bool:
@@ -201,7 +203,7 @@ class Catalog:
         """Send the writes past the server's queue, each stage stored and checked before the next starts."""
         for stage, group in groupby(writes, _stage):
             if stage[0] == "delete":  # The SDK has no batch of hard deletes.
-                self._server.at_once(self.graph.hard_delete_entity, (write.urn for write in group))
+                self._server.at_once(self._delete, (write.urn for write in group))
             # A write also goes missing when another publisher's overtakes it, so it gets a second chance.
             elif (missing := self._send(list(group), run_id)) and (dropped := self._send(missing, run_id)):
                 raise JoinsError(
@@ -209,6 +211,10 @@ class Catalog:
                     f"{dropped[0].aspect} of {dropped[0].urn}. The server's log gives the reason, under "
                     "'Invalid proposal'."
                 )
+
+    def _delete(self, urn: str) -> None:
+        self.graph.hard_delete_entity(urn)
+        self.deleted.add(urn)
 
     def _send(self, writes: Sequence[Write], run_id: str) -> list[Write]:
         """Returns the writes that were not stored: the server drops an invalid one, and answers 200."""

@@ -13,6 +13,7 @@ from datahub_joins.catalog.records import to_aspect
 from datahub_joins.catalog.sealing import Sealer
 from datahub_joins.fuzzy.vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
+from tests.catalog.strict import Status
 from tests.polyjoin.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
 
@@ -138,6 +139,27 @@ def test_retract_deletes_published_crosswalks_and_no_other_file(towns, sidecars,
     towns.gms.policies.privileges.add("DELETE_ENTITY")
     assert "were not deleted" in towns.command("retract", *arguments)
     assert set(shared.iterdir()) == others
+
+
+def test_a_retract_that_fails_late_leaves_no_crosswalk_without_its_record(towns, sidecars, monkeypatch):
+    shared = towns.folder / "shared"
+    towns.ingest(transformers=embeddings(sidecars[0]), crosswalks=str(shared))
+    last, delete = towns.tables()["towns"].urn, towns.gms.delete
+
+    def refuse_the_last(urn):
+        if urn == last:
+            raise Status(400, "Not now.")
+        return delete(urn)
+
+    monkeypatch.setattr(towns.gms, "delete", refuse_the_last)
+    towns.command("retract", status=1)
+    assert (towns.joins(), list(shared.iterdir())) == ({}, [])
+
+
+def test_a_stock_transformer_that_is_listed_first_reaches_the_pages(towns, sidecars):
+    tagging = {"type": "simple_add_dataset_tags", "config": {"tag_urns": ["urn:li:tag:x"]}}
+    towns.ingest(transformers=[tagging, *embeddings(sidecars[0])])
+    assert [page["globalTags"]["tags"] for page in towns.pages().values()] == [[{"tag": "urn:li:tag:x"}]] * 4
 
 
 def test_retract_leaves_a_stores_own_crosswalks(towns, sidecars):

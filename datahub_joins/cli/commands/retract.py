@@ -66,12 +66,15 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
         return
     if not yes and sys.stdin.isatty():
         click.confirm(f"Remove these from {catalog.graph.config.server}?", abort=True, err=True)
-    if publisher:
-        catalog.apply(plan.writes)
-    else:
-        removal.apply(catalog)
-    if access:  # After the joins, so that no join that stays published loses its crosswalk.
-        _delete_crosswalks(crosswalks, access)
+    try:
+        if publisher:
+            catalog.apply(plan.writes)
+        else:
+            removal.apply(catalog)
+    finally:
+        # A join that is still published needs its crosswalk, and no later run could find that of any other.
+        if access:
+            _delete_crosswalks(published_crosswalks(j for j in joins if j.urn in catalog.deleted), access)
     if purge:
         purge_definitions(catalog)
     click.echo("Done.")
