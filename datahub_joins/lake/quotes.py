@@ -46,6 +46,7 @@ class Quotes:
         """`final` says that no more text follows, and `paired` that each quote is where RFC 4180 allows one."""
         lines = data.splitlines(keepends=True)
         starts = [0, *accumulate(map(len, lines))]
+        closed = data + b'"'
         stray: list[int] = []
         unsure: list[range] = []
         writer_quotes, doubtful, following, end = False, 0, 0, len(lines)
@@ -57,7 +58,7 @@ class Quotes:
                 continue
             row = self._row.match(data, starts[number])
             if row is None:
-                at_end = self._row.match(data[starts[number] :] + b'"') is not None
+                at_end = self._row.match(closed, starts[number]) is not None
                 if not self._is_never_closed(lines, number, at_end, final, writer_quotes):
                     end = number
                     break
