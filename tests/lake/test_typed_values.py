@@ -14,9 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
-from datahub_joins.lake import Access, open_table, table_at
-from datahub_joins.lake.iceberg import iceberg_table
-from datahub_joins.lake.stores import list_files
+from datahub_joins.lake import find_tables, open_table, table_at
 from datahub_joins.lake.text import as_text
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
@@ -181,10 +179,7 @@ def test_iceberg_metadata_that_is_compressed(tmp_path, ending):
     table.delete("id = 1")
     folder = tmp_path / "lake/shop/t"
     for path in sorted(folder.glob("metadata/*.json")):
-        newest = write(
-            path.with_name(path.name.replace(".metadata.json", ending)), gzip.compress(path.read_bytes())
-        )
+        write(path.with_name(path.name.replace(".metadata.json", ending)), gzip.compress(path.read_bytes()))
         path.unlink()
-    assert read(iceberg_table("t", str(folder), list_files(str(folder)), Access(), str(newest))).rows == [
-        ("2",)
-    ]
+    (found,) = find_tables(str(tmp_path / "lake")).tables
+    assert (found.name, read(found).rows) == ("shop/t", [("2",)])
