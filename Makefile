@@ -35,8 +35,9 @@ test: .venv/has-everything
 	$(BIN)/lint-imports
 	$(BIN)/pytest $(PARALLEL)
 
+# uv compiles no bytecode, so Python must keep what it compiles, or each new process would start slowly.
 test-lowest: $(LOWEST)/has-everything
-	$(LOWEST)/bin/pytest $(PARALLEL) $(CORE_TESTS)
+	PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest $(PARALLEL) $(CORE_TESTS)
 
 models: .venv/has-encoder
 	$(BIN)/python -m datahub_joins.train.shipped "$${DATA:?Name the data folder: make models DATA=folder}"
@@ -69,6 +70,5 @@ $(LOWEST)/has-everything: pyproject.toml
 	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --excludes $(LOWEST)/excluded.txt \
 		--editable '.[all]' 'acryl-datahub[s3,delta-lake]'
 	$(UV) pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
-	$(UV) pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt --compile-bytecode \
-		--editable '.[dev]'
+	$(UV) pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt --editable '.[dev]'
 	@touch $@
