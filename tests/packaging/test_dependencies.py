@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from tests.report.lakes import ROOT
 
 # Declared for another library, which imports them when it needs them.
-INDIRECT = {"backports-zstd", "chardet", "cramjam"}
+INDIRECT = {"backports-zstd", "cramjam"}
 
 
 @pytest.fixture(scope="module")
