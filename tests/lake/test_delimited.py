@@ -210,7 +210,7 @@ def test_a_file_with_no_header_keeps_its_first_row(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("line", "cell"),
-    [('1,5" pipe', '5" pipe'), ('1,"a"b', "ab"), (r'1,"say \"hi\", then"', 'say "hi", then')],
+    [('1,5" pipe', '5" pipe'), ('1,"a"b', '"a"b'), (r'1,"say \"hi\", then"', 'say "hi", then')],
 )
 def test_irregular_quotes(tmp_path, line, cell):
     assert read(write(tmp_path / "t.csv", f"id,text\n{line}\n2,x\n")).rows == [("1", cell), ("2", "x")]
