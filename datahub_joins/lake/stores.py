@@ -116,7 +116,14 @@ def _walk(folder: str, above: frozenset[str], denied: Callable[[str], None] | No
 
 
 def _local_file(path: str, status: os.stat_result) -> DataFile:
-    return DataFile(path, status.st_size, str(status.st_mtime_ns))
+    """Archives and `cp -p` set the modification time, but no program can set the inode's change time.
+
+    The inode's number is left out, since it differs between machines that mount the same folder.
+    """
+    modified, changed = status.st_mtime_ns, status.st_ctime_ns
+    # On Windows, `st_ctime` is the time of creation.
+    version = str(modified) if changed == modified or os.name == "nt" else f"{modified}-{changed}"
+    return DataFile(path, status.st_size, version)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
+import errno
 import json
-import os
 import random
 from contextlib import ExitStack
 
@@ -194,13 +194,16 @@ def test_the_transformer_needs_our_source(site):
         run_pipeline(source, site.sink, transformers=embeddings([]))
 
 
-def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecars):
+def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecars, monkeypatch):
     for name in ("towns", "surveys"):
         towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
-    path = towns.lake / "towns.csv"
-    content, status = path.read_bytes(), path.stat()
-    for bytes_, joins in ((b"\x1f\x8b".ljust(len(content), b"\0"), 0), (content, 1)):
-        path.write_bytes(bytes_)
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def failing(path, mode):
+        if path.endswith("towns.csv"):
+            raise OSError(errno.EIO, "Input/output error")
+        return open(path, mode)
+
+    for opener, joins in ((failing, 0), (open, 1)):
+        monkeypatch.setattr("datahub_joins.lake.stores.open", opener, raising=False)
         towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
         assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins
