@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.lake.refusals import refusal
 from datahub_joins.lake.stores import is_remote
 
 _LONGEST_MESSAGE = 2_000
@@ -56,6 +57,8 @@ def _cause(error: BaseException, format: str) -> str:
         return str(error)
     if isinstance(error, OSError) and error.errno and type(error).__module__ == "builtins":
         return f"it cannot be read: {os.strerror(error.errno)}"
+    if format == "delta" and (refused := refusal(error)):  # delta-rs makes its own requests to the store.
+        return refused
     kind = type(error).__name__
     said = f"{kind}: {error}"[:_LONGEST_MESSAGE]
     known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, said, re.IGNORECASE))
@@ -70,5 +73,5 @@ def reaching(failure: str, location: str) -> Iterator[None]:
     except JoinsError:
         raise
     except Exception as error:
-        cause = type(error).__name__ if is_remote(location) else error
+        cause = (refusal(error) or type(error).__name__) if is_remote(location) else error
         raise JoinsError(f"{failure} {location}: {cause}") from None

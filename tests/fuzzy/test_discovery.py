@@ -235,7 +235,7 @@ def test_crosswalks_on_s3(store, lake, tiny_encoder, s3):  # noqa: F811
     assert len(pq.read_table(io.BytesIO(files.cat_file(path)))) == join.evidence.shared_keys
     (lake / "health.csv").unlink()
     s3.denied.add("/walks")
-    with pytest.raises(JoinsError, match=r"cannot be listed in s3://walks/joins: \w+$"):
+    with pytest.raises(JoinsError, match=r"cannot be listed in s3://walks/joins: access is denied"):
         scan()
     s3.denied.clear()
     assert scan() == []

@@ -156,6 +156,14 @@ def test_a_refusal_is_named_without_the_partition_or_the_url(s3, folder, status,
     assert "=ann" not in str(raised.value) and "127.0.0.1" not in str(raised.value)
 
 
+def test_an_archived_delta_log_is_named(s3, logged):
+    lake = s3.bucket("cold-log", logged("delta", "d"))
+    s3.intercept = lambda request: (
+        request["PATH_INFO"].endswith(".json") and refuse(403, "InvalidObjectState")
+    )
+    assert "is archived" in find_tables(lake, s3.access).skipped[0].cause
+
+
 def test_a_redirect_names_the_region_as_the_cause(s3):
     s3.intercept = lambda request: refuse(301, "PermanentRedirect")
     with pytest.raises(JoinsError, match="another region"):
