@@ -86,7 +86,8 @@ class Run:
 
     def profile(self) -> None:
         self.profiling.profile(self.ledger.joins.values())
-        if self._config.create_missing_tables:
+        # A table that we created earlier is kept up to date, whatever the setting is now.
+        if self._config.create_missing_tables or self._catalog.online:
             for urn, profile in self.profiling.profiles.items():
                 self._created += create_table(self._catalog, urn, profile)
 

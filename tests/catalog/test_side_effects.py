@@ -166,7 +166,7 @@ def columns(site, name):
     return [field["fieldPath"] for field in site.gms.entities[site.urn(name)]["schemaMetadata"]["fields"]]
 
 
-HIDING = {"create_missing_tables": True, "column_pattern": {"deny": [r".*\.entry\d_code"]}}
+HIDING = {"column_pattern": {"deny": [r".*\.entry\d_code"]}}
 
 
 def test_a_schema_that_we_created_follows_the_profile_until_another_source_writes_it(site):
