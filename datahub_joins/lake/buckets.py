@@ -177,7 +177,9 @@ def storage_options(uri: str, access: Access) -> tuple[str, dict[str, str]]:
         options["proxy_ca_certificate"] = certificates.decode(errors="replace")
         options = options if "proxy_url" in options else options | _default_proxy()
     flat = {name: str(value).lower() if isinstance(value, bool) else value for name, value in options.items()}
-    url = f"{bucket.protocol}://{at.bucket}/{quote(at.key)}"
+    # deltalake 0.x does not undo escapes, so only what a URL's path cannot hold is escaped.
+    path = quote(at.key, safe="/!$&'()*+,;=:@")
+    url = f"{bucket.protocol}://{at.bucket}/{path}"
     return url, {name: value for name, value in flat.items() if isinstance(value, str)}
 
 

@@ -26,7 +26,12 @@ def _load(uri: str, access: Access, version: int | None = None) -> DeltaTable:
         from datahub_joins.lake.buckets import storage_options
 
         uri, options = storage_options(uri, access)
-    return DeltaTable(uri, version, options)
+    log = DeltaTable(uri, version, options)
+    # Early releases of deltalake open a table of any version, and hide the features that they do not know.
+    reader, features = log.protocol().min_reader_version, log.protocol().reader_features
+    if reader > 3 or (reader == 3 and not features and not hasattr(log, "scan")):
+        raise NotImplementedError
+    return log
 
 
 def delta_table(name: str, uri: str, files: Sequence[DataFile], access: Access) -> Table:

@@ -4,6 +4,7 @@ import gzip
 import random
 import socket
 from datetime import datetime, timedelta, timezone
+from importlib.metadata import version
 
 import boto3
 import pyarrow as pa
@@ -89,7 +90,9 @@ def test_folder_markers_make_no_tables_but_an_empty_file_does(s3):
 
 
 def test_delta_folders_with_characters_that_urls_reserve(s3, logged):
-    names = ["no #1", "50%25", "why?", "año"]
+    names = ["a=b", "a+b(1)"]
+    if not version("deltalake").startswith("0."):
+        names += ["no #1", "50%25", "why?", "año"]
     lake = s3.bucket("reserved", {key: data for name in names for key, data in logged("delta", name).items()})
     assert contents(lake, s3.access) == {name: [("1", "2")] for name in names}
 
