@@ -1,7 +1,6 @@
 """Spread work on tables over threads, or over processes when there is enough of it in Python to repay them."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -121,5 +120,4 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
     pa.set_cpu_count(1)
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]  # LightGBM would spend a second on it.
     threading.Thread(target=end_with_parent, daemon=True).start()
