@@ -10,8 +10,8 @@ from datahub_joins.records.profiles import TableProfile
 
 _SCANS = {"delta": "delta_scan", "iceberg": "iceberg_scan"}
 _READERS = {"csv": "read_csv", "tsv": "read_csv", "jsonl": "read_json", "excel": "read_xlsx"}
-# The rest of a path literal that names no folder or file: steps such as `/day=*` and `/*.parquet`.
-_ONLY_WILDCARDS = re.compile(r"(/(\w+=|\[!\._\])?\*\*?[\w.]*)*'")
+# The rest of a path literal that names no partition: steps such as `/day=*`, `/orders` and `/part-*.csv`.
+_NO_PARTITION = re.compile(r"(/(\w+=\*|(\[!\._\])?[\w.*+-]+))*'")
 _WIDER = "/* also reads any file there that is not part of the table */"
 
 
@@ -27,7 +27,7 @@ def public_relation(profile: TableProfile) -> str:
         return with_leaves(f"{_SCANS[table.format]}({quote_text(table.uri)})", profile)
     opening = file_literal(table.uri)[:-1]
     _, *mentions = profile.relation.split(opening)
-    if len(mentions) == 1 and _ONLY_WILDCARDS.match(mentions[0]):
+    if len(mentions) == 1 and _NO_PARTITION.match(mentions[0]):
         return profile.relation
     folder = table.files[0].uri != table.uri
     suffix = PurePosixPath(table.files[0].uri).suffix

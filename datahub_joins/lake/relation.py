@@ -195,8 +195,12 @@ def _exact_glob(table: Table, access: Access) -> str | None:
         return None
     *levels, names = (sorted(set(level)) for level in zip(*wanted, strict=True))
     folders = [_folder_pattern(level) for level in levels]
-    for name in _name_patterns(names):
-        steps = [*folders, name]
+    # Where tables share a folder, only the name of a folder or a file below it tells them apart.
+    spelled = [
+        glob.escape(level[0]) if len(level) == 1 and "=" not in level[0] else pattern
+        for level, pattern in zip(levels, folders, strict=True)
+    ]
+    for steps in ([*above, name] for above in (folders, spelled) for name in _name_patterns(names)):
         matched = [path for path in present if len(path) == len(steps) and all(map(fnmatchcase, path, steps))]
         if sorted(matched) == sorted(wanted):
             return "/".join(steps)
@@ -217,4 +221,6 @@ def _name_patterns(names: Sequence[str]) -> Iterator[str]:
     extension = glob.escape(ending[ending.index(".") :]) if "." in ending else ""
     yield f"*{extension}"
     yield f"[!._]*{extension}"
-    yield f"{glob.escape(_common_start(names))}*{extension}"
+    yield f"{glob.escape(_common_start(names).removesuffix(extension))}*{extension}"
+    if len(names) == 1:
+        yield glob.escape(names[0])

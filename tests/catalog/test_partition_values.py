@@ -3,10 +3,11 @@
 import json
 
 import deltalake
+import duckdb
 import pyarrow as pa
 import pytest
 
-from tests.catalog.shop import Site, dataset, run_pipeline, write_csv, write_orders, write_shop
+from tests.catalog.shop import Site, customer_id, dataset, run_pipeline, write_csv, write_orders, write_shop
 
 OWNERS = ["ann@private.test", "bob@private.test"]
 
@@ -83,3 +84,14 @@ def test_tables_that_share_a_folder_get_their_own_urns_and_regrouped_files_lose_
     ingest_lake(site, allow_mass_retraction=True)
     assert site.joins()["raw/sales>customers"].left.table == dataset(site.lake / "raw/sales")
     assert "raw/sales_0_0_0>customers" not in site.joins()
+
+
+@pytest.mark.parametrize("layout", ["{t}_0_{n}_0.csv", "2025-03-1{n}/{t}.csv", "day={n}/{t}/a.csv"])
+def test_published_sql_reads_only_its_own_table_of_a_shared_folder(site, layout):
+    for n in (0, 1):
+        rows = [[f"V{n}{row:03}", customer_id(row % 60)] for row in range(100)]
+        write_csv(site.lake / "raw" / layout.format(t="visits", n=n), ["visit_id", "customer_id"], rows)
+        write_csv(site.lake / "raw" / layout.format(t="staff", n=n), ["staff_no", "grade"], [[n, "x"]])
+    ingest_lake(site)
+    sql = site.joins()["raw/visits>customers"].sql
+    assert "/* " not in sql and len(duckdb.sql(sql).fetchall()) == 200
