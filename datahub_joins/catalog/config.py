@@ -13,7 +13,9 @@ from pydantic import ByteSize, Field, SecretStr, field_validator, model_validato
 from datahub_joins.catalog.records import Display, Lineage
 from datahub_joins.catalog.sealing import SECRET_VARIABLE
 from datahub_joins.catalog.sql import DUCKDB, check_dialect
+from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access
+from datahub_joins.lake.encodings import Encodings, encoding_rules
 from datahub_joins.profile.resources import TABLE_BYTES, Resources
 from datahub_joins.records.joins import MIN_CONFIDENCE
 
@@ -90,6 +92,11 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
     column_pattern: AllowDenyPattern = Field(
         AllowDenyPattern.allow_all(),
         description="Regular expressions for `table.column`. An excluded column is never read.",
+    )
+    encoding: str | dict[str, str] | None = Field(
+        None,
+        description="The [encoding](text-files.md#encodings) of text that is not UTF-8: `cp1250`, or by table "
+        'name, `{"pl/*": cp1250}`. Default: a guess.',
     )
     convert_urns_to_lowercase: bool = Field(False, description="As in the source that catalogs the tables.")
     urn_mapping: list[UrnMapping] = Field(
@@ -180,6 +187,15 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
     @classmethod
     def _off_is_not_false(cls, value: object) -> object:
         return "off" if value is False else value  # YAML reads a bare `off` as false.
+
+    @field_validator("encoding")
+    @classmethod
+    def _encodings_are_known(cls, encodings: Encodings) -> Encodings:
+        try:
+            encoding_rules(encodings)
+        except JoinsError as error:
+            raise ValueError(str(error)) from None
+        return encodings
 
     @field_validator("table_pattern", "column_pattern")
     @classmethod

@@ -13,6 +13,7 @@ from datahub_joins.catalog.config import LakeJoinsConfig
 from datahub_joins.catalog.path_specs import NAMED_BY_PARTITION, root_of, tables_by_path
 from datahub_joins.catalog.records import digest
 from datahub_joins.lake import Access, find_tables
+from datahub_joins.lake.encodings import with_encoding
 from datahub_joins.lake.paths import above_partitions, without_partition_values
 from datahub_joins.lake.stores import absolute
 from datahub_joins.records.tables import Skipped, Table
@@ -81,7 +82,7 @@ def survey(config: LakeJoinsConfig, access: Access, shown: Shown = lambda urns: 
         ]
     owners: dict[str, str] = {}
     for table, platform, name in datasets:
-        located = Located(table, *_dataset_urn(config, platform, name))
+        located = Located(with_encoding(table, config.encoding), *_dataset_urn(config, platform, name))
         if len(quote_plus(located.urn)) > _LONGEST_URN:
             found.skipped.append(
                 Skipped(table.name, f"its URN is longer than DataHub's {_LONGEST_URN} bytes")
