@@ -148,7 +148,9 @@ class JoinFinder:
             self._open() as store,
             self._encoder(store.models_location(self.models), method == "best") as encoder,
         ):
-            searcher = StoreSearch(store, models=self.models, encoder=encoder, access=self._access())
+            searcher = StoreSearch(
+                store, models=self.models, encoder=encoder, access=self._access(), encoding=self.encoding
+            )
             for position, (table, on) in enumerate(queries):
                 try:
                     found = searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)

@@ -16,6 +16,7 @@ from datahub_joins.discover.lake import Lake
 from datahub_joins.discover.search import Searcher, freyja_search
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import Access, table_at
+from datahub_joins.lake.encodings import Encodings, with_encoding
 from datahub_joins.polyjoin.protocol import Encoder
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.keys import WIDEST_KEY
@@ -46,10 +47,12 @@ class StoreSearch:
         models: str | None = None,
         encoder: Encoder | None = None,
         access: Access = Access(),
+        encoding: Encodings = None,
     ) -> None:
         self._store = store
         self._encoder = encoder
         self._access = access
+        self._encoding = encoding
         self._models = load_models(store, models, access)
         self._fingerprints = store.fingerprints()
         self._tables = sorted(self._fingerprints)
@@ -96,7 +99,7 @@ class StoreSearch:
             raise JoinsError(
                 "The store was profiled with another release of DuckDB. Run `datahub-joins profile` again."
             )
-        outside = table_at(table, self._access, name=table)
+        outside = with_encoding(table_at(table, self._access, name=table), self._encoding)
         if name := self._store.table_at(outside.uri):
             return self._query(name)
         return profile_table(outside, self._access, self._store.folder / "copies")

@@ -5,7 +5,13 @@ import click
 
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import format_option, models_option, no_semantic_option, store_option
+from datahub_joins.cli.options import (
+    encoding_option,
+    format_option,
+    models_option,
+    no_semantic_option,
+    store_option,
+)
 from datahub_joins.cli.output import print_joins, printable
 from datahub_joins.errors import JoinsError
 
@@ -32,6 +38,7 @@ if TYPE_CHECKING:
 )
 @click.option("--measure", is_flag=True, help="Read the tables found, and give measured figures for all.")
 @no_semantic_option
+@encoding_option
 @format_option
 @endpoint_option
 @backbone_option
@@ -45,6 +52,7 @@ def search(
     method: "Method",
     measure: bool,
     no_semantic: bool,
+    encoding: dict[str, str],
     output: str,
     endpoints: tuple[str, ...],
     backbone: str | None,
@@ -68,7 +76,13 @@ def search(
     from datahub_joins.api import JoinFinder
 
     finder = JoinFinder(
-        store_dir, semantic=not no_semantic, endpoints=endpoints, backbone=backbone, models=models, warn=warn
+        store_dir,
+        semantic=not no_semantic,
+        endpoints=endpoints,
+        backbone=backbone,
+        models=models,
+        encoding=encoding,
+        warn=warn,
     )
     failures: dict[int, JoinsError] = {}
     answers = finder.search_many(
