@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.lake.sql import quote_text
+from datahub_joins.lake.text import binary_text_sql
 from datahub_joins.records.profiles import ColumnProfile, Spelling, Style
 
 STYLES: tuple[Style, ...] = get_args(Style)
@@ -84,6 +85,8 @@ def spelled_sql(text: str, spelling: Spelling) -> str:
 
 def text_sql(expression: str, column: ColumnProfile) -> str:
     """A column as the text that `lake.text.as_text` gives."""
+    if column.column.type == "BLOB":
+        return binary_text_sql(expression)
     if column.column.type in ("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"):
         expression = f"timezone('UTC', {expression})"
     return expression if column.column.type == "VARCHAR" else f"CAST({expression} AS VARCHAR)"

@@ -97,3 +97,17 @@ def test_same_joins(tmp_path, s3, format, place):
             assert len(DATABASE.sql(join.sql).fetchall()) == matched
         else:
             assert f"{lake}/orders" in join.sql
+
+
+@pytest.mark.parametrize("other", ["text", "bytes", "ids"])
+def test_a_binary_key_joins(tmp_path, other):
+    keys = [
+        random.Random(key).randbytes(16) if other == "ids" else f"Ærø's {key}".encode() for key in CUSTOMERS
+    ]
+    parents = pa.array(keys, pa.string() if other == "text" else pa.binary())
+    (tmp_path / "lake").mkdir()
+    pq.write_table(pa.table({"customer_id": parents}), tmp_path / "lake/customers.parquet")
+    pq.write_table(pa.table({"customer_id": keys * 3}), tmp_path / "lake/orders.parquet")
+    with Store(tmp_path / "store") as store:
+        (join,) = find_joins(store, profile_lake(store, find_tables(str(tmp_path / "lake"))).profiles())
+    assert (join.match_rate, len(DATABASE.sql(join.sql).fetchall())) == (1, 3 * len(keys))

@@ -66,6 +66,26 @@ def test_orc_far_date_among_nanoseconds_is_left_empty_and_counted(tmp_path):
     assert "cannot hold them: 1" in result.notes
 
 
+def test_bytes_are_text_only_where_they_are_utf8():
+    cells = ["Besançon's".encode(), b"a\\b", b"\xe7", b"\0\0\0A", b"", None]
+    spelled = ["Besançon's", "a\\b", "\\xE7", "\\x00\\x00\\x00A", "", None]
+    assert as_text(pa.array(cells)).to_pylist() == spelled
+
+
+def test_bytes_are_text_exactly_where_python_can_decode_them():
+    draw = random.Random(0)
+    edges = b"A\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf3\xf4\xf5"
+    cells = [bytes(draw.choices(edges, k=draw.randint(1, 4))) for _ in range(20_000)]
+    for cell, text in zip(cells, as_text(pa.array(cells)).to_pylist(), strict=True):
+        assert (text.encode() == cell) == (cell.decode(errors="ignore").encode() == cell)
+
+
+def test_binary_ids_stay_distinct():
+    draw = random.Random(0)
+    ids = {draw.randbytes(size) for size in (1, 2, 16) for _ in range(2_000)}
+    assert len(set(as_text(pa.array(ids)).to_pylist())) == len(ids)
+
+
 @pytest.mark.parametrize("format", ["parquet", "orc"])
 @pytest.mark.parametrize(
     ("first", "second", "kind", "values"),
@@ -125,9 +145,9 @@ def test_avro_headers_that_fastavro_refuses(tmp_path, old, new):
 def test_avro_bytes_among_text(tmp_path):
     fixed = {"type": "fixed", "name": "Id", "size": 16, "logicalType": "uuid"}
     write(tmp_path / "id.avro", avro_bytes(fixed, [uuid.UUID(int=1).bytes]))
-    write(tmp_path / "town.avro", avro_bytes(["bytes", "string"], [b"Bergen", "Oslo"]))
+    write(tmp_path / "town.avro", avro_bytes(["bytes", "string"], ["Åre".encode(), "Oslo"]))
     assert read(tmp_path / "id.avro").rows == [(str(uuid.UUID(int=1)),)]
-    assert read(tmp_path / "town.avro").rows == [("Bergen",), ("Oslo",)]
+    assert read(tmp_path / "town.avro").rows == [("Åre",), ("Oslo",)]
 
 
 def rewrite_data(folder, change):
