@@ -13,7 +13,7 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.orc_timestamps import unwrapped
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, has_type, named_fields
 from datahub_joins.lake.stores import Access, open_file
-from datahub_joins.records.tables import DataFile
+from datahub_joins.records.tables import Column, DataFile
 
 _ROWS_READ = 262_144
 _CELLS_READ = 4_000_000
@@ -70,23 +70,34 @@ def sql_type(kind: pa.DataType) -> str:
     return names.get(str(kind), str(kind).upper())
 
 
+def _leaves(
+    fields: Iterable[pa.Field], above: Path, left_out: set[str]
+) -> Iterator[tuple[Path, pa.DataType]]:
+    limits.check_nesting(len(above))
+    for field in fields:
+        path = (*above, field.name)
+        if types.is_struct(field.type):
+            yield from _leaves(field.type, path, left_out)
+        elif plain_type(field.type) is None:
+            left_out.add(".".join(path))
+        else:
+            yield path, field.type
+
+
+def schema_columns(schema: Iterable[pa.Field]) -> tuple[Column, ...]:
+    """The columns that a file with these fields gives."""
+    leaves = list(_leaves(schema, (), set()))
+    kinds = [TEXT if types.is_null(kind) else plain_type(kind) for _, kind in leaves]
+    fields = named_fields([path for path, _ in leaves], kinds)
+    return tuple(Column(field.name, field.path, sql_type(field.type)) for field in fields)
+
+
 class ArrowPart(Part):
     def __init__(self, schema: pa.Schema) -> None:
         super().__init__()
-        leaves = list(self._leaves(schema, ()))
+        leaves = list(_leaves(schema, (), self.left_out))
         self.stored_types = [kind for _, kind in leaves]
         self.fields = named_fields([path for path, _ in leaves], list(map(plain_type, self.stored_types)))
-
-    def _leaves(self, fields: Iterable[pa.Field], above: Path) -> Iterator[tuple[Path, pa.DataType]]:
-        limits.check_nesting(len(above))
-        for field in fields:
-            path = (*above, field.name)
-            if types.is_struct(field.type):
-                yield from self._leaves(field.type, path)
-            elif plain_type(field.type) is None:
-                self.left_out.add(".".join(path))
-            else:
-                yield path, field.type
 
     @abstractmethod
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:

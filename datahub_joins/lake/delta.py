@@ -1,12 +1,13 @@
 """Delta Lake, through its log. Where the live files are all there is to it, they are read as Parquet."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from datahub_joins.errors import MissingExtra, UnreadableTable
-from datahub_joins.lake.columnar import ArrowPart, plain_type
+from datahub_joins.lake.columnar import ArrowPart, plain_type, schema_columns
 from datahub_joins.lake.formats import partition_values
 from datahub_joins.lake.parts import TEXT, Path
 from datahub_joins.lake.stores import Access, is_remote
@@ -50,10 +51,17 @@ def delta_table(name: str, uri: str, files: Sequence[DataFile], access: Access) 
     )
     found = tuple(sorted(found, key=lambda file: file.uri))
     if plain:
-        return Table(name, uri, "delta", found)
+        keys = log.metadata().partition_columns
+        columns = schema_columns(field for field in _schema(log) if field.name not in keys)
+        return Table(name, uri, "delta", found, logged_columns=columns)
     # A table without files counts as known from the catalog alone, so an empty one lists its log.
     found = found or tuple(file for path, file in stored.items() if path.startswith("_delta_log/"))
     return Table(name, uri, "delta", found, (("version", str(log.version())),))
+
+
+def _schema(log: DeltaTable) -> pa.Schema:
+    schema: Any = log.schema()
+    return pa.schema(schema.to_arrow()) if hasattr(schema, "to_arrow") else schema.to_pyarrow()  # Before 1.0.
 
 
 def _files_suffice(log: DeltaTable) -> bool:
@@ -86,9 +94,7 @@ class DeltaPart(ArrowPart):
         self._old = not hasattr(self._log, "scan")
         if self._old and not _files_suffice(self._log):
             raise UnreadableTable("it has deletion vectors or column mapping, which need a newer deltalake")
-        super().__init__(
-            self._log.to_pyarrow_dataset().schema if self._old else pa.schema(self._log.schema().to_arrow())
-        )
+        super().__init__(_schema(self._log))
 
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
         columns = list(dict.fromkeys(path[0] for path in paths)) or None

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
-from datahub_joins.lake.columnar import ArrowPart, ParquetPart
+from datahub_joins.lake.columnar import ArrowPart, ParquetPart, schema_columns
 from datahub_joins.lake.faults import reading
 from datahub_joins.lake.formats import ICEBERG_METADATA
 from datahub_joins.lake.parts import TEXT, Path
@@ -119,7 +119,7 @@ def iceberg_table(
         and _files_hold_columns(table, listed, live, access)
     )
     if plain:
-        return Table(name, uri, "iceberg", live)
+        return Table(name, uri, "iceberg", live, logged_columns=schema_columns(table.schema().as_arrow()))
     # A table without files counts as known from the catalog alone, so an empty one lists its metadata.
     return Table(name, uri, "iceberg", live or tuple(list_files(metadata, access)), (("metadata", metadata),))
 

@@ -9,12 +9,26 @@ import pyarrow.compute as pc
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake.faults import reading
 from datahub_joins.lake.parts import TEXT, Field, Part, has_type
-from datahub_joins.lake.text import as_text
+from datahub_joins.lake.text import arrow_type, as_text
+from datahub_joins.records.tables import Column
 
 _LARGEST_EXACT_FLOAT = 2**53
 
 
-def merged_fields(parts: Sequence[Part]) -> list[Field]:
+def merged_fields(parts: Sequence[Part], logged: Sequence[Column]) -> list[Field]:
+    """Where a log names the columns, they are those, whatever else the files hold or lack."""
+    if not logged:
+        return _stored_fields(parts)
+    names = {column.name.lower() for column in logged}
+    for part in parts:
+        if any(field.name.lower() not in names for field in part.fields):
+            part.fields = [field for field in part.fields if field.name.lower() in names]
+            part.needs_cast = True  # The SQL then names each column that it takes.
+    stored = {field.name.lower(): field for field in _stored_fields([part for part in parts if part.fields])}
+    return [stored.get(c.name.lower()) or Field(c.name, c.path, arrow_type(c.type)) for c in logged]
+
+
+def _stored_fields(parts: Sequence[Part]) -> list[Field]:
     """The parts' fields by name, whatever its case, each with a type that holds all its values."""
     merged: dict[str, Field] = {}
     disputed = set()

@@ -61,7 +61,7 @@ class TableReader:
             nested = any(part and part.left_out for part in parts)
             raise UnreadableTable("it holds only lists and maps" if nested else "it is empty")
         self._partitions = [_partition(table, file) for file, _ in self._parts]
-        self._stored = merged_fields([part for _, part in self._parts])
+        self._stored = merged_fields([part for _, part in self._parts], table.logged_columns)
         keys = {key.lower() for values in self._partitions for key in values}
         self._keys = _folder_keys(self._partitions, self._stored)
         self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)

@@ -67,6 +67,8 @@ def direct_call(
     if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)
+    absent = _absent_columns(parts, stored) if table.logged_columns else ""
+    uneven = uneven or bool(absent)
     uneven = uneven or any(
         part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts
     )
@@ -101,7 +103,18 @@ def direct_call(
         after += f" WHERE coalesce({cells}) IS NOT NULL"
     elif selected == "*":
         return Call(f"{scan.function}(", after)
-    return Call(f"(SELECT {selected} FROM {scan.function}(", f"{after})")
+    if absent:
+        after += f" UNION ALL BY NAME SELECT {absent} WHERE false)"
+    return Call(f"(SELECT {selected} FROM {'(FROM ' if absent else ''}{scan.function}(", f"{after})")
+
+
+def _absent_columns(parts: Sequence[Part], stored: Sequence[Field]) -> str:
+    """A null for each column that the table's log names and none of these files holds."""
+    held = {field.name for part in parts for field in part.fields}
+    absent = [field for field in stored if field.name not in held]
+    if any(field.path != (field.name,) for field in absent):
+        raise NeedsCopy("its log names a field that its files lack")
+    return ", ".join(f"NULL AS {quote_name(field.name)}" for field in absent)
 
 
 def _check_mergeable(parts: Sequence[Part], stored: Sequence[Field]) -> None:

@@ -39,6 +39,11 @@ def binary_text_sql(blob: str) -> str:
     return f"CASE WHEN {is_text} THEN decode({blob}) ELSE CAST({blob} AS VARCHAR) END"
 
 
+def arrow_type(sql_type: str) -> pa.DataType:
+    with _database().cursor() as cursor:
+        return cursor.sql(f"SELECT CAST(NULL AS {sql_type})").to_arrow_table().schema.types[0]
+
+
 @cache
 def _database() -> "duckdb.DuckDBPyConnection":
     import duckdb

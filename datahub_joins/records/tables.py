@@ -28,6 +28,8 @@ class Table(Struct, frozen=True, gc=False):
     """That of its text files, where the user names it."""
     public_names: tuple[str, ...] = ()
     """The column names that the catalog already shows, which the reader may therefore show too."""
+    logged_columns: tuple["Column", ...] = ()
+    """The columns that a Delta or Iceberg log gives the files, which may lack some and hold others."""
 
     @property
     def size(self) -> int:
@@ -37,7 +39,9 @@ class Table(Struct, frozen=True, gc=False):
     def fingerprint(self) -> str:
         # A table with neither setting keeps the fingerprint under which it was stored before they existed.
         settings = (self.encoding, self.public_names) if self.encoding or self.public_names else ()
-        content = msgspec.msgpack.encode((self.format, self.files, self.options, *settings))
+        content = msgspec.msgpack.encode(
+            (self.format, self.files, self.options, *settings, *self.logged_columns)
+        )
         return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
