@@ -19,7 +19,7 @@ from pathlib import Path
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access, table_at
-from datahub_joins.lake.streams import TextFile
+from datahub_joins.lake.formats.streams import TextFile
 
 CENTRAL = "pl_PL cs_CZ sk_SK hu_HU hr_HR sl_SI ro_RO"
 LOCALES = {

@@ -58,7 +58,7 @@ access_option = click.option(
 def _encodings(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     if not given:
         return {}
-    from datahub_joins.lake.encodings import encoding_rules
+    from datahub_joins.lake.formats.encodings import encoding_rules
 
     rules = (rule.rpartition("=") for rule in given)
     try:
@@ -82,6 +82,6 @@ def access_of(recipe: Path | None) -> "Access":
 
     if not recipe:
         return Access()
-    from datahub_joins.catalog.recipe import lake_config
+    from datahub_joins.catalog.admin.recipe_files import lake_config
 
     return lake_config(recipe).access()

@@ -9,13 +9,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.faults import reading
-from datahub_joins.lake.formats import format_of_false_workbook, known_format, sniff_format, split_extension
+from datahub_joins.lake.file_names import (
+    format_of_false_workbook,
+    known_format,
+    sniff_format,
+    split_extension,
+)
 from datahub_joins.lake.grouping import Grouper
-from datahub_joins.lake.paths import FileName, is_hidden, without_partition_values
-from datahub_joins.lake.stores import Access, absolute, list_files
+from datahub_joins.lake.path_patterns import FileName, is_hidden, without_partition_values
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.strays import extension_of, is_stray_json, may_describe
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
+from datahub_joins.storage.access import Access, absolute, list_files
 
 # Any trace of a log counts. If the log cannot be read, its table is skipped, and not read as loose files.
 _ICEBERG_LOG = r"metadata/(?:[^/]*\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro)"
@@ -40,7 +45,7 @@ class _Candidate(NamedTuple):
 def find_tables(lake: str, access: Access = Access()) -> Listing:
     """Every table under a folder or URI, or in `iceberg://CATALOG[/NAMESPACE]`."""
     if str(lake).startswith("iceberg://"):
-        from datahub_joins.lake.iceberg import catalog_tables
+        from datahub_joins.lake.formats.iceberg import catalog_tables
 
         return catalog_tables(lake, access)
     root = absolute(lake)
@@ -170,11 +175,11 @@ def _tables(uri: str, format: str, files: Sequence[DataFile], access: Access) ->
         return _sheets(uri, tuple(files), access)
     with reading(format):
         if format == "delta":
-            from datahub_joins.lake.delta import delta_table
+            from datahub_joins.lake.formats.delta import delta_table
 
             return [delta_table("", uri, files, access)]
         if format == "iceberg":
-            from datahub_joins.lake.iceberg import iceberg_table
+            from datahub_joins.lake.formats.iceberg import iceberg_table
 
             return [iceberg_table("", uri, files, access)]
     return [Table("", uri, format, tuple(files))]
@@ -183,7 +188,7 @@ def _tables(uri: str, format: str, files: Sequence[DataFile], access: Access) ->
 def _sheets(uri: str, files: tuple[DataFile, ...], access: Access) -> list[Table]:
     try:
         with reading("excel"):
-            from datahub_joins.lake.excel import table_sheets
+            from datahub_joins.lake.formats.excel import table_sheets
 
             sheets = table_sheets(files[0], access)
     except UnreadableTable:

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.faults import reading
 from datahub_joins.lake.parts import TEXT, Field, Part, has_type
-from datahub_joins.lake.text import arrow_type, as_text
+from datahub_joins.lake.read_errors import reading
 from datahub_joins.records.tables import Column
+from datahub_joins.sources.arrow_text import arrow_type, as_text
 
 _LARGEST_EXACT_FLOAT = 2**53
 
