@@ -24,10 +24,12 @@ if TYPE_CHECKING:
     from datahub_joins.graph.join_graph import Findings
     from datahub_joins.graph.paths import Chain
     from datahub_joins.lake import Access
+    from datahub_joins.lake.formats.encodings import Encodings
     from datahub_joins.matching.file_pairs import Matches
     from datahub_joins.pipeline.explaining import Explanation
     from datahub_joins.pipeline.planning import Step
     from datahub_joins.pipeline.profiling import ProfileRun
+    from datahub_joins.records.tables import Listing
     from datahub_joins.report.exports import Format
     from datahub_joins.search.searcher import Method
 
@@ -55,6 +57,8 @@ class JoinFinder:
     """The folder or URI of retrained models; the store's own by default."""
     storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     """By protocol, such as `s3`. Without them, credentials come from the environment."""
+    encoding: Encodings = None
+    """That of text which is not UTF-8, such as `"cp1250"` or `{"pl/*": "cp1250"}`. By default it is guessed."""
     max_table_bytes: int = TABLE_BYTES
     """A larger table is sampled, and its joins get estimates."""
     max_run_bytes: int | None = None
@@ -66,10 +70,9 @@ class JoinFinder:
 
     def profile(self, lake: Location) -> ProfileRun:
         """Profile new and changed tables, and forget removed ones. An unreadable table is a warning."""
-        from datahub_joins.lake import find_tables
         from datahub_joins.pipeline.profiling import profile_lake
 
-        listing = find_tables(os.fspath(lake), self._access())
+        listing = self._listing(lake)
         if not listing.tables and not listing.skipped:
             raise JoinsError(f"There is no data file in {lake}, so the store is left as it was.")
         with self._open(create=True) as store:
@@ -82,14 +85,13 @@ class JoinFinder:
 
     def plan(self, lake: Location) -> list[Step]:
         """What `profile` would read of each table. It only lists the lake, and writes nothing."""
-        from datahub_joins.lake import find_tables
         from datahub_joins.pipeline.planning import plan_reading
 
         stored = {}
         if Store.exists(self.store):
             with self._open() as store:
                 stored = {profile.name: profile for profile in store.profiles()}
-        return plan_reading(find_tables(os.fspath(lake), self._access()), stored, self._resources())
+        return plan_reading(self._listing(lake), stored, self._resources())
 
     def scan(
         self,
@@ -147,7 +149,9 @@ class JoinFinder:
             self._open() as store,
             self._encoder(store.models_location(self.models), method == "best") as encoder,
         ):
-            searcher = StoreSearch(store, models=self.models, encoder=encoder, access=self._access())
+            searcher = StoreSearch(
+                store, models=self.models, encoder=encoder, access=self._access(), encoding=self.encoding
+            )
             for position, (table, on) in enumerate(queries):
                 try:
                     found = searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)
@@ -185,7 +189,7 @@ class JoinFinder:
         check_keys(*keys)
         sides = []
         for file, key in zip((left, right), keys, strict=True):
-            sides.append(read_rows(os.fspath(file), key, self._access()))
+            sides.append(read_rows(os.fspath(file), key, self._access(), self.encoding))
             for note in sides[-1].notes:
                 self.warn(f"{file}: {note}")
         with self._encoder(self.models) as encoder:
@@ -259,6 +263,12 @@ class JoinFinder:
         if not store.is_scanned():
             self.warn(NOT_SCANNED)
         return store
+
+    def _listing(self, lake: Location) -> Listing:
+        from datahub_joins.lake import find_tables
+        from datahub_joins.lake.formats.encodings import with_encodings
+
+        return with_encodings(find_tables(os.fspath(lake), self._access()), self.encoding)
 
     def _resources(self) -> Resources:
         return Resources(self.max_table_bytes, self.max_run_bytes, self.scheduler)

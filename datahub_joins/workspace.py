@@ -5,6 +5,7 @@ from functools import cached_property
 
 from datahub_joins.budget import Budget
 from datahub_joins.lake.file_source import FileSource
+from datahub_joins.lake.formats.encodings import Encodings
 from datahub_joins.models.loading import Models
 from datahub_joins.progress import Progress, silent
 from datahub_joins.sources.interface import Source
@@ -18,6 +19,7 @@ from datahub_joins.store.model_shelf import ModelShelf
 class Workspace:
     store: Store
     access: Access = Access()
+    encoding: Encodings = None
     retrained_models: str | None = None
     """A folder or URI; by default in the store."""
     budget: Budget = field(default_factory=Budget)
@@ -31,7 +33,7 @@ class Workspace:
 
     @cached_property
     def source(self) -> Source:
-        return FileSource(self.access, self.store.folder / "copies")
+        return FileSource(self.access, self.store.folder / "copies", self.encoding)
 
     @cached_property
     def cache(self) -> Cache:

@@ -3,15 +3,11 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
-from datahub_joins.workspace import Workspace
-from datahub_joins.measure.measuring import CachedMeasurer
-from datahub_joins.records.joins import Discovery
-from datahub_joins.records.profiles import TableProfile
-from typing import TYPE_CHECKING
 from datahub_joins.discover.estimates import estimate
 from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.propose.candidates import Candidates
@@ -21,11 +17,14 @@ from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.select import Contender, Selection
 from datahub_joins.measure.figures import build_join
 from datahub_joins.measure.measurement import Measurement, Measurer
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
-from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Join, NearMiss, Relation
+from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery, Join, NearMiss, Relation
+from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key, join_id
+from datahub_joins.workspace import Workspace
 
 if TYPE_CHECKING:
     from datahub_joins.discover.fuzzy_joins import FuzzyJoins
@@ -162,7 +161,9 @@ def join_of(lake: Lake, contender: Contender) -> Join:
     reasons = contender.reasons or reasons_for(
         keys, contender.relation, contender.features, contender.measurement, tables[1].share_read < 1
     )
-    return build_join(tables, keys, contender.relation, contender.confidence, contender.measurement, reasons, contender.via)
+    return build_join(
+        tables, keys, contender.relation, contender.confidence, contender.measurement, reasons, contender.via
+    )
 
 
 def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> Scored:

@@ -38,7 +38,9 @@ class FuzzyJoins:
         """By the URI of its crosswalk."""
         self.unread = self._values.unread
 
-    def contenders(self, lake: Lake, exact: Sequence[Contender], decisions: Sequence[Decision]) -> list[Contender]:
+    def contenders(
+        self, lake: Lake, exact: Sequence[Contender], decisions: Sequence[Decision]
+    ) -> list[Contender]:
         vectors = embed_tables(self._workspace, self._values, self._encoder)
         incomplete = [
             (lake.key(join.left), lake.key(join.right))
@@ -48,7 +50,9 @@ class FuzzyJoins:
         rejected = {decision.id for decision in decisions if decision.verdict == "rejected"}
         proposals = [
             proposal
-            for proposal in propose_respellings(lake, self._workspace.cache, self._values, vectors, incomplete)
+            for proposal in propose_respellings(
+                lake, self._workspace.cache, self._values, vectors, incomplete
+            )
             if join_id(proposal.left, proposal.right) not in rejected
             and self._wanted(proposal.left.table, proposal.right.table)
         ]
@@ -59,7 +63,18 @@ class FuzzyJoins:
             via = self._folder.uri(self._folder.name(*tables, join_id(*keys)))
             self._found[via] = proposal, matched
             left, right = (tuple(lake.numbers(key) or ()) for key in keys)
-            contenders.append(Contender(left, right, "shared", matched.confidence, matched.measurement, {}, via=via, reasons=matched.reasons))
+            contenders.append(
+                Contender(
+                    left,
+                    right,
+                    "shared",
+                    matched.confidence,
+                    matched.measurement,
+                    {},
+                    via=via,
+                    reasons=matched.reasons,
+                )
+            )
         return contenders
 
     def write_crosswalks(self, contenders: Sequence[Contender]) -> dict[str, str]:
@@ -81,7 +96,9 @@ class FuzzyJoins:
         store, files = self._workspace.store, self._folder.names()
         tables = {mark_of(profile): profile for profile in self._values.profiles.values()}
         places = {mark: uri.decode() for mark, uri in store.get(_PLACES).items()}
-        gone = {mark for mark in places.keys() - tables.keys() if self._workspace.source.is_gone(places[mark])}
+        gone = {
+            mark for mark in places.keys() - tables.keys() if self._workspace.source.is_gone(places[mark])
+        }
         read = {mark for mark, profile in tables.items() if profile.name not in self.unread}
         stale = {f for f in files - kept if read.issuperset(marks_in(f)) or gone.intersection(marks_in(f))}
         self._folder.remove(stale)

@@ -55,7 +55,9 @@ class FuzzyMatcher:
         outcomes = self._workspace.cache.fetch(MATCHES, keys, self._match)
         return {proposal: matched for proposal, matched in outcomes.items() if matched}
 
-    def write_crosswalk(self, proposal: Proposal, matched: Matched, folder: Crosswalks, name: str) -> Matched | None:
+    def write_crosswalk(
+        self, proposal: Proposal, matched: Matched, folder: Crosswalks, name: str
+    ) -> Matched | None:
         """What the crosswalk gives once it is up to date. None if the tables can no longer be read."""
         key = self.cache_key(proposal)
         if folder.holds(name, key):
@@ -90,7 +92,11 @@ class FuzzyMatcher:
                     self._workspace.progress("Matching names", done, len(proposals))
         self._workspace.progress("Matching names", len(proposals), len(proposals))
         unread = self._values.unread
-        return {p: matched for p, matched in outcomes.items() if matched or not {p.left.table, p.right.table} & unread}
+        return {
+            p: matched
+            for p, matched in outcomes.items()
+            if matched or not {p.left.table, p.right.table} & unread
+        }
 
     def _batches(self, proposals: Iterable[Proposal]) -> Iterator[list[_Loaded]]:
         """The proposals with their keys' values, as many at a time as memory allows."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.matching.list_fit import LEAST_GAIN
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.rank.context_features import linked_groups
 from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS, overlaps_enough, telling
+from datahub_joins.matching.list_fit import LEAST_GAIN
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.records.joins import Relation
@@ -267,7 +267,10 @@ class Selection:
                 reached |= Counter({(a, b): sides[0].matched}) | Counter({(b, a): sides[1].matched})
         partners: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for contender in sorted(contenders, key=lambda c: -c.confidence * c.measurement.left.match_rate):
-            tables, (left, right) = self._tables(contender), (contender.measurement.left, contender.measurement.right)
+            tables, (left, right) = (
+                self._tables(contender),
+                (contender.measurement.left, contender.measurement.right),
+            )
             if left.matched < (1 + LEAST_GAIN) * reached[tables]:
                 contender.objection = "An exact join of the two tables matches about as many rows."
             elif twin := twins.get(_column_pairs(contender)):

@@ -51,7 +51,9 @@ class TableValues:
         """The catalog holds no samples, so a table that is known from its record has to be read."""
         if not columns:
             return pa.table({})
-        if (sample := self._workspace.store.sample(profile.name) or self._sampled_again.get(profile.name)) is None:
+        if (
+            sample := self._workspace.store.sample(profile.name) or self._sampled_again.get(profile.name)
+        ) is None:
             try:
                 self._charge(profile)
                 _, sample = profile_table(
@@ -66,5 +68,7 @@ class TableValues:
         return sample.select(columns)
 
     def _charge(self, profile: TableProfile) -> None:
-        if not profile.table.in_reach or not self._workspace.budget.take(self._workspace.source.cost(profile.table)):
+        if not profile.table.in_reach or not self._workspace.budget.take(
+            self._workspace.source.cost(profile.table)
+        ):
             raise UnreadableTable("it is out of reach, or past the run's budget")

@@ -3,15 +3,14 @@
 import hashlib
 import json
 from functools import cached_property
-from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from datahub_joins.store.model_shelf import ModelShelf, model_files
 from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.store.model_shelf import ModelShelf, model_files
 
 if TYPE_CHECKING:
     from datahub_joins.lake import Access

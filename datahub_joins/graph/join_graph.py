@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.sql.public_relations import public_relation
 from datahub_joins.sql.statements import join_sql
 from datahub_joins.store import Store

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from datahub_joins.records.specs import JoinSpec
 from datahub_joins.errors import JoinsError
 from datahub_joins.graph.join_graph import Findings, sureness
 from datahub_joins.records.joins import Join, percent
-from datahub_joins.records.specs import Key
+from datahub_joins.records.specs import JoinSpec, Key
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.quoting import quote_name
 from datahub_joins.sql.statements import join_condition, via_condition, via_relation

@@ -9,11 +9,12 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from datahub_joins.lake.copies import copy_path, drop_copies, is_whole
-from datahub_joins.lake.listing import table_at
+from datahub_joins.lake.formats.encodings import Encodings, with_encoding, with_encodings
+from datahub_joins.lake.listing import find_tables, table_at
 from datahub_joins.lake.reader import is_splittable, open_table
 from datahub_joins.lake.relation import NeedsCopy, failing_relation
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Table
+from datahub_joins.records.tables import Listing, Table
 from datahub_joins.sources.interface import Reader
 from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.storage.access import Access, is_gone
@@ -25,8 +26,13 @@ class FileSource:
     copies: Path | None = None
     """The folder for clean copies of the tables that DuckDB cannot read as they are."""
 
+    encoding: Encodings = None
+
+    def tables(self, location: str) -> Listing:
+        return with_encodings(find_tables(location, self.access), self.encoding)
+
     def table_at(self, location: str) -> Table:
-        return table_at(location, self.access, name=location)
+        return with_encoding(table_at(location, self.access, name=location), self.encoding)
 
     def open(self, table: Table, most_bytes: int | None = None) -> Reader:
         if most_bytes is not None and self.cost(table) > most_bytes:

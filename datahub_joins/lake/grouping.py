@@ -12,7 +12,12 @@ from typing import NamedTuple
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake.file_names import split_extension
 from datahub_joins.lake.heads import Head, all_same_schema, repeats_keys, same_schema
-from datahub_joins.lake.paths import FileName, above_batches, above_partitions, folders_below_partitions
+from datahub_joins.lake.path_patterns import (
+    FileName,
+    above_batches,
+    above_partitions,
+    folders_below_partitions,
+)
 from datahub_joins.lake.strays import extension_of, format_by_content, is_stray_json
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import Access
@@ -249,10 +254,13 @@ def _may_be_parts(series: _Series, folder: str) -> bool:
     """What names alone rule out, so that a folder of ordinary files costs nothing."""
     if series.format == "excel":
         return False
-    if len(series.paths) == 1 and (series.title or not series.name.starts_an_export):
+    name = series.name
+    # One file with a name of its own needs stronger evidence: `agent_007` is no part.
+    plainly_made = not series.title or name.has_hash or "".join(name.numbers).startswith("000")
+    if len(series.paths) == 1 and not (name.starts_an_export and plainly_made):
         return False
     # A file at the lake's root is a table, unless it is named as a part.
-    return bool(folder) or series.name.is_part or (bool(series.title) and all(map(_folder, series.paths)))
+    return bool(folder) or name.is_part or (bool(series.title) and all(map(_folder, series.paths)))
 
 
 def _folder(path: str) -> str:

@@ -16,7 +16,7 @@ from datahub_joins.lake.file_names import (
     split_extension,
 )
 from datahub_joins.lake.grouping import Grouper
-from datahub_joins.lake.paths import FileName, is_hidden, without_partition_values
+from datahub_joins.lake.path_patterns import FileName, is_hidden, without_partition_values
 from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.strays import extension_of, is_stray_json, may_describe
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table

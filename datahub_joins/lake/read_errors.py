@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.storage.access import is_remote
+from datahub_joins.storage.refusals import refusal
 
 _LONGEST_MESSAGE = 2_000
 # Each pattern is sought in an error's type and message, and the first that is found gives the cause.
@@ -56,9 +56,9 @@ def _cause(error: BaseException, format: str) -> str:
         return str(error)
     if isinstance(error, OSError) and error.errno and type(error).__module__ == "builtins":
         return f"it cannot be read: {os.strerror(error.errno)}"
+    if format == "delta" and (refused := refusal(error)):  # delta-rs makes its own requests to the store.
+        return refused
     kind = type(error).__name__
     said = f"{kind}: {error}"[:_LONGEST_MESSAGE]
     known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, said, re.IGNORECASE))
     return next(known, "the {format} reader failed on it ({kind})").format(format=format, kind=kind)
-
-

@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.copies import write_copy
@@ -23,6 +22,7 @@ from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation
 from datahub_joins.records.tables import Column, DataFile, Repair, Table
 from datahub_joins.sources.arrow_text import decoded
+from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.storage.access import Access, is_remote
 
 _BATCH_ROWS = 500_000
@@ -64,7 +64,7 @@ class TableReader:
             nested = any(part and part.left_out for part in parts)
             raise UnreadableTable("it holds only lists and maps" if nested else "it is empty")
         self._partitions = [_partition(table, file) for file, _ in self._parts]
-        self._stored = merged_fields([part for _, part in self._parts])
+        self._stored = merged_fields([part for _, part in self._parts], table.logged_columns)
         keys = {key.lower() for values in self._partitions for key in values}
         self._keys = _folder_keys(self._partitions, self._stored)
         self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from datahub_joins.sql.file_literals import duckdb_path, file_literal
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake.file_names import HIVE_NULL
 from datahub_joins.lake.formats.columnar import sql_type
 from datahub_joins.lake.parts import Field, Part, Path
 from datahub_joins.records.tables import Table
+from datahub_joins.sql.file_literals import duckdb_path, file_literal
 from datahub_joins.sql.quoting import quote_name, quote_text
-from datahub_joins.storage.access import Access, is_remote, list_files
+from datahub_joins.storage.access import Access, list_files
 
 _LONGEST_LIST = 8_000
 _PLAIN_VALUE = re.compile(r"(?!null$)[\w.-]+", re.ASCII | re.IGNORECASE)
@@ -56,7 +56,8 @@ def direct_call(
     if scan is None or any(part.scan != scan for part in parts):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)
-    uneven = any(
+    absent = _absent_columns(parts, stored) if table.logged_columns else ""
+    uneven = bool(absent) or any(
         part.fields != parts[0].fields or part.left_out != parts[0].left_out for part in parts
     )
     if uneven:
@@ -90,7 +91,18 @@ def direct_call(
         after += f" WHERE coalesce({cells}) IS NOT NULL"
     elif selected == "*":
         return Call(f"{scan.function}(", after)
-    return Call(f"(SELECT {selected} FROM {scan.function}(", f"{after})")
+    if absent:
+        after += f" UNION ALL BY NAME SELECT {absent} WHERE false)"
+    return Call(f"(SELECT {selected} FROM {'(FROM ' if absent else ''}{scan.function}(", f"{after})")
+
+
+def _absent_columns(parts: Sequence[Part], stored: Sequence[Field]) -> str:
+    """A null for each column that the table's log names and none of these files holds."""
+    held = {field.name for part in parts for field in part.fields}
+    absent = [field for field in stored if field.name not in held]
+    if any(field.path != (field.name,) for field in absent):
+        raise NeedsCopy("its log names a field that its files lack")
+    return ", ".join(f"NULL AS {quote_name(field.name)}" for field in absent)
 
 
 def _check_mergeable(parts: Sequence[Part], stored: Sequence[Field]) -> None:
@@ -176,8 +188,12 @@ def _exact_glob(table: Table, access: Access) -> str | None:
         return None
     *levels, names = (sorted(set(level)) for level in zip(*wanted, strict=True))
     folders = [_folder_pattern(level) for level in levels]
-    for name in _name_patterns(names):
-        steps = [*folders, name]
+    # Where tables share a folder, only the name of a folder or a file below it tells them apart.
+    spelled = [
+        glob.escape(level[0]) if len(level) == 1 and "=" not in level[0] else pattern
+        for level, pattern in zip(levels, folders, strict=True)
+    ]
+    for steps in ([*above, name] for above in (folders, spelled) for name in _name_patterns(names)):
         matched = [path for path in present if len(path) == len(steps) and all(map(fnmatchcase, path, steps))]
         if sorted(matched) == sorted(wanted):
             return "/".join(steps)
@@ -198,4 +214,6 @@ def _name_patterns(names: Sequence[str]) -> Iterator[str]:
     extension = glob.escape(ending[ending.index(".") :]) if "." in ending else ""
     yield f"*{extension}"
     yield f"[!._]*{extension}"
-    yield f"{glob.escape(_common_start(names))}*{extension}"
+    yield f"{glob.escape(_common_start(names).removesuffix(extension))}*{extension}"
+    if len(names) == 1:
+        yield glob.escape(names[0])

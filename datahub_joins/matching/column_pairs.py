@@ -9,9 +9,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.models.loading import Models
 from datahub_joins.matching.pair_features import Candidates, find_candidates
 from datahub_joins.matching.spelling import Cell, holds_codes, read_cell, slip
+from datahub_joins.models.loading import Models
 
 Options = dict[str, float]
 """The right values that a left value may stand for, each with its probability."""

@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from datahub_joins.storage.access import Access, filesystem
-from datahub_joins.storage.access import reaching
 from datahub_joins.matching.row_matcher import Cells, Match
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scratch import replacing
+from datahub_joins.storage.access import Access, filesystem, reaching
 
 _FORMAT = "1"
 _NAME = re.compile(r"crosswalk-[0-9a-f]{12}-[0-9a-f]{12}-[0-9a-f]{20}\.parquet")
@@ -38,7 +37,9 @@ def _parquet(matches: Mapping[Cells, Match], cache_key: str) -> bytes:
     }
     columns["score"] = [matches[key].score for key in keys]
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns, metadata={"datahub_joins_crosswalk": _FORMAT, "cache_key": cache_key}), sink)
+    pq.write_table(
+        pa.table(columns, metadata={"datahub_joins_crosswalk": _FORMAT, "cache_key": cache_key}), sink
+    )
     return sink.getvalue().to_pybytes()
 
 

@@ -7,14 +7,12 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.sources.interface import Source
-from datahub_joins.sql.steps import apply_steps
-from datahub_joins.lake import Access
 from datahub_joins.matching.row_matcher import Cells, KeySet
-from datahub_joins.profile.canonical import spelled_sql
 from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.profile.engine import project
 from datahub_joins.records.profiles import Spelling, TableProfile
+from datahub_joins.sources.interface import Source
+from datahub_joins.sql.steps import apply_steps
 
 Sample = dict[str, list[str | None]]
 """Canonical cells by column name, row by row."""

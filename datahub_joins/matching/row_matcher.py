@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from datahub_joins.models.loading import Models
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.column_pairs import ColumnPair, Vocabulary
 from datahub_joins.matching.spelling import read_cell
+from datahub_joins.models.loading import Models
 
 Cells = tuple[str, ...]
 """The canonical values of a key's columns in one row."""

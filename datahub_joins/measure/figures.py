@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from datahub_joins.records.profiles import spec_of
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.records.joins import Cardinality, Evidence, Join, Matching, Relation
-from datahub_joins.records.specs import Key, join_id
-from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.profiles import TableProfile, spec_of
+from datahub_joins.records.specs import Key
 from datahub_joins.sql.statements import join_sql
 
 _CARDINALITIES: tuple[Cardinality, ...] = ("one-to-one", "one-to-many", "many-to-one", "many-to-many")

@@ -37,5 +37,3 @@ def reasons_for_matches(left: KeySet, matches: Mapping[Cells, Match]) -> tuple[s
             f"each of those {len(loose):,} keys a score below 1: look them over before relying on the join."
         )
     return tuple(reasons)
-
-

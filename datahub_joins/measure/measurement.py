@@ -40,5 +40,3 @@ class Measurement(Struct, frozen=True, array_like=True):
 
 Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
 """Measures what it can. The rest gets estimates."""
-
-

@@ -2,35 +2,28 @@
 
 import functools
 import glob
-import hashlib
+import itertools
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import add
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
 from msgspec.structs import replace
 
-import itertools
-from collections.abc import Iterable
-from datahub_joins.workspace import Workspace
-from datahub_joins.store.cache import Stage
-from datahub_joins.measure.measurement import KeyPair, Measurement, Side
-from datahub_joins.budget import Resources
-from datahub_joins.lake import Access
 from datahub_joins.measure.key_counts import Form, Job, count_keys
+from datahub_joins.measure.measurement import KeyPair, Measurement, Side
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import hash_ranges
-from datahub_joins.progress import Progress, silent
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.scratch import scratch_folder
+from datahub_joins.store.cache import Stage
 from datahub_joins.workers import map_tables
-
+from datahub_joins.workspace import Workspace
 
 _ROWS_A_PASS = 4_000_000
 """As many as can be grouped within DuckDB's memory limit."""
@@ -61,7 +54,9 @@ class CachedMeasurer:
     def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
         tables = {pair: [self._profiles[key.table] for key in pair] for pair in pairs}
         keys = {
-            (left, right): MEASUREMENTS.key([table.fingerprint for table in both], left.columns, right.columns)
+            (left, right): MEASUREMENTS.key(
+                [table.fingerprint for table in both], left.columns, right.columns
+            )
             for (left, right), both in tables.items()
             if all(table.share_read == 1 for table in both)
         }
@@ -81,7 +76,9 @@ class CachedMeasurer:
         if not numbered:
             return {}
         with scratch_folder() as folder:
-            paths = self._count([Job.of(self._profiles[table], forms[table]) for table in sorted(forms)], folder)
+            paths = self._count(
+                [Job.of(self._profiles[table], forms[table]) for table in sorted(forms)], folder
+            )
             figures = _join_counts(paths, sorted({each for both in numbered.values() for each in both}))
         return {
             pair: _choose(figures[canonical], figures[exact], _null_words_meet(pair, self._profiles))

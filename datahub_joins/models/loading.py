@@ -4,15 +4,13 @@ import functools
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from importlib.resources import files
 from types import ModuleType
 
 import numpy as np
 
-from datahub_joins.store.model_shelf import model_files
 from datahub_joins.errors import JoinsError
 from datahub_joins.models.trees import Trees
-from datahub_joins.store.model_shelf import ModelShelf
+from datahub_joins.store.model_shelf import ModelShelf, model_files
 
 Features = dict[str, np.ndarray]
 

@@ -1,15 +1,14 @@
 """Find the joins of profiled tables, and keep them in the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
-from collections.abc import Mapping
-from datahub_joins.records.joins import Decision
+
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import MIN_CONFIDENCE, Discovery, Join
+from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 from datahub_joins.store.cache import Stage
@@ -89,7 +88,10 @@ def _crosswalks(workspace: Workspace) -> "Crosswalks":
 def _check_current(store: Store, profiles: Sequence[TableProfile]) -> None:
     stored = store.fingerprints()
     for profile in profiles:
-        if profile.table.in_reach and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint:
+        if (
+            profile.table.in_reach
+            and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint
+        ):
             raise JoinsError(
                 f"The store in {store.folder} is in use: another run has just profiled a different version of "
                 f"{profile.name}. Run again."

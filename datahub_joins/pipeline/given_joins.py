@@ -1,24 +1,18 @@
 """Measure joins that a person or a search has named."""
 
-from collections.abc import Sequence
-
-from datahub_joins.workspace import Workspace
-from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.discover.discovery import relation_of
 from datahub_joins.discover.estimates import estimate
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access
 from datahub_joins.measure.figures import build_join
-from datahub_joins.pipeline.stored_measurer import StoredMeasurer
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.records.joins import Join
 from datahub_joins.records.specs import Key
-from datahub_joins.records.profiles import TableProfile
-from datahub_joins.store import Store
-from datahub_joins.store.lookup import checked_key, stored_profile
+from datahub_joins.store.lookup import checked_key
+from datahub_joins.workspace import Workspace
 
 
 def measure_join(workspace: Workspace, left: Key, right: Key) -> Join:
@@ -36,5 +30,3 @@ def measure_join(workspace: Workspace, left: Key, right: Key) -> Join:
     relation = relation_of(measurement)
     reasons = reasons_for((left, right), relation, {}, measurement)
     return build_join((left_table, right_table), (left, right), relation, 1.0, measurement, reasons)
-
-

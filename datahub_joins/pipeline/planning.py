@@ -53,9 +53,13 @@ def plan_reading(
             return PlannedRead(table, "sample", budget.largest_table, earlier)
         return PlannedRead(table, "read", cost, earlier)
 
-    wanted = sorted(map(plan, listing.tables), key=lambda read: read.earlier.profiled_at if read.earlier else 0)
+    wanted = sorted(
+        map(plan, listing.tables), key=lambda read: read.earlier.profiled_at if read.earlier else 0
+    )
     afforded = [
-        read if budget.take(read.bytes, _PROFILING_SHARE) else PlannedRead(read.table, "wait", 0, read.earlier)
+        read
+        if budget.take(read.bytes, _PROFILING_SHARE)
+        else PlannedRead(read.table, "wait", 0, read.earlier)
         for read in wanted
     ]
     return sorted(afforded, key=lambda read: read.table.name)

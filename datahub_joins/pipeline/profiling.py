@@ -57,7 +57,9 @@ def profile_lake(
         reusable = [(read.action, read.table, read.earlier) for read in plan if read.earlier]
         unchanged = {t.name: replace(old, table=t) for action, t, old in reusable if action == "unchanged"}
         # A table that waits is not measured against data that its profile does not describe.
-        waiting = {t.name: replace(old, table=t.out_of_reach()) for action, t, old in reusable if action == "wait"}
+        waiting = {
+            t.name: replace(old, table=t.out_of_reach()) for action, t, old in reusable if action == "wait"
+        }
         due = [read for read in plan if read.action in ("read", "sample")]
         profiled, unreadable = _read(workspace, due, keep_column)
 
@@ -97,7 +99,9 @@ def _read(
     for _, results in map_tables(work, [read.table for read in due], loads, workspace.scheduler):
         fresh = [result for result in results if not isinstance(result, Skipped)]
         if any(profile.hashing != hashing() for profile, _ in fresh):
-            raise JoinsError("The cluster's workers hash values differently. Install this machine's DuckDB on them.")
+            raise JoinsError(
+                "The cluster's workers hash values differently. Install this machine's DuckDB on them."
+            )
         workspace.store.put_profiles(fresh)
         profiled |= {profile.name: profile for profile, _ in fresh}
         unreadable += [result for result in results if isinstance(result, Skipped)]

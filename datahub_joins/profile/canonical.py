@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.records.profiles import DATE_STEPS, NUMBER_STEPS, Spelling, Style
 from datahub_joins.sql.steps import NULL_WORDS, composed, is_null_word, iso_date, shortest_number
-from datahub_joins.records.profiles import DATE_STEPS, NUMBER_STEPS
-from datahub_joins.records.profiles import ColumnProfile, Spelling, Style
-from datahub_joins.sql.quoting import quote_text
 
 STYLES: tuple[Style, ...] = get_args(Style)
 

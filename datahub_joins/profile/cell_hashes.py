@@ -6,13 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.sources.interface import Source
-from datahub_joins.sql.steps import apply_steps
-from datahub_joins.lake import Access, open_table
-from datahub_joins.profile.canonical import spelled_sql
 from datahub_joins.profile.engine import project
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.sources.interface import Source
+from datahub_joins.sql.steps import apply_steps
 
 MISSING = np.uint64(0)
 """The hash of a cell, or of a key with a cell, that matches nothing."""
@@ -67,7 +65,9 @@ def _per_distinct(
         "raw": pa.concat_arrays([as_text(array.dictionary) for array in encoded]),
         "spelling": np.repeat([spellings.index(column.spelling) for column in columns], lengths),
     }
-    cases = " ".join(f"WHEN {i} THEN {apply_steps('raw', spelling.steps)}" for i, spelling in enumerate(spellings))
+    cases = " ".join(
+        f"WHEN {i} THEN {apply_steps('raw', spelling.steps)}" for i, spelling in enumerate(spellings)
+    )
     answers = project(pa.table(texts), select.replace("{canonical}", f"CASE spelling {cases} END"))
     starts = np.cumsum([0, *lengths[:-1]])
     return answers, [array.indices.to_numpy() + start for array, start in zip(encoded, starts, strict=True)]

@@ -1,35 +1,31 @@
 """Profile tables: read each once, count its values, and let one query summarise them all."""
 
-import hashlib
 import itertools
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from datahub_joins.sources.interface import Source
-from datahub_joins.store.cache import cache_key
-from datahub_joins.profile.roles import could_be_key, vocabulary_of
-from datahub_joins.profile.sketches import within_room
-from datahub_joins.records.profiles import Range, Words
 from msgspec.structs import replace
+
 from datahub_joins.budget import TABLE_BYTES
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import Access, open_table
 from datahub_joins.profile.canonical import spelling_of
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.reading import KeepColumn, Read, read_table
+from datahub_joins.profile.roles import could_be_key, vocabulary_of
+from datahub_joins.profile.sketches import within_room
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
 from datahub_joins.profile.styles import serial_dates
 from datahub_joins.profile.summary import summarise
 from datahub_joins.profile.unique_keys import Keys, holding, unique_keys
-from datahub_joins.records.profiles import ColumnProfile, LocalFacts, Spelling, Style, TableProfile
+from datahub_joins.records.profiles import ColumnProfile, Range, Spelling, TableProfile, Words
 from datahub_joins.records.tables import Column, Skipped, Table
 from datahub_joins.scratch import scratch_folder
 from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.sources.interface import Source
+from datahub_joins.store.cache import cache_key
 
 _SAMPLE_ROWS = 256
 _WORD = 64
@@ -76,7 +72,9 @@ def profile_tables(
     return results
 
 
-def _table_profile(source: Source, read: Read, columns: Sequence[ColumnProfile], most_bytes: int) -> TableProfile:
+def _table_profile(
+    source: Source, read: Read, columns: Sequence[ColumnProfile], most_bytes: int
+) -> TableProfile:
     return TableProfile(
         table=read.table,
         fingerprint=fingerprint_of(read.table, read.excluded, most_bytes if read.share < 1 else None),

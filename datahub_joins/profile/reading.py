@@ -1,6 +1,5 @@
 """Read a table once: tally each column, and hold rows from all over it."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,14 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
-from datahub_joins.sources.interface import Source
-from datahub_joins.lake import Access, TableReader, assumed_relation, is_splittable, open_table
 from datahub_joins.profile.tally import Tallied, Tally
-from datahub_joins.records.profiles import Style
 from datahub_joins.records.tables import Column, Repair, Table
 from datahub_joins.sources.arrow_text import decoded
+from datahub_joins.sources.interface import Source
 
 KeepColumn = Callable[[str, str], bool]
 """Given a table's name and a column's, says whether the column may be read."""
@@ -58,7 +54,9 @@ def read_table(
         notes.append(
             f"it is over the byte budget, so only {held.rows:,} rows were read and its figures are estimates"
         )
-    return Read(table, kept, tallied, held.rows, held.table(), relation, notes, excluded, reader.share, reader.repair)
+    return Read(
+        table, kept, tallied, held.rows, held.table(), relation, notes, excluded, reader.share, reader.repair
+    )
 
 
 def _tally(batches: Iterable[pa.RecordBatch], tallies: Sequence[Tally]) -> list[Tallied | None]:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from datahub_joins.records.profiles import ColumnProfile
 
-
 SHORT_SKETCH = 512
 _LONG_SKETCH_BYTES = 512_000
 """For all of a table's long sketches, so that its record in the catalog can hold them."""

@@ -5,9 +5,9 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.sql.steps import NULL_WORDS
 from datahub_joins.profile.name_words import names_identifier, words_of
 from datahub_joins.records.profiles import ColumnProfile, Style
+from datahub_joins.sql.steps import NULL_WORDS
 
 _PLACE_CODES = frozenset(
     """AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY BZ

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from datahub_joins.profile.sketches import SHORT_SKETCH
 from datahub_joins.profile.canonical import STYLES, canonical_query, raw_columns
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import LONGEST_SKETCH
 from datahub_joins.profile.long_columns import FREQUENT
+from datahub_joins.profile.sketches import SHORT_SKETCH
 from datahub_joins.profile.tally import Tallied
 
 _MEASURE_SKETCH = 64

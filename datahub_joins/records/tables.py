@@ -27,6 +27,8 @@ class Table(Struct, frozen=True, gc=False):
     """That of its text files, where the user names it."""
     public_names: tuple[str, ...] = ()
     """The column names that the catalog already shows, which the reader may therefore show too."""
+    logged_columns: tuple["Column", ...] = ()
+    """The columns that a Delta or Iceberg log gives the files, which may lack some and hold others."""
     in_reach: bool = True
     """False where this run cannot read the rows that the table's profile describes."""
 
@@ -39,7 +41,8 @@ class Table(Struct, frozen=True, gc=False):
 
     @property
     def fingerprint(self) -> str:
-        content = msgspec.msgpack.encode((self.format, self.files, self.options, self.encoding, self.public_names))
+        settings = self.options, self.encoding, self.public_names, self.logged_columns
+        content = msgspec.msgpack.encode((self.format, self.files, settings))
         return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import yaml
 
 from datahub_joins.graph.join_graph import Findings, shareable_relation
-from datahub_joins.sql.steps import apply_steps, text_sql
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.quoting import quote_name
+from datahub_joins.sql.steps import apply_steps, text_sql
 
 _SOURCE = "lake"
 _DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
@@ -64,7 +64,10 @@ def _test(findings: Findings, join: Join, names: dict[str, str]) -> dict:
 
 def _key_text(columns: Sequence[ColumnProfile], canonical: bool) -> str:
     """One text for a whole key, NULL if any cell is. The lengths keep (1, 23) apart from (12, 3)."""
-    *first, last = (apply_steps(text_sql(quote_name(c.name), c.column), c.spelling.steps if canonical else ()) for c in columns)
+    *first, last = (
+        apply_steps(text_sql(quote_name(c.name), c.column), c.spelling.steps if canonical else ())
+        for c in columns
+    )
     return " || ".join([*(f"CAST(length({cell}) AS VARCHAR) || ':' || {cell}" for cell in first), last])
 
 

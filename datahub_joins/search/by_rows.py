@@ -10,34 +10,31 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.workspace import Workspace
-from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
-from datahub_joins.measure.figures import build_join
 from datahub_joins.discover.index.key_vectors import (
     FEWEST_NAMES,
+    KEY_VECTORS,
     CachedEncoder,
     KeyIndex,
     holds_names,
     key_text,
     may_hold_names,
-    KEY_VECTORS,
     vector_keys,
 )
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import Access
 from datahub_joins.matching.crosswalks import Crosswalks
-from datahub_joins.matching.list_fit import Fit, NameList, may_gain, worthwhile_fit
-from datahub_joins.matching.matched_joins import matched_join
-from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.matching.key_values import Sample, Shown, canonical_samples, read_keys, shown_tables
+from datahub_joins.matching.list_fit import Fit, NameList, may_gain, worthwhile_fit
+from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
+from datahub_joins.measure.figures import build_join
+from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
 from datahub_joins.records.joins import Join
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.search.alignment import align
 from datahub_joins.search.cell_index import CellIndex
-from datahub_joins.store import Store
 from datahub_joins.store.stored_profiles import StoredProfiles
+from datahub_joins.workspace import Workspace
 
 _CLOSE_LOOKS = 3
 """Candidates for a composite key that get n-grams and the encoder. The others are matched by rule alone."""
@@ -124,7 +121,9 @@ class FuzzySearcher:
     def _keys_of(self, profile: TableProfile, columns: Sequence[str], sample: Sample) -> KeySet | None:
         try:
             return (
-                read_keys(self._workspace.source, profile, columns, sample) if profile.rows <= _LARGEST_READ else None
+                read_keys(self._workspace.source, profile, columns, sample)
+                if profile.rows <= _LARGEST_READ
+                else None
             )
         except UnreadableTable:
             return None

@@ -10,29 +10,23 @@ import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.workspace import Workspace
-from datahub_joins.measure.measuring import CachedMeasurer
-from datahub_joins.errors import UnreadableTable
-from datahub_joins.measure.figures import build_join
-from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access, table_at
-from datahub_joins.measure.figures import turned
-from datahub_joins.pipeline.finding import load_models
-from datahub_joins.pipeline.given_joins import measure_joins
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.measure.figures import build_join, turned
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.records.joins import Join
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.search.by_profiles import Searcher, freyja_search
 from datahub_joins.search.shortlist import Finder
-from datahub_joins.store import Store
 from datahub_joins.store.arrays import load_arrays, save_arrays
 from datahub_joins.store.lookup import column_names, stored_profile
+from datahub_joins.workspace import Workspace
 
 if TYPE_CHECKING:
     from datahub_joins.search.by_rows import FuzzySearcher

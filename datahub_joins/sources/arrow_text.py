@@ -5,19 +5,25 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from datahub_joins.sql.steps import binary_text_sql
+
 if TYPE_CHECKING:
     import duckdb
 
 
 def as_text(values: pa.Array) -> pa.StringArray:
-    """Spell each value as DuckDB's `CAST(x AS VARCHAR)` does. Zoned timestamps are spelled in UTC."""
+    """Spell each value as DuckDB's `CAST(x AS VARCHAR)` does. Zoned timestamps are spelled in UTC.
+
+    Bytes are spelled by `binary_text_sql`.
+    """
     kind = values.type
     if pa.types.is_string(kind):
         return values
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind):
         return values.cast(pa.string())
+    spelling = binary_text_sql("x") if pa.types.is_binary(kind) else "CAST(x AS VARCHAR)"
     with _database().cursor() as cursor:
-        spelled = cursor.from_arrow(pa.table({"x": values})).project("CAST(x AS VARCHAR)")
+        spelled = cursor.from_arrow(pa.table({"x": values})).project(spelling)
         return spelled.to_arrow_table().column(0).combine_chunks()
 
 

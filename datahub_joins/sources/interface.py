@@ -6,7 +6,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Column, Repair, Table
+from datahub_joins.records.tables import Column, Listing, Repair, Table
 
 
 class Reader(Protocol):
@@ -36,7 +36,10 @@ class Reader(Protocol):
 class Source(Protocol):
     """A place that holds tables. It is pickled for worker processes."""
 
-    def table_at(self, location: str) -> Table: ...
+    def tables(self, location: str) -> Listing: ...
+
+    def table_at(self, location: str) -> Table:
+        """One table, which is named by its location."""
 
     def open(self, table: Table, most_bytes: int | None = None) -> Reader:
         """A table that costs more than `most_bytes` is sampled."""

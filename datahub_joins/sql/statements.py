@@ -28,10 +28,14 @@ def join_sql(spec: JoinSpec, tables: Tables, relations: tuple[str, str] | None =
 def join_condition(spec: JoinSpec, tables: Tables, aliases: tuple[str, str] = ("l", "r")) -> str:
     texts = key_texts(spec.left, tables[0], aliases[0]), key_texts(spec.right, tables[1], aliases[1])
     comparisons = []
-    for left, right, left_text, right_text in zip(spec.left.operands, spec.right.operands, *texts, strict=True):
+    for left, right, left_text, right_text in zip(
+        spec.left.operands, spec.right.operands, *texts, strict=True
+    ):
         types = {tables[0].column(left.column).column.type, tables[1].column(right.column).column.type}
         if not left.steps and not right.steps and (len(types) == 1 or types <= _INTEGERS):
-            comparisons.append(f"{aliases[0]}.{quote_name(left.column)} = {aliases[1]}.{quote_name(right.column)}")
+            comparisons.append(
+                f"{aliases[0]}.{quote_name(left.column)} = {aliases[1]}.{quote_name(right.column)}"
+            )
         else:  # Left to itself, DuckDB would cast text to the other type: `007` would match 7, and `x` would fail.
             comparisons.append(f"{left_text} = {right_text}")
     return " AND ".join(comparisons)

@@ -23,8 +23,20 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DATE_FORMATS: dict[Step, list[str]] = {
     "day-first-date": [f"%d/%m/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
     "month-first-date": [f"%m/%d/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
-    "named-month-date": ["%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"],
+    "named-month-date": [
+        "%d-%b-%y",
+        "%d-%b-%Y",
+        "%d %b %Y",
+        "%d %B %Y",
+        "%b %d, %Y",
+        "%B %d, %Y",
+        "%b %d %Y",
+    ],
 }
+# Valid UTF-8 in hexadecimal, less the codes 0 to 8. DuckDB's TRY is slow, and its lenient decode fails in 1.5.
+_UTF8 = (
+    "(0[9A-F]|[1-7].|(C[2-9A-F]|D.|E0[AB].|ED[89].|(E[1-9ABCEF]|F0[9AB].|F[1-3][89AB].|F48.)[89AB].)[89AB].)*"
+)
 
 
 def composed(text: str) -> str:
@@ -78,8 +90,24 @@ def apply_steps(text: str, steps: Collection[Step]) -> str:
     return result
 
 
+def binary_text_sql(blob: str) -> str:
+    """Hive, Impala and others store text as bare bytes, so bytes that are valid UTF-8 are text.
+
+    Other bytes get DuckDB's escapes, as do those with the control codes that fill a binary counter.
+    """
+    is_text = f"regexp_full_match(upper(hex({blob})), '{_UTF8}')"
+    return f"CASE WHEN {is_text} THEN decode({blob}) ELSE CAST({blob} AS VARCHAR) END"
+
+
+def arrow_type(sql_type: str) -> pa.DataType:
+    with _database().cursor() as cursor:
+        return cursor.sql(f"SELECT CAST(NULL AS {sql_type})").to_arrow_table().schema.types[0]
+
+
 def text_sql(expression: str, column: Column) -> str:
     """A column as the text that `sources.arrow_text.as_text` gives."""
+    if column.type == "BLOB":
+        return binary_text_sql(expression)
     if column.type in ("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"):
         expression = f"timezone('UTC', {expression})"
     return expression if column.type == "VARCHAR" else f"CAST({expression} AS VARCHAR)"

@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store.database import Store
 
 Item = TypeVar("Item", bound=Hashable)
@@ -90,7 +89,9 @@ class Cache:
     def drop_other_tables(self, fingerprints: Collection[str]) -> None:
         for shelf in (*self._store.shelves(_SHARED), *self._store.shelves(_LOCAL)):
             keys = self._store.keys(shelf)
-            self._store.remove(shelf, (k for k in keys if "/" in k and k.partition("/")[0] not in fingerprints))
+            self._store.remove(
+                shelf, (k for k in keys if "/" in k and k.partition("/")[0] not in fingerprints)
+            )
 
     def shareable(self) -> dict[str, Entries]:
         """The shareable results, by the fingerprint of the table that they go with."""

@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from datahub_joins.store.migration import migrate_from_1
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store.migration import migrate_from_1
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -64,7 +64,9 @@ class Store:
                 )
             elif version == 1:
                 self._db.execute("BEGIN IMMEDIATE")
-                if self._db.execute("PRAGMA user_version").fetchone() == (1,):  # Another run may have been first.
+                if self._db.execute("PRAGMA user_version").fetchone() == (
+                    1,
+                ):  # Another run may have been first.
                     migrate_from_1(self._db, self.folder)
                     self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif version != FORMAT_VERSION:

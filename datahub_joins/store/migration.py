@@ -21,13 +21,17 @@ def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
             if facts and facts["low"] is not None:
                 column["range"] = facts
         profiles[name] = msgspec.convert(profile, TableProfile)
-        db.execute("UPDATE profiles SET profile = ? WHERE name = ?", (msgspec.msgpack.encode(profiles[name]), name))
+        db.execute(
+            "UPDATE profiles SET profile = ? WHERE name = ?", (msgspec.msgpack.encode(profiles[name]), name)
+        )
     for id_, blob in db.execute("SELECT id, record FROM joins").fetchall():
         join = msgspec.msgpack.decode(blob)
         left, right = (msgspec.convert(join[side], Key) for side in ("left", "right"))
         # A recipe's store may hold joins of tables that it knew from the catalog alone.
         tables = profiles.get(left.table), profiles.get(right.table)
-        join["spec"] = spec_of(tables, (left, right), canonical=join["matching"] != "exact", via=join["crosswalk"])
+        join["spec"] = spec_of(
+            tables, (left, right), canonical=join["matching"] != "exact", via=join["crosswalk"]
+        )
         db.execute("UPDATE joins SET record = ? WHERE id = ?", (msgspec.msgpack.encode(join), id_))
     db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in _OLD_CACHES])
     shutil.rmtree(folder / "counts", ignore_errors=True)

@@ -2,11 +2,10 @@
 
 import uuid
 from contextlib import suppress
-
 from importlib.resources import files
-from datahub_joins.storage.access import Access, filesystem
+
 from datahub_joins.errors import JoinsError
-from datahub_joins.storage.access import reaching
+from datahub_joins.storage.access import Access, filesystem, reaching
 
 
 class ModelShelf:

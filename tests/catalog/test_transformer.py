@@ -1,5 +1,5 @@
+import errno
 import json
-import os
 import random
 from contextlib import ExitStack
 
@@ -13,6 +13,7 @@ from datahub_joins.catalog.state.catalog_records import to_aspect
 from datahub_joins.catalog.state.sealing import Sealer
 from datahub_joins.discover.index.key_vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
+from tests.catalog.strict import Status
 from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
 
@@ -140,6 +141,27 @@ def test_retract_deletes_published_crosswalks_and_no_other_file(towns, sidecars,
     assert set(shared.iterdir()) == others
 
 
+def test_a_retract_that_fails_late_leaves_no_crosswalk_without_its_record(towns, sidecars, monkeypatch):
+    shared = towns.folder / "shared"
+    towns.ingest(transformers=embeddings(sidecars[0]), crosswalks=str(shared))
+    last, delete = towns.tables()["towns"].urn, towns.gms.delete
+
+    def refuse_the_last(urn):
+        if urn == last:
+            raise Status(400, "Not now.")
+        return delete(urn)
+
+    monkeypatch.setattr(towns.gms, "delete", refuse_the_last)
+    towns.command("retract", status=1)
+    assert (towns.joins(), list(shared.iterdir())) == ({}, [])
+
+
+def test_a_stock_transformer_that_is_listed_first_reaches_the_pages(towns, sidecars):
+    tagging = {"type": "simple_add_dataset_tags", "config": {"tag_urns": ["urn:li:tag:x"]}}
+    towns.ingest(transformers=[tagging, *embeddings(sidecars[0])])
+    assert [page["globalTags"]["tags"] for page in towns.pages().values()] == [[{"tag": "urn:li:tag:x"}]] * 4
+
+
 def test_retract_leaves_a_stores_own_crosswalks(towns, sidecars):
     towns.ingest(transformers=embeddings(sidecars[0]))
     join = towns.joins()[FUZZY]
@@ -172,13 +194,16 @@ def test_the_transformer_needs_our_source(site):
         run_pipeline(source, site.sink, transformers=embeddings([]))
 
 
-def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecars):
+def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecars, monkeypatch):
     for name in ("towns", "surveys"):
         towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
-    path = towns.lake / "towns.csv"
-    content, status = path.read_bytes(), path.stat()
-    for bytes_, joins in ((b"\x1f\x8b".ljust(len(content), b"\0"), 0), (content, 1)):
-        path.write_bytes(bytes_)
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def failing(path, mode):
+        if path.endswith("towns.csv"):
+            raise OSError(errno.EIO, "Input/output error")
+        return open(path, mode)
+
+    for opener, joins in ((failing, 0), (open, 1)):
+        monkeypatch.setattr("datahub_joins.storage.access.open", opener, raising=False)
         towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
         assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins

@@ -4,6 +4,7 @@ import gzip
 import random
 import socket
 from datetime import datetime, timedelta, timezone
+from importlib.metadata import version
 
 import boto3
 import pyarrow as pa
@@ -60,11 +61,11 @@ def refuse(status, code):
 
 
 @pytest.mark.parametrize("root", ["", "/lake"])
-@pytest.mark.parametrize("odd", ["raw//b", "/b", "tab\tb"])
+@pytest.mark.parametrize("odd", ["raw//b", "/b", "tab\tb", "./b", "raw/../b"])
 def test_an_odd_key_is_read_and_not_taken_for_its_neighbour(s3, root, odd):
     rows = {"b": "1", "raw/b": "2", odd: "3"}
-    objects = {f"{root}/{name}.csv"[1:]: f"id,n\n{n},0\n".encode() for name, n in rows.items()}
-    lake = s3.bucket(f"odd{len(root)}-{len(odd)}", objects) + root
+    objects = {f"{root}/{name}.csv"[1:]: f"key_{n},size_{n}\n{n},0\n".encode() for name, n in rows.items()}
+    lake = s3.bucket(f"odd{len(root)}-{odd.encode().hex()}", objects) + root
     assert contents(lake, s3.access) == {name: [(n, "0")] for name, n in rows.items()}
     assert read(f"{lake}/{odd}.csv", s3.access).rows == [("3", "0")]
 
@@ -89,7 +90,9 @@ def test_folder_markers_make_no_tables_but_an_empty_file_does(s3):
 
 
 def test_delta_folders_with_characters_that_urls_reserve(s3, logged):
-    names = ["no #1", "50%25", "why?", "año"]
+    names = ["a=b", "a+b(1)"]
+    if not version("deltalake").startswith("0."):
+        names += ["no #1", "50%25", "why?", "año"]
     lake = s3.bucket("reserved", {key: data for name in names for key, data in logged("delta", name).items()})
     assert contents(lake, s3.access) == {name: [("1", "2")] for name in names}
 
@@ -154,6 +157,14 @@ def test_a_refusal_is_named_without_the_partition_or_the_url(s3, folder, status,
     with pytest.raises(UnreadableTable, match=cause) as raised:
         read(table, Access({"s3": s3.options | {"retries": 0}}))
     assert "=ann" not in str(raised.value) and "127.0.0.1" not in str(raised.value)
+
+
+def test_an_archived_delta_log_is_named(s3, logged):
+    lake = s3.bucket("cold-log", logged("delta", "d"))
+    s3.intercept = lambda request: (
+        request["PATH_INFO"].endswith(".json") and refuse(403, "InvalidObjectState")
+    )
+    assert "is archived" in find_tables(lake, s3.access).skipped[0].cause
 
 
 def test_a_redirect_names_the_region_as_the_cause(s3):

@@ -14,10 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
-from datahub_joins.lake import Access, open_table, table_at
-from datahub_joins.lake.formats.iceberg import iceberg_table
+from datahub_joins.lake import find_tables, open_table, table_at
 from datahub_joins.sources.arrow_text import as_text
-from datahub_joins.storage.access import list_files
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
 
@@ -66,6 +64,26 @@ def test_orc_far_date_among_nanoseconds_is_left_empty_and_counted(tmp_path):
     result = read(tmp_path / "t.orc")
     assert result.rows == [("1970-01-01 00:00:00.000000007",), (None,)]
     assert "cannot hold them: 1" in result.notes
+
+
+def test_bytes_are_text_only_where_they_are_utf8():
+    cells = ["Besançon's".encode(), b"a\\b", b"\xe7", b"\0\0\0A", b"", None]
+    spelled = ["Besançon's", "a\\b", "\\xE7", "\\x00\\x00\\x00A", "", None]
+    assert as_text(pa.array(cells)).to_pylist() == spelled
+
+
+def test_bytes_are_text_exactly_where_python_can_decode_them():
+    draw = random.Random(0)
+    edges = b"A\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf3\xf4\xf5"
+    cells = [bytes(draw.choices(edges, k=draw.randint(1, 4))) for _ in range(20_000)]
+    for cell, text in zip(cells, as_text(pa.array(cells)).to_pylist(), strict=True):
+        assert (text.encode() == cell) == (cell.decode(errors="ignore").encode() == cell)
+
+
+def test_binary_ids_stay_distinct():
+    draw = random.Random(0)
+    ids = {draw.randbytes(size) for size in (1, 2, 16) for _ in range(2_000)}
+    assert len(set(as_text(pa.array(ids)).to_pylist())) == len(ids)
 
 
 @pytest.mark.parametrize("format", ["parquet", "orc"])
@@ -127,9 +145,9 @@ def test_avro_headers_that_fastavro_refuses(tmp_path, old, new):
 def test_avro_bytes_among_text(tmp_path):
     fixed = {"type": "fixed", "name": "Id", "size": 16, "logicalType": "uuid"}
     write(tmp_path / "id.avro", avro_bytes(fixed, [uuid.UUID(int=1).bytes]))
-    write(tmp_path / "town.avro", avro_bytes(["bytes", "string"], [b"Bergen", "Oslo"]))
+    write(tmp_path / "town.avro", avro_bytes(["bytes", "string"], ["Åre".encode(), "Oslo"]))
     assert read(tmp_path / "id.avro").rows == [(str(uuid.UUID(int=1)),)]
-    assert read(tmp_path / "town.avro").rows == [("Bergen",), ("Oslo",)]
+    assert read(tmp_path / "town.avro").rows == [("Åre",), ("Oslo",)]
 
 
 def rewrite_data(folder, change):
@@ -181,10 +199,7 @@ def test_iceberg_metadata_that_is_compressed(tmp_path, ending):
     table.delete("id = 1")
     folder = tmp_path / "lake/shop/t"
     for path in sorted(folder.glob("metadata/*.json")):
-        newest = write(
-            path.with_name(path.name.replace(".metadata.json", ending)), gzip.compress(path.read_bytes())
-        )
+        write(path.with_name(path.name.replace(".metadata.json", ending)), gzip.compress(path.read_bytes()))
         path.unlink()
-    assert read(iceberg_table("t", str(folder), list_files(str(folder)), Access(), str(newest))).rows == [
-        ("2",)
-    ]
+    (found,) = find_tables(str(tmp_path / "lake")).tables
+    assert (found.name, read(found).rows) == ("shop/t", [("2",)])

@@ -13,8 +13,8 @@ from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColu
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.records.joins import Join, Origin
-from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key, join_id
 from datahub_joins.sql.dialects import catalog_sql
 
 

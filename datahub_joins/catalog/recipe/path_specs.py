@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, table_at
 from datahub_joins.lake.grouping import Grouper
-from datahub_joins.lake.paths import above_partitions, without_partition_values
+from datahub_joins.lake.path_patterns import above_partitions, without_partition_values
 from datahub_joins.records.tables import DataFile, Skipped, Table
 from datahub_joins.storage.access import absolute, files_if_any
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Evidence, Matching, Origin, Relation
-from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import Kind
+from datahub_joins.records.specs import Key, join_id
 
 FORMAT_VERSION = 2
 """A table's record of format 1 also lists its columns in the clear. Reading it drops them."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import ColumnProfile, Kind, TableProfile
+from datahub_joins.records.specs import Key
 
 KINDS: tuple[Kind, ...] = ("empty", "integer", "decimal", "date", "text")
 INTEGER, DATE, TEXT = map(KINDS.index, ("integer", "date", "text"))

@@ -3,6 +3,7 @@
 Where the paper's formulas and its examples disagree, this follows the examples and the standard normal.
 """
 
+import functools
 from typing import Literal
 
 import numpy as np
@@ -10,10 +11,9 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from datahub_joins.records.profiles import Words
-import functools
 from datahub_joins.discover.index.column_index import ColumnIndex
 from datahub_joins.profile.statistics import OCTILES, STATISTICS
+from datahub_joins.records.profiles import Words
 
 Strictness = Literal["relaxed", "balanced", "strict"]
 _JACCARD_MEAN: dict[Strictness, float] = {"relaxed": 0.0, "balanced": 0.25, "strict": 0.5}
@@ -82,7 +82,9 @@ class ProfileDistances:
     @functools.cached_property
     def _words(self) -> tuple[list[frozenset[str]], np.ndarray, np.ndarray]:
         words = [column.words or Words("", "", ()) for column in self._columns]
-        first, last = (np.array([getattr(w, end) for w in words], object) for end in ("first_word", "last_word"))
+        first, last = (
+            np.array([getattr(w, end) for w in words], object) for end in ("first_word", "last_word")
+        )
         return [frozenset(w.frequent) for w in words], first, last
 
     def _by_words(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,26 +1,22 @@
 """Pooled vectors of each table's few keys that hold names, and the search for their neighbours."""
 
-import hashlib
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 
-from datahub_joins.store.cache import Cache, Stage
-from datahub_joins.workspace import Workspace
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder, Vectors
 from datahub_joins.encoder.serialise import serialise_key
-from datahub_joins.matching.key_values import Sample, canonical_samples, complete_keys
+from datahub_joins.matching.key_values import Sample, complete_keys
 from datahub_joins.matching.spelling import holds_codes, read_cell
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.progress import Progress, silent
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.store import Store
+from datahub_joins.records.specs import Key
+from datahub_joins.store.cache import Cache, Stage
+from datahub_joins.workspace import Workspace
 
 FEWEST_NAMES = 5
 _LONGEST_NAMES = 60
@@ -62,10 +58,18 @@ class CachedEncoder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         def compute(missing: list[str]) -> dict[str, bytes]:
-            return dict(zip(missing, map(np.ndarray.tobytes, self._encoder.embed(missing).astype(np.float16)), strict=True))
+            return dict(
+                zip(
+                    missing,
+                    map(np.ndarray.tobytes, self._encoder.embed(missing).astype(np.float16)),
+                    strict=True,
+                )
+            )
 
         version = self.version
-        known = self._cache.fetch(_TEXT_VECTORS, {t: _TEXT_VECTORS.key((), version, t) for t in texts}, compute)
+        known = self._cache.fetch(
+            _TEXT_VECTORS, {t: _TEXT_VECTORS.key((), version, t) for t in texts}, compute
+        )
         return np.array([np.frombuffer(known[text], np.float16) for text in texts], np.float32)
 
 
@@ -117,8 +121,14 @@ def embed_tables(workspace: Workspace, values: TableValues, encoder: Encoder) ->
             rows = CachedEncoder(encoder, workspace.cache).embed(texts).astype(np.float16)
             for name, own in keys.items():
                 vectors, rows = rows[: len(own)], rows[len(own) :]
-                lists = [c for c, cells in samples[name].items() if holds_names(values.profiles[name].column(c), cells)]
-                done[name] = TableVectors(tuple(lists), tuple(own), vectors.shape[1] if own else 0, vectors.tobytes())
+                lists = [
+                    c
+                    for c, cells in samples[name].items()
+                    if holds_names(values.profiles[name].column(c), cells)
+                ]
+                done[name] = TableVectors(
+                    tuple(lists), tuple(own), vectors.shape[1] if own else 0, vectors.tobytes()
+                )
             workspace.progress("Embedding keys", len(done), len(tables))
         return done
 

@@ -9,7 +9,6 @@ from datahub_joins.discover.index.column_index import DATE, INTEGER, ColumnIndex
 from datahub_joins.discover.index.freyja import ProfileDistances
 from datahub_joins.discover.index.kinship import Kinship
 from datahub_joins.discover.index.name_similarity import Names
-from datahub_joins.discover.index.vocabulary import CALENDAR
 from datahub_joins.records.profiles import TableProfile
 
 NEARLY_UNIQUE = 0.98

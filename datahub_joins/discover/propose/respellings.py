@@ -1,35 +1,24 @@
 """Pairs of keys that might join loosely: the encoder's neighbours, and exact joins that leave names over."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from collections.abc import Iterable
-from itertools import chain
+from datahub_joins.discover.index.key_vectors import KeyIndex, TableVectors, may_hold_names
 from datahub_joins.discover.index.lake_index import Lake
-from datahub_joins.store.cache import Cache, Stage
 from datahub_joins.discover.table_values import TableValues
+from datahub_joins.matching.key_values import MOST_KEYS
+from datahub_joins.matching.list_fit import NameList, sketch_overlap
 from datahub_joins.measure.measurement import KeyPair
-from datahub_joins.budget import Resources
-from datahub_joins.discover.index.column_index import ColumnIndex
-from datahub_joins.discover.index.key_vectors import KeyIndex, TableVectors, holds_names, may_hold_names
-from datahub_joins.discover.index.kinship import Kinship
-from datahub_joins.lake import Access
-from datahub_joins.matching.list_fit import LEAST_GAIN, NameList, sketch_overlap
-from datahub_joins.matching.key_values import MOST_KEYS, canonical_samples
 from datahub_joins.profile.name_words import words_of
-from datahub_joins.profile.profiler import profile_tables
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
-from datahub_joins.records.joins import Join
-from datahub_joins.records.specs import Key, join_id
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.records.tables import Skipped
-from datahub_joins.store import Store
+from datahub_joins.records.specs import Key, join_id
+from datahub_joins.store.cache import Cache, Stage
 
 _NEIGHBOURS = 24
 _TRIED_A_COLUMN = 3
@@ -96,7 +85,11 @@ NAME_OVERLAPS: Stage[float] = Stage("name-overlaps", 1, float, shareable=True)
 
 
 def propose_respellings(
-    lake: Lake, cache: Cache, values: TableValues, vectors: Mapping[str, TableVectors], exact: Iterable[KeyPair]
+    lake: Lake,
+    cache: Cache,
+    values: TableValues,
+    vectors: Mapping[str, TableVectors],
+    exact: Iterable[KeyPair],
 ) -> list[Proposal]:
     """`exact` holds the joins that leave rows unmatched."""
     columns = {
@@ -112,7 +105,9 @@ def propose_respellings(
         partners[ours] += [(overlap, theirs)] if overlap else []
     for ours in sorted(partners):
         proposals = (
-            _keys_around(values.profiles[ours.table], ours.columns[0], values.profiles[key.table], key.columns[0])
+            _keys_around(
+                values.profiles[ours.table], ours.columns[0], values.profiles[key.table], key.columns[0]
+            )
             for _, key in sorted(partners[ours], reverse=True)
         )
         found += enumerate(islice(filter(None, proposals), _TRIED_A_COLUMN))
@@ -124,7 +119,9 @@ def propose_respellings(
     def apart(proposal: Proposal) -> bool:
         """Two versions of one table are to be stacked or compared, however their names are spelled."""
         a, b = lake.table_number[proposal.left.table], lake.table_number[proposal.right.table]
-        return a == b or not (lake.kinship.family[a] == lake.kinship.family[b] or lake.kinship.same_data(a, b))
+        return a == b or not (
+            lake.kinship.family[a] == lake.kinship.family[b] or lake.kinship.same_data(a, b)
+        )
 
     return sorted(islice(filter(apart, distinct.values()), _MOST_PROPOSALS + len(values.profiles) // 2))
 
@@ -151,7 +148,9 @@ def _neighbours(vectors: Mapping[str, TableVectors], columns: Mapping[Key, Colum
         (ours, theirs)
         for key, others in zip(index.keys, index.neighbours(index.vectors, _NEIGHBOURS), strict=True)
         for ours in embedded.intersection(_members(key))
-        for theirs in embedded.intersection(m for other in others if other.table != key.table for m in _members(other))
+        for theirs in embedded.intersection(
+            m for other in others if other.table != key.table for m in _members(other)
+        )
     }
     return sorted(pair for pair in pairs if columns[pair[0]].sketch != columns[pair[1]].sketch)
 
@@ -172,7 +171,9 @@ def _overlaps(cache: Cache, values: TableValues, pairs: Sequence[KeyPair]) -> di
         return {(a, b): float(lists[a].overlap(lists[b])) for a, b in missing if a in lists and b in lists}
 
     keys = {
-        (a, b): NAME_OVERLAPS.key([values.fingerprints[a.table], values.fingerprints[b.table]], a.columns, b.columns)
+        (a, b): NAME_OVERLAPS.key(
+            [values.fingerprints[a.table], values.fingerprints[b.table]], a.columns, b.columns
+        )
         for a, b in pairs
     }
     return cache.fetch(NAME_OVERLAPS, keys, compute)

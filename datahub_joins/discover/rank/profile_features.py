@@ -42,7 +42,9 @@ _AGAINST_RIVALS = (
 )
 
 
-def freyja_quality(lake: Lake, model: Model, a: np.ndarray, b: np.ndarray, *, with_words: bool = False) -> np.ndarray:
+def freyja_quality(
+    lake: Lake, model: Model, a: np.ndarray, b: np.ndarray, *, with_words: bool = False
+) -> np.ndarray:
     distances = lake.distances.between(a, b, with_words=with_words)
     return model.predict(dict(zip(DISTANCES, distances.T, strict=True)))
 

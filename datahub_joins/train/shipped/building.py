@@ -1,5 +1,6 @@
 """Fit the four models on the corpus, with or without one of its folds."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import dataclasses
 from datahub_joins.discover.discovery import discover
 from datahub_joins.discover.index.column_index import INTEGER
 from datahub_joins.discover.propose.candidates import Candidates
@@ -75,15 +75,18 @@ class Builder:
         shared = fit("shared", Examples.joined([self._shared[fold] for fold in sorted(folds)]))
 
         def models(folds: frozenset[int], ranker: Model) -> Models:
-            trained = {"freyja": self._freyja, "shortlist": self._shortlist(folds), "ranker": ranker, "shared": shared}
+            trained = {
+                "freyja": self._freyja,
+                "shortlist": self._shortlist(folds),
+                "ranker": ranker,
+                "shared": shared,
+            }
             return dataclasses.replace(Models.load(), **trained)
 
         held_out = [
             suggestion
             for fold in sorted(folds)
-            for suggestion in self._suggestions(
-                fold, models(folds - {fold}, ranker(folds - {fold}))
-            )
+            for suggestion in self._suggestions(fold, models(folds - {fold}, ranker(folds - {fold})))
         ]
         return models(folds, calibrated(ranker(folds), *np.array(held_out).T))
 

@@ -11,19 +11,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from datahub_joins.workspace import Workspace
-from datahub_joins.measure.measuring import CachedMeasurer
-from datahub_joins.lake import Access, find_tables
+from datahub_joins.lake import find_tables
 from datahub_joins.measure.measurement import KeyPair
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.pipeline.stored_measurer import StoredMeasurer
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.records.tables import Listing
 from datahub_joins.store import Store
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.train.scoring import Truth
 from datahub_joins.train.shipped.generated import write_generated_lake
+from datahub_joins.workspace import Workspace
 
 FOLDS = 5
 _GENERATED = 90

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
-from datahub_joins.records.specs import Key
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.train.shipped.corpus import Database
 
 _THIN_SKETCH_BYTES = 4 * 64
