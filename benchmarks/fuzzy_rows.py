@@ -25,6 +25,7 @@ from datahub_joins.cli import main as datahub_joins
 from datahub_joins.discover.index.key_vectors import CachedEncoder
 from datahub_joins.encoder.sidecar.client import connect
 from datahub_joins.store import Store
+from datahub_joins.store.cache import Cache
 from datahub_joins.train.matcher import gather, train
 from datahub_joins.train.matcher_examples import PARTLY_LABELLED, LabelledFiles, training_tasks
 
@@ -101,7 +102,7 @@ def main(data: Path, sets: tuple[str, ...]) -> None:
     tasks = [task for task in tasks if not sets or task.name.split("/")[0] in sets]
     results = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, sidecar() as url, connect([url]) as encoder:
-        for each in (None, CachedEncoder(encoder, Store(Path(scratch, "store")))):
+        for each in (None, CachedEncoder(encoder, Cache(Store(Path(scratch, "store"))))):
             examples = gather(training_tasks(data), each)
             for fold in {folds[task.name] for task in tasks}:
                 train(examples, Path(scratch, str(fold)), {name for name in folds if folds[name] == fold})

@@ -15,6 +15,7 @@ from references import merged_lake
 from datahub_joins import JoinFinder
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.overlaps import reference_pairs
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.train.labels import read_labels
 
@@ -22,7 +23,9 @@ from datahub_joins.train.labels import read_labels
 def minhashes(lake: Lake) -> dict[int, MinHash]:
     sketches = {}
     for number in np.flatnonzero(lake.key_like).tolist():
-        batches = canonical_columns(lake.profiles[lake.table[number]], [lake.columns[number].name])
+        batches = canonical_columns(
+            FileSource(), lake.profiles[lake.table[number]], [lake.columns[number].name]
+        )
         sketches[number] = MinHash(num_perm=128)
         values = {value.encode() for batch in batches for value in batch.column(0).drop_null().to_pylist()}
         sketches[number].update_batch(values)

@@ -10,28 +10,29 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datahub_joins.budget import TABLE_BYTES, Resources
+from datahub_joins.budget import TABLE_BYTES, Budget
 from datahub_joins.errors import NOT_SCANNED, JoinsError, MissingExtra
+from datahub_joins.pipeline.verdicts import UnknownJoin, Verdict, checked_keys, keys_by_id, record_verdict
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Join
 from datahub_joins.records.specs import Key
+from datahub_joins.storage.access import Access
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import table_name
 
 if TYPE_CHECKING:
-    from datahub_joins.catalog.admin.review import Verdict
     from datahub_joins.encoder.protocol import Encoder
     from datahub_joins.graph.join_graph import Findings
     from datahub_joins.graph.paths import Chain
-    from datahub_joins.lake import Access
     from datahub_joins.lake.formats.encodings import Encodings
     from datahub_joins.matching.file_pairs import Matches
     from datahub_joins.pipeline.explaining import Explanation
-    from datahub_joins.pipeline.planning import Step
+    from datahub_joins.pipeline.planning import PlannedRead
     from datahub_joins.pipeline.profiling import ProfileRun
-    from datahub_joins.records.tables import Listing
     from datahub_joins.report.exports import Format
     from datahub_joins.search.searcher import Method
+    from datahub_joins.sources.interface import Source
+    from datahub_joins.workspace import Workspace
 
 __all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
 
@@ -72,26 +73,27 @@ class JoinFinder:
         """Profile new and changed tables, and forget removed ones. An unreadable table is a warning."""
         from datahub_joins.pipeline.profiling import profile_lake
 
-        listing = self._listing(lake)
+        listing = self._source().tables(os.fspath(lake))
         if not listing.tables and not listing.skipped:
             raise JoinsError(f"There is no data file in {lake}, so the store is left as it was.")
-        with self._open(create=True) as store:
-            run = profile_lake(
-                store, listing, access=self._access(), resources=self._resources(), progress=self.progress
-            )
+        with self.workspace(create=True) as workspace:
+            run = profile_lake(workspace, listing)
         for skipped in run.skipped:
             self.warn(f"skipped {skipped.table}: {skipped.cause}")
         return run
 
-    def plan(self, lake: Location) -> list[Step]:
+    def plan(self, lake: Location) -> list[PlannedRead]:
         """What `profile` would read of each table. It only lists the lake, and writes nothing."""
         from datahub_joins.pipeline.planning import plan_reading
 
-        stored = {}
+        source, stored = self._source(), {}
         if Store.exists(self.store):
-            with self._open() as store:
-                stored = {profile.name: profile for profile in store.profiles()}
-        return plan_reading(self._listing(lake), stored, self._resources())
+            with self.workspace() as workspace:
+                source, stored = (
+                    workspace.source,
+                    {profile.name: profile for profile in workspace.store.profiles()},
+                )
+        return plan_reading(source, source.tables(os.fspath(lake)), stored, self._budget())
 
     def scan(
         self,
@@ -105,18 +107,9 @@ class JoinFinder:
 
         from datahub_joins.pipeline.finding import find_joins
 
-        with self._open() as store, self._encoder(store.models_location(self.models)) as encoder:
-            return find_joins(
-                store,
-                run.profiles(),
-                access=self._access(),
-                models=self.models,
-                min_confidence=min_confidence,
-                encoder=encoder,
-                crosswalks=crosswalks,
-                resources=run.resources,
-                progress=self.progress,
-            )
+        with self.workspace() as workspace, self._encoder(workspace.model_shelf.location) as encoder:
+            workspace.budget, workspace.crosswalks = run.budget, crosswalks
+            return find_joins(workspace, run.profiles(), min_confidence=min_confidence, encoder=encoder).joins
 
     def joins(self, table: str | None = None) -> list[Join]:
         """The last scan's joins, or one table's, as reviews have left them."""
@@ -146,12 +139,10 @@ class JoinFinder:
         from datahub_joins.search.searcher import StoreSearch
 
         with (
-            self._open() as store,
-            self._encoder(store.models_location(self.models), method == "best") as encoder,
+            self.workspace() as workspace,
+            self._encoder(workspace.model_shelf.location, method == "best") as encoder,
         ):
-            searcher = StoreSearch(
-                store, models=self.models, encoder=encoder, access=self._access(), encoding=self.encoding
-            )
+            searcher = StoreSearch(workspace, encoder)
             for position, (table, on) in enumerate(queries):
                 try:
                     found = searcher.search(os.fspath(table), _names(on), k, method=method, measure=measure)
@@ -184,16 +175,19 @@ class JoinFinder:
         """For each row of the left file, its match in the right one, if it has a sure one. Needs no store."""
         from datahub_joins.matching.file_pairs import check_keys, match_rows, read_rows
         from datahub_joins.matching.row_matcher import MIN_SCORE, RowMatcher
+        from datahub_joins.models.loading import Models
+        from datahub_joins.store.model_shelf import ModelShelf
 
         keys = _names(left_on), _names(right_on)
         check_keys(*keys)
         sides = []
         for file, key in zip((left, right), keys, strict=True):
-            sides.append(read_rows(os.fspath(file), key, self._access(), self.encoding))
+            sides.append(read_rows(self._source(), os.fspath(file), key))
             for note in sides[-1].notes:
                 self.warn(f"{file}: {note}")
         with self._encoder(self.models) as encoder:
-            matcher = RowMatcher(encoder, self.models, min_score or MIN_SCORE)
+            models = Models.load(ModelShelf(self.models, self._access()) if self.models else None)
+            matcher = RowMatcher(models, encoder, min_score or MIN_SCORE)
             return match_rows(sides[0], sides[1], matcher)
 
     def path(self, start: str, end: str) -> Chain:
@@ -239,21 +233,36 @@ class JoinFinder:
         """Measure and accept a join that was not suggested. `left` is the child."""
         from datahub_joins.pipeline.given_joins import measure_join
 
-        with self._open() as store:
-            join = measure_join(
-                store, Key(left, _names(left_on)), Key(right, _names(right_on)), self._access()
-            )
+        with self.workspace() as workspace:
+            join = measure_join(workspace, Key(left, _names(left_on)), Key(right, _names(right_on)))
             self.accept(join)
-            return next(listed for listed in store.joins(join.left.table) if listed.id == join.id)
+            return next(listed for listed in workspace.store.joins(join.left.table) if listed.id == join.id)
 
     def _decide(self, join: Join | str, verdict: Verdict) -> None:
-        from datahub_joins.catalog.admin.review import Review
-        from datahub_joins.catalog.server.graph_client import Catalog
-
         with self._open() as store:
-            review = Review(store, Catalog(None), self._access())
-            subject = review.by_id(join) if isinstance(join, str) else review.by_keys(join.left, join.right)
-            review.decide([subject], verdict)
+            if not isinstance(join, str):
+                keys = checked_keys(store, join.left, join.right)
+            elif (known := keys_by_id(store).get(join)) is None:
+                raise UnknownJoin(join)
+            else:
+                keys = known
+            record_verdict(store, self._access(), [keys], verdict)
+
+    @contextmanager
+    def workspace(self, *, create: bool = False) -> Iterator[Workspace]:
+        """The open store with these settings, as the stages of the pipeline take it."""
+        from datahub_joins.workspace import Workspace
+
+        with self._open(create=create) as store:
+            yield Workspace(
+                store,
+                self._access(),
+                self.encoding,
+                self.models,
+                self._budget(),
+                self.scheduler,
+                self.progress,
+            )
 
     def _open(self, *, create: bool = False) -> Store:
         return Store(os.fspath(self.store), create=create)
@@ -264,18 +273,15 @@ class JoinFinder:
             self.warn(NOT_SCANNED)
         return store
 
-    def _listing(self, lake: Location) -> Listing:
-        from datahub_joins.lake import find_tables
-        from datahub_joins.lake.formats.encodings import with_encodings
+    def _source(self) -> Source:
+        from datahub_joins.lake.file_source import FileSource
 
-        return with_encodings(find_tables(os.fspath(lake), self._access()), self.encoding)
+        return FileSource(self._access(), encoding=self.encoding)
 
-    def _resources(self) -> Resources:
-        return Resources(self.max_table_bytes, self.max_run_bytes, self.scheduler)
+    def _budget(self) -> Budget:
+        return Budget(self.max_table_bytes, self.max_run_bytes)
 
     def _access(self) -> Access:
-        from datahub_joins.lake import Access
-
         return Access(self.storage_options)
 
     @contextmanager

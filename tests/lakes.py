@@ -9,10 +9,12 @@ from click.testing import CliRunner
 
 from datahub_joins.cli import main
 from datahub_joins.lake import find_tables, table_at
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 
 
 def write(lake, name, columns):
@@ -24,12 +26,15 @@ def write(lake, name, columns):
 
 
 def profile_of(folder, columns):
-    return profile_table(table_at(str(write(folder, "table", columns))))[0]
+    return profile_table(FileSource(), table_at(str(write(folder, "table", columns))))[0]
 
 
 def scan(lake, **options):
     with Store(lake.parent / "store") as store:
-        return find_joins(store, profile_lake(store, find_tables(str(lake))).profiles(), **options)
+        workspace = Workspace(store)
+        return find_joins(
+            workspace, profile_lake(workspace, find_tables(str(lake))).profiles(), **options
+        ).joins
 
 
 def named(joins, relation=None):

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from datahub.ingestion.api.common import EndOfStream, PipelineContext, RecordEnvelope
 from datahub.ingestion.api.transform import Transformer
 
-from datahub_joins.catalog.publish.publisher import Publisher
 from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.config import EmbeddingsConfig
 from datahub_joins.catalog.recipe.recipe_run import Run
@@ -14,6 +13,7 @@ from datahub_joins.catalog.source import CONTEXT_ATTRIBUTE, LakeJoinsSource
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.encoder.sidecar.client import SidecarError, connect
 from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.workspace import Workspace
 
 
 class PolyJoinEmbeddings(Transformer):
@@ -46,22 +46,22 @@ class PolyJoinEmbeddings(Transformer):
                     self._source.fail(error)
             yield envelope
 
-    def connect(self, publisher: Publisher) -> AbstractContextManager[Encoder]:
+    def connect(self, workspace: Workspace) -> AbstractContextManager[Encoder]:
         config = self._config
         return connect(
             [config.endpoint] if isinstance(config.endpoint, str) else config.endpoint,
             token=config.token.get_secret_value() if config.token else None,
-            models=publisher.store.models_location(publisher.models),
+            models=workspace.model_shelf.location,
             backbone=config.backbone,
-            access=publisher.access,
+            access=workspace.access,
             timeout=config.timeout,
             retries=config.retries,
         )
 
     def _plan(self, run: Run) -> Plan:
         try:
-            with self.connect(run.publisher) as encoder:
-                run.profiling.embed(encoder)
+            with self.connect(run.workspace) as encoder:
+                run.embed(encoder)
                 return run.plan(encoder)
         except (SidecarError, MissingExtra) as error:
             self._source.report.warning(

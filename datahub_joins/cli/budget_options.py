@@ -9,7 +9,7 @@ from datahub_joins.budget import TABLE_BYTES
 from datahub_joins.cli.output import print_json, printable
 
 if TYPE_CHECKING:
-    from datahub_joins.pipeline.planning import Step
+    from datahub_joins.pipeline.planning import PlannedRead
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -53,7 +53,7 @@ def resource_options(command: Command) -> Command:
     return command
 
 
-def print_plan(steps: "list[Step]", output: str) -> None:
+def print_plan(steps: "list[PlannedRead]", output: str) -> None:
     from rich.filesize import decimal
 
     if output == "json":

@@ -33,18 +33,21 @@ def roll_back(name: str, store_dir: Path, models: str | None) -> None:
 def try_model(
     train: "Callable[[Store, Lake, Models, Measurer], Outcome]", store_dir: Path, models: str | None
 ) -> None:
+    from datahub_joins.api import JoinFinder
     from datahub_joins.discover.index.lake_index import Lake
-    from datahub_joins.lake import Access
-    from datahub_joins.models.loading import Models, import_lightgbm
-    from datahub_joins.pipeline.stored_measurer import StoredMeasurer
-    from datahub_joins.store import Store
-    from datahub_joins.store.model_shelf import ModelShelf
+    from datahub_joins.measure.measuring import CachedMeasurer
+    from datahub_joins.models.loading import import_lightgbm
 
     import_lightgbm()  # If it cannot load, say so before the lake is read.
-    with Store(store_dir, create=False) as store, progress_bars() as progress:
-        shelf, profiles = ModelShelf(store.models_location(models)), store.profiles()
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress)
-        _conclude(shelf, train(store, Lake(profiles), Models.load(shelf), measurer))
+    with (
+        progress_bars() as progress,
+        JoinFinder(store_dir, models=models, progress=progress).workspace() as workspace,
+    ):
+        profiles = workspace.store.profiles()
+        outcome = train(
+            workspace.store, Lake(profiles), workspace.models, CachedMeasurer(workspace, profiles)
+        )
+        _conclude(workspace.model_shelf, outcome)
 
 
 def _conclude(shelf: "ModelShelf", outcome: "Outcome") -> None:

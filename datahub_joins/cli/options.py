@@ -9,7 +9,7 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import MIN_CONFIDENCE
 
 if TYPE_CHECKING:
-    from datahub_joins.lake import Access
+    from datahub_joins.storage.access import Access
 
 store_option = click.option(
     "--store",
@@ -78,7 +78,7 @@ encoding_option = click.option(
 
 
 def access_of(recipe: Path | None) -> "Access":
-    from datahub_joins.lake import Access
+    from datahub_joins.storage.access import Access
 
     if not recipe:
         return Access()

@@ -118,9 +118,11 @@ def measure_candidates(
     )
 
 
-def choose(lake: Lake, measured: Measured, ranker: Model) -> list[Join]:
+def choose(
+    lake: Lake, measured: Measured, ranker: Model, min_confidence: float = MIN_CONFIDENCE
+) -> list[Join]:
     """The exact joins that this ranker leads to. Training compares rankers by them."""
-    return _discovery(lake, _choose(lake, Selection(lake, MIN_CONFIDENCE), measured, ranker)).joins
+    return _discovery(lake, _choose(lake, Selection(lake, min_confidence), measured, ranker)).joins
 
 
 def _choose(lake: Lake, selection: Selection, measured: Measured, ranker: Model) -> list[Contender]:

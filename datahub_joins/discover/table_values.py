@@ -1,4 +1,4 @@
-"""The cell values that fuzzy discovery looks at. They come from the store where it has them, and else from the source."""
+"""The cell values that fuzzy discovery looks at: from the store where it has them, and else from the source."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 

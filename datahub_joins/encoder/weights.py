@@ -13,7 +13,7 @@ from datahub_joins.errors import JoinsError, MissingExtra
 from datahub_joins.store.model_shelf import ModelShelf, model_files
 
 if TYPE_CHECKING:
-    from datahub_joins.lake import Access
+    from datahub_joins.storage.access import Access
 
 ADAPTER_FILE = "encoder.safetensors"
 ADAPTER_FORMAT = 1

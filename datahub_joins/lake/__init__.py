@@ -2,7 +2,8 @@
 
 from datahub_joins.lake.listing import find_tables, table_at
 from datahub_joins.lake.reader import TableReader, is_splittable, open_table
-from datahub_joins.storage.access import Access, filesystem, list_files
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import filesystem, list_files
 
 __all__ = [
     "Access",

@@ -17,7 +17,8 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing, Table
 from datahub_joins.sources.interface import Reader
 from datahub_joins.sql.file_literals import file_literal
-from datahub_joins.storage.access import Access, is_gone
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import is_gone
 
 
 @dataclass(frozen=True)

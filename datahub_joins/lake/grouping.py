@@ -10,7 +10,6 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.file_names import split_extension
 from datahub_joins.lake.heads import Head, all_same_schema, repeats_keys, same_schema
 from datahub_joins.lake.path_patterns import (
     FileName,
@@ -21,6 +20,7 @@ from datahub_joins.lake.path_patterns import (
 from datahub_joins.lake.strays import extension_of, format_by_content, is_stray_json
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import Access
+from datahub_joins.storage.extensions import split_extension
 
 _SAMPLED_FILES = 5
 _MOST_TABLES_IN_PARTITIONS = 20

@@ -9,18 +9,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.file_names import (
-    format_of_false_workbook,
-    known_format,
-    sniff_format,
-    split_extension,
-)
 from datahub_joins.lake.grouping import Grouper
 from datahub_joins.lake.path_patterns import FileName, is_hidden, without_partition_values
 from datahub_joins.lake.read_errors import reading
+from datahub_joins.lake.sniffing import format_of_false_workbook, sniff_format
 from datahub_joins.lake.strays import extension_of, is_stray_json, may_describe
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
-from datahub_joins.storage.access import Access, absolute, list_files
+from datahub_joins.storage.access import Access, absolute
+from datahub_joins.storage.extensions import known_format, split_extension
+from datahub_joins.storage.files import list_files
 
 # Any trace of a log counts. If the log cannot be read, its table is skipped, and not read as loose files.
 _ICEBERG_LOG = r"metadata/(?:[^/]*\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro)"

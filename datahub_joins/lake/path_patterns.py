@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from datahub_joins.lake.file_names import split_extension
+from datahub_joins.storage.extensions import split_extension
 
 is_hidden = re.compile(r"(?:^|/)(?:\.(?!\.?/)|~\$|_[^/=]*(?:/|$)|_[^/]*$|node_modules/)|_\$folder\$$").search
 

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.copies import write_copy
-from datahub_joins.lake.file_names import partition_values
 from datahub_joins.lake.formats.columnar import OrcPart, ParquetPart, sql_type
 from datahub_joins.lake.formats.delimited import DelimitedPart
 from datahub_joins.lake.formats.json_records import JsonPart
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.merging import merged_fields, widened
+from datahub_joins.lake.partitions import partition_values
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation

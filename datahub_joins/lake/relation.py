@@ -11,13 +11,14 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake.file_names import HIVE_NULL
 from datahub_joins.lake.formats.columnar import sql_type
+from datahub_joins.lake.partitions import HIVE_NULL
 from datahub_joins.lake.parts import Field, Part, Path
 from datahub_joins.records.tables import Table
 from datahub_joins.sql.file_literals import duckdb_path, file_literal
 from datahub_joins.sql.quoting import quote_name, quote_text
-from datahub_joins.storage.access import Access, list_files
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import list_files
 
 _LONGEST_LIST = 8_000
 _PLAIN_VALUE = re.compile(r"(?!null$)[\w.-]+", re.ASCII | re.IGNORECASE)

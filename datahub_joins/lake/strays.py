@@ -5,10 +5,12 @@ import re
 from typing import Any
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.file_names import sniff_format, split_extension
 from datahub_joins.lake.read_errors import reading
+from datahub_joins.lake.sniffing import sniff_format
 from datahub_joins.records.tables import DataFile
-from datahub_joins.storage.access import Access, open_file
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.extensions import split_extension
+from datahub_joins.storage.files import open_file
 
 _SMALL_JSON = 256 * 1024
 _MANY_ROWS = 5

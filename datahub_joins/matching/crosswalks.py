@@ -14,7 +14,8 @@ from fsspec.implementations.local import LocalFileSystem
 from datahub_joins.matching.row_matcher import Cells, Match
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.scratch import replacing
-from datahub_joins.storage.access import Access, filesystem, reaching
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import filesystem, reaching
 
 _FORMAT = "1"
 _NAME = re.compile(r"crosswalk-[0-9a-f]{12}-[0-9a-f]{12}-[0-9a-f]{20}\.parquet")

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake import Access, open_table, table_at
-from datahub_joins.lake.formats.encodings import Encodings, with_encoding
 from datahub_joins.matching.row_matcher import Cells, KeySet, RowMatcher
 from datahub_joins.profile.cell_hashes import canonical_columns
-from datahub_joins.profile.profiler import profile_tables
-from datahub_joins.records.tables import Skipped
+from datahub_joins.profile.profiler import profile_table
 from datahub_joins.sources.arrow_text import as_text
+from datahub_joins.sources.interface import Source
 
 
 class MatchedRow(NamedTuple):
@@ -48,27 +46,24 @@ def check_keys(left: Sequence[str], right: Sequence[str]) -> None:
         raise UnpairedKeys("A key names each column once.")
 
 
-def read_rows(uri: str, columns: Sequence[str], access: Access, encoding: Encodings = None) -> KeyedRows:
+def read_rows(source: Source, uri: str, columns: Sequence[str]) -> KeyedRows:
     try:
-        return _read(uri, columns, access, encoding)
+        return _read(source, uri, columns)
     except UnreadableTable as error:
         raise JoinsError(f"{uri} cannot be read: {error}") from error
 
 
-def _read(uri: str, columns: Sequence[str], access: Access, encoding: Encodings) -> KeyedRows:
-    table = with_encoding(table_at(uri, access, name=uri), encoding)
-    known = [column.name for column in open_table(table, access).columns]
+def _read(source: Source, uri: str, columns: Sequence[str]) -> KeyedRows:
+    table = source.table_at(uri)
+    known = [column.name for column in source.open(table).columns]
     if unknown := [name for name in columns if name not in known]:
         raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {', '.join(known)}.")
-    (result,) = profile_tables([table], access, None, lambda _, name: name in columns)
-    if isinstance(result, Skipped):
-        raise UnreadableTable(result.cause)
-    profile, _ = result
+    profile, _ = profile_table(source, table, lambda _, name: name in columns)
     written: list[Cells] = []
     keys: list[Cells | None] = []
-    for batch in open_table(table, access).batches(columns):
+    for batch in source.open(table).batches(columns):
         written += zip(*(as_text(cells).to_pylist() for cells in batch.columns), strict=True)
-    for batch in canonical_columns(profile, columns, access):
+    for batch in canonical_columns(source, profile, columns):
         rows = zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
         keys += (None if None in key else key for key in rows)
     return KeyedRows(written, keys, profile.notes)

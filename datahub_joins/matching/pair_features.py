@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from datahub_joins.discover.index.column_index import rank_within
 from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.groupwise import best_of_others, rank_within
 from datahub_joins.matching import evidence
 from datahub_joins.matching.evidence import LONGEST, Features
 from datahub_joins.matching.nearest import Pairs, gram_vectors, nearest_dense, nearest_sparse, word_vectors
@@ -41,17 +41,6 @@ class Candidates:
     features: Features
     alike: np.ndarray
     """The pairs that are `look_alike`."""
-
-
-def _best_rival(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """For each item, the highest score among the other items of its group, or 0."""
-    order = np.lexsort((-scores, groups))
-    ranked = scores[order]
-    first = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    sizes = np.diff(first, append=len(groups))
-    rivals = np.repeat(ranked[first], sizes)
-    rivals[first] = np.where(sizes > 1, ranked[np.minimum(first + 1, len(groups) - 1)], 0)
-    return rivals[np.argsort(order)]
 
 
 def _dots(vectors: sparse.csr_array | np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -136,8 +125,8 @@ def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> F
     """Each pair's likeness, and its lead over the other candidates of either value."""
     features = space.likeness(a, b)
     for name, scores in list(features.items()):
-        features[f"{name}_lead"] = scores - _best_rival(a, scores)
-        features[f"{name}_lead_back"] = scores - _best_rival(b, scores)
+        features[f"{name}_lead"] = scores - best_of_others(a, scores)
+        features[f"{name}_lead_back"] = scores - best_of_others(b, scores)
     overall = features["all"]
     rank = rank_within(a, overall + 0.1 * free)
     # A right value with a close sibling of its own needs a closer match than one that stands alone.
@@ -146,7 +135,7 @@ def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> F
     sibling = leaders[(rank == 0).astype(int), a]
     near = space.likeness(b, np.where(sibling < 0, b, sibling))["all"]
     return features | {
-        "free_lead": overall - _best_rival(a, np.where(free, overall, 0)),
+        "free_lead": overall - best_of_others(a, np.where(free, overall, 0)),
         "crowd_lead": overall - (np.bincount(a, overall * (rank < _NEIGHBOURS))[a] - overall) / _NEIGHBOURS,
         "sibling_lead": overall - np.where(sibling < 0, 0, near),
         "taken": ~free,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import INTEGER, ColumnIndex, Postings
+from datahub_joins.discover.index.column_index import INTEGER, ColumnIndex
 from datahub_joins.discover.index.name_similarity import Names
+from datahub_joins.discover.index.postings import Postings
 from datahub_joins.records.profiles import TableProfile
 
 _INTEGER_PROBES = 24

@@ -42,3 +42,8 @@ def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
         return batch
     columns = [c.dictionary_decode() if isinstance(c, pa.DictionaryArray) else c for c in batch.columns]
     return pa.RecordBatch.from_arrays(columns, batch.column_names)
+
+
+def arrow_type(sql_type: str) -> pa.DataType:
+    with _database().cursor() as cursor:
+        return cursor.sql(f"SELECT CAST(NULL AS {sql_type})").to_arrow_table().schema.types[0]

@@ -31,7 +31,8 @@ def catalog_sql(
         _translated(f"SELECT * FROM {relation} AS {alias}", dialect).removeprefix("SELECT * FROM ")
         for relation, alias in zip(relations, "lr", strict=True)
     )
-    return f"{remarks}SELECT *\nFROM {first}\nJOIN {second}\nON {_translated(join_condition(join.spec, (left, right)), dialect)}"
+    condition = _translated(join_condition(join.spec, (left, right)), dialect)
+    return f"{remarks}SELECT *\nFROM {first}\nJOIN {second}\nON {condition}"
 
 
 def _relation(profile: TableProfile, columns: Sequence[str], sql_name: str, dialect: str) -> str:

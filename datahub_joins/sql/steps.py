@@ -99,11 +99,6 @@ def binary_text_sql(blob: str) -> str:
     return f"CASE WHEN {is_text} THEN decode({blob}) ELSE CAST({blob} AS VARCHAR) END"
 
 
-def arrow_type(sql_type: str) -> pa.DataType:
-    with _database().cursor() as cursor:
-        return cursor.sql(f"SELECT CAST(NULL AS {sql_type})").to_arrow_table().schema.types[0]
-
-
 def text_sql(expression: str, column: Column) -> str:
     """A column as the text that `sources.arrow_text.as_text` gives."""
     if column.type == "BLOB":

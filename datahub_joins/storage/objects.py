@@ -11,13 +11,13 @@ from itertools import compress
 from typing import Any, BinaryIO
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.file_names import split_extension
-from datahub_joins.lake.limits import MB
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import CHANGED, Access, NotThere
 from datahub_joins.storage.buckets import Bucket, Location, bucket_of, locate
+from datahub_joins.storage.extensions import split_extension
 from datahub_joins.storage.refusals import MISSING, ODD_KEY, refusal
 
+MB = 1 << 20
 _SHORTEST_RANGE = MB // 16
 _LONGEST_RANGE = 16 * MB
 _PARALLEL_REQUESTS = 16

@@ -5,7 +5,8 @@ from contextlib import suppress
 from importlib.resources import files
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.storage.access import Access, filesystem, reaching
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import filesystem, reaching
 
 
 class ModelShelf:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import entries_of, halves
 from datahub_joins.discover.index.freyja import (
     DISTANCES,
     Strictness,
@@ -13,6 +12,7 @@ from datahub_joins.discover.index.freyja import (
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
+from datahub_joins.groupwise import pack_pairs, unpack_pairs
 from datahub_joins.measure.measurement import Measurer
 from datahub_joins.train.fitting import Examples
 
@@ -33,7 +33,7 @@ def quality_examples(lake: Lake, measurer: Measurer, strictness: Strictness) -> 
     drawn = np.repeat(columns, _RANDOM)
     a, b = np.concatenate([a, drawn]), np.concatenate([b, random.permutation(drawn)])
     apart = lake.table[a] != lake.table[b]
-    a, b = halves(np.unique(entries_of(np.minimum(a, b), np.maximum(a, b))[apart]))
+    a, b = unpack_pairs(np.unique(pack_pairs(np.minimum(a, b), np.maximum(a, b))[apart]))
     pairs = [(lake.key(left), lake.key(right)) for left, right in Candidates.single(a, b).pairs()]
     measured = measurer(pairs)
     known = np.array([pair in measured for pair in pairs], bool)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from datahub_joins.lake import Access
-from datahub_joins.storage.access import files_if_any
+from datahub_joins.storage.files import files_if_any
 from tests.catalog.gms import TOKEN, Gms
 from tests.catalog.shop import SECRET, Site, write_shop
 

@@ -18,6 +18,7 @@ from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
 from datahub_joins.catalog.state.sealing import Content, Sealer
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import table_at
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.store import Store
 from tests.catalog.shop import SECRET, customer_id, write_csv
@@ -105,7 +106,7 @@ def test_a_record_opens_only_with_its_secret_and_for_its_table(published):
 @pytest.mark.parametrize(("columns", "table_bytes"), [(16, 20e6), (16, 5e9), (2000, 5e9)])
 def test_records_of_large_tables_stay_small(tmp_path, columns, table_bytes):
     write_csv(tmp_path / "t.csv", ["id"], [[n] for n in range(5)])
-    profile, _ = profile_table(table_at(str(tmp_path / "t.csv")))
+    profile, _ = profile_table(FileSource(), table_at(str(tmp_path / "t.csv")))
     rng, (model,) = random.Random(0), profile.columns
     filled = [
         replace(model, stats=rng.randbytes(len(model.stats)), sketch=rng.randbytes(16_384))

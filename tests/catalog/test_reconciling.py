@@ -5,10 +5,10 @@ import pytest
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY, PROPERTIES, TABLES_PROPERTY
+from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
-from datahub_joins.catalog.state.ledger import Ledger
 from datahub_joins.lake import reader
 from tests.catalog.gms import removed
 from tests.catalog.shop import SHOP_JOINS, dataset, messages, write_children, write_csv, write_orders

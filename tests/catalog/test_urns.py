@@ -12,8 +12,8 @@ from moto.server import ThreadedMotoServer
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.urns import default_urn, survey
 from datahub_joins.records.tables import DataFile, Table
-from datahub_joins.storage.access import is_gone
 from datahub_joins.storage.buckets import bucket_of, locate
+from datahub_joins.storage.files import is_gone
 from tests.catalog.shop import SHOP_JOINS, Site, dataset, run_pipeline, write_csv, write_shop
 from tests.lake.logs import iceberg_catalog
 

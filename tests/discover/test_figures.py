@@ -13,6 +13,7 @@ from datahub_joins.pipeline.given_joins import measure_join
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.specs import Key, join_id
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 from tests.lakes import confirm, write
 
 
@@ -26,7 +27,7 @@ def joined(tmp_path, left, right):
         else:
             write(tmp_path / "lake", name, columns)
     with Store(tmp_path / "store") as store:
-        profile_lake(store, find_tables(str(tmp_path / "lake")))
+        profile_lake(Workspace(store), find_tables(str(tmp_path / "lake")))
         return measure_join(store, Key("l", tuple(left)), Key("r", tuple(right)))
 
 

@@ -10,10 +10,13 @@ from datahub_joins.discover.index.freyja import (
     discrete_quality,
     multiset_jaccard,
 )
-from datahub_joins.lake import Access, table_at
-from datahub_joins.measure.measurement import measure
+from datahub_joins.lake import table_at
+from datahub_joins.lake.file_source import FileSource
+from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.records.specs import Key
+from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 from tests.lakes import write
 
 HIGH, MEDIUM = 4, 2
@@ -56,6 +59,10 @@ def test_a_stricter_setting_gives_less():
 
 def test_the_intersection_counts_repeats(tmp_path):
     paths = {"a": write(tmp_path, "a", {"v": list("xxxyq")}), "b": write(tmp_path, "b", {"v": list("xxyyz")})}
-    profiles = {name: profile_table(table_at(str(path), name=name))[0] for name, path in paths.items()}
-    (found,) = measure([(Key("a", ("v",)), Key("b", ("v",)))], profiles, Access()).values()
+    profiles = {
+        name: profile_table(FileSource(), table_at(str(path), name=name))[0] for name, path in paths.items()
+    }
+    (found,) = CachedMeasurer(Workspace(Store(tmp_path / "store")), profiles.values())(
+        [(Key("a", ("v",)), Key("b", ("v",)))]
+    ).values()
     assert found.paired_rows == 3

@@ -15,6 +15,7 @@ from datahub_joins.lake import find_tables
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.store import Store
 from datahub_joins.store.model_shelf import ModelShelf
+from datahub_joins.workspace import Workspace
 from tests.catalog.gms import TOKEN, Gms
 from tests.encoder.adapters import adapted
 from tests.encoder.lakes import invented_columns, write_lake
@@ -26,7 +27,7 @@ IDLE = ("--epochs", "1", "--keys-per-epoch", "1", "--learning-rate", "1e-12")
 
 def profiled(folder, tables):
     with Store(folder / "store") as store:
-        profile_lake(store, find_tables(write_lake(folder / "lake", tables)))
+        profile_lake(Workspace(store), find_tables(write_lake(folder / "lake", tables)))
     return folder / "store"
 
 

@@ -16,8 +16,8 @@ from moto.server import create_backend_app
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import Access, find_tables
-from datahub_joins.storage.access import is_gone, list_files, open_file
 from datahub_joins.storage.buckets import bucket_of, duckdb_uri, locate, storage_options
+from datahub_joins.storage.files import is_gone, list_files, open_file
 from tests.lake.conftest import serving
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake import drop_copies, find_tables, limits, open_table, reader, table_at
+from datahub_joins.lake import find_tables, limits, open_table, reader, table_at
+from datahub_joins.lake.copies import drop_copies
 from tests.lake.reading import DATABASE, read, write
 
 RAGGED = "id,secret\n1,x\n2\n3,y\n"

@@ -8,7 +8,7 @@ import pytest
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access, table_at
-from datahub_joins.storage.access import open_file
+from datahub_joins.storage.files import open_file
 from tests.lake.reading import read
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows reports no change time")

@@ -11,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import find_tables
+from datahub_joins.lake.file_source import FileSource
 from tests.lake.logs import add_equality_deletes, iceberg_catalog, new_deltalake
 from tests.lake.reading import read, write
 
@@ -107,7 +108,7 @@ def canonical_values(table, name):
     from datahub_joins.profile.cell_hashes import canonical_columns
     from datahub_joins.profile.profiler import profile_table
 
-    batches = canonical_columns(profile_table(table)[0], [name])
+    batches = canonical_columns(FileSource(), profile_table(FileSource(), table)[0], [name])
     return {value for batch in batches for value in batch.column(0).to_pylist()} - {None}
 
 

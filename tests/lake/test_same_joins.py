@@ -12,8 +12,10 @@ from datahub_joins.lake import Access, find_tables
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import DATABASE
+from tests.lakes import scan
 
 REGIONS = ["north", "south", "east", "west"]
 ORDERS, ORPHANS = 600, 12
@@ -84,9 +86,9 @@ def test_same_joins(tmp_path, s3, format, place):
         lake, access = s3.bucket(f"as-{format}", objects) + "/shop", s3.access
         folder.rename(tmp_path / "out-of-reach")
     with Store(tmp_path / "store") as store:
-        run = profile_lake(store, find_tables(lake, access), access=access)
+        run = profile_lake(Workspace(store, access), find_tables(lake, access))
         assert not run.skipped
-        joins = find_joins(store, run.profiles(), access=access)
+        joins = find_joins(Workspace(store, access), run.profiles()).joins
     found = {signature(join): join for join in joins}
     assert found.keys() == EXPECTED.keys()
     for key, matched in EXPECTED.items():
@@ -108,6 +110,5 @@ def test_a_binary_key_joins(tmp_path, other):
     (tmp_path / "lake").mkdir()
     pq.write_table(pa.table({"customer_id": parents}), tmp_path / "lake/customers.parquet")
     pq.write_table(pa.table({"customer_id": keys * 3}), tmp_path / "lake/orders.parquet")
-    with Store(tmp_path / "store") as store:
-        (join,) = find_joins(store, profile_lake(store, find_tables(str(tmp_path / "lake"))).profiles())
+    (join,) = scan(tmp_path / "lake")
     assert (join.match_rate, len(DATABASE.sql(join.sql).fetchall())) == (1, 3 * len(keys))

@@ -7,6 +7,7 @@ import pytest
 
 from datahub_joins.lake import find_tables
 from datahub_joins.pipeline.profiling import profile_lake
+from datahub_joins.workspace import Workspace
 
 ALIKE = [
     "France",
@@ -63,7 +64,7 @@ def write_panels(lake, years=12):
 
 
 def profiled(store, lake):
-    return profile_lake(store, find_tables(str(lake))).profiles()
+    return profile_lake(Workspace(store), find_tables(str(lake))).profiles()
 
 
 def assert_sql_confirms(join):

@@ -5,13 +5,16 @@ import tracemalloc
 import pytest
 
 from datahub_joins.matching.row_matcher import KeySet, RowMatcher
+from datahub_joins.models.loading import Models
 from datahub_joins.train.matcher_examples import mistype
 from tests.matching.lakes import ALIKE, OURS, RESPELLED, THEIRS
 
 
 @pytest.fixture(params=["letters", "encoder"])
 def matcher(request):
-    return RowMatcher(request.getfixturevalue("shipped_encoder") if request.param == "encoder" else None)
+    return RowMatcher(
+        Models.load(), request.getfixturevalue("shipped_encoder") if request.param == "encoder" else None
+    )
 
 
 def matched(matcher, left, right):
@@ -116,7 +119,9 @@ def test_it_abstains_between_two_partners(matcher):
 
 def test_the_encoder_adds_what_spelling_cannot_show(shipped_encoder):
     left, right = [*ALIKE, "Holland", "Burma"], [*ALIKE, "Netherlands", "Myanmar"]
-    assert len(matched(RowMatcher(shipped_encoder), left, right)) > len(matched(RowMatcher(), left, right))
+    assert len(matched(RowMatcher(Models.load(), shipped_encoder), left, right)) > len(
+        matched(RowMatcher(Models.load()), left, right)
+    )
 
 
 def test_nothing_is_embedded_when_rules_settle_every_row():
@@ -124,7 +129,9 @@ def test_nothing_is_embedded_when_rules_settle_every_row():
         def embed(self, texts):
             raise AssertionError(texts)
 
-    found = matched(RowMatcher(Unwanted()), ["Germny", "FRANCE", "A-17"], ["Germany", "France", "A-18"])
+    found = matched(
+        RowMatcher(Models.load(), Unwanted()), ["Germny", "FRANCE", "A-17"], ["Germany", "France", "A-18"]
+    )
     assert found == {"germny": "germany", "france": "france"}
 
 
@@ -135,7 +142,7 @@ def test_codes_never_match_loosely(seed):
     fill = {"A": string.ascii_lowercase, "9": string.digits}
     codes = ["".join(rng.choice(fill.get(char, char)) for char in shape) for _ in range(150)]
     near = [code[:-1] + rng.choice(fill[shape[-1]]) for code in codes]
-    assert matched(RowMatcher(), near, codes) == {code: code for code in set(near) & set(codes)}
+    assert matched(RowMatcher(Models.load()), near, codes) == {code: code for code in set(near) & set(codes)}
 
 
 def test_long_lists_need_no_matrix():
@@ -145,7 +152,7 @@ def test_long_lists_need_no_matrix():
     typed = {" ".join([mistype(name[:7], rng), name[8:]]): name for name in names[:2000]}
     typed |= {f"{name} ltd": name for name in names[2000:2300]}
     tracemalloc.start()
-    found = matched(RowMatcher(), [*typed, *names[2300:]], names)
+    found = matched(RowMatcher(Models.load()), [*typed, *names[2300:]], names)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert sum(found.get(spelling) == name for spelling, name in typed.items()) > 0.98 * len(typed)
@@ -159,5 +166,5 @@ def test_odd_text_is_matched_to_itself_and_breaks_nothing(seed):
     left, right = (
         ["".join(rng.choices(alphabet, k=rng.choice((1, 2, 6, 400)))) for _ in range(60)] for _ in "lr"
     )
-    found = matched(RowMatcher(), left, right + left[:10])
+    found = matched(RowMatcher(Models.load()), left, right + left[:10])
     assert all(found[value] == value for value in left[:10])

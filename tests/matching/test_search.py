@@ -8,6 +8,7 @@ from datahub_joins.cli import main
 from datahub_joins.search.searcher import StoreSearch
 from datahub_joins.store import Store
 from datahub_joins.train.matcher_examples import mistype
+from datahub_joins.workspace import Workspace
 from tests.matching.lakes import (
     ALIKE,
     OURS,
@@ -48,7 +49,9 @@ def test_whole_rows_beat_columns_that_merely_overlap(store, tmp_path, width):
     write(lake / "decoy.csv", header, [[rows[(at + c) % 30][c] for c in range(4)] for at in range(30)])
     write(lake / "other.csv", header, stations(rng))
     profiled(store, lake)
-    found = StoreSearch(store).search(str(write(tmp_path / "query.csv", header, rows)), header[:width])
+    found = StoreSearch(Workspace(store)).search(
+        str(write(tmp_path / "query.csv", header, rows)), header[:width]
+    )
     assert [(join.right.table, join.right.columns, join.match_rate) for join in found] == [
         ("typed", tuple("abcd"[:width]), 1),
         ("half", tuple("wxyz"[:width]), 0.5),
@@ -64,7 +67,7 @@ def test_part_credit_orders_and_never_counts(store, tmp_path):
     write(tmp_path / "lake/some.csv", list("abc"), [row[:3] for row in rows[:20]])
     profiled(store, tmp_path / "lake")
     query = write(tmp_path / "query.csv", list("abc"), [row[:3] for row in rows])
-    found = StoreSearch(store).search(str(query), list("abc"))
+    found = StoreSearch(Workspace(store)).search(str(query), list("abc"))
     assert [(join.right.table, join.evidence.left_matched) for join in found] == [("some", 20), ("near", 0)]
     assert found[1].confidence < 0.5
     assert_sql_confirms(found[1])
@@ -87,7 +90,7 @@ def test_one_column_keeps_exact_joins_and_gains_fuzzy_ones(store, tmp_path):
         write(tmp_path / f"lake/{name}.csv", ["country", "n"], [(v, at + 0.5) for at, v in enumerate(values)])
     profiled(store, tmp_path / "lake")
     query = write(tmp_path / "query.csv", ["country", "n"], [(v, 0.1) for v in OURS])
-    found = {join.right.table: join for join in StoreSearch(store).search(str(query), ["country"])}
+    found = {join.right.table: join for join in StoreSearch(Workspace(store)).search(str(query), ["country"])}
     assert list(found) == ["same", "other"]
     assert found["same"].matching != "fuzzy" == found["other"].matching
     assert_sql_confirms(found["other"])
@@ -102,7 +105,7 @@ def test_the_index_follows_the_lake(store, tmp_path):
 
     def tables():
         profiled(store, tmp_path / "lake")
-        return [join.right.table for join in StoreSearch(store).search(query, list("ab"))]
+        return [join.right.table for join in StoreSearch(Workspace(store)).search(query, list("ab"))]
 
     write(tmp_path / "lake/m.csv", list("wxyz"), first)
     write(tmp_path / "lake/n.csv", list("wxyz"), second)

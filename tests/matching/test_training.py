@@ -6,6 +6,8 @@ import pytest
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.matching.row_matcher import KeySet, RowMatcher
+from datahub_joins.models.loading import Models
+from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.matcher import gather, train
 from datahub_joins.train.matcher_examples import training_tasks
 from tests.matching.lakes import ALIKE, write
@@ -29,11 +31,15 @@ def test_trees_learn_from_the_labels_and_not_from_tasks_left_out(tmp_path):
     left, right = KeySet((f"{name} holdings",) for name in names[:50]), KeySet((name,) for name in names[:50])
     for left_out, expected in {"differ": 50, "agree": 0}.items():
         train(examples, tmp_path / left_out, {f"autojoin/{left_out}"})
-        assert len(RowMatcher(models=str(tmp_path / left_out)).match(left, right)) == expected
+        assert (
+            len(RowMatcher(Models.load(ModelShelf(str(tmp_path / left_out)))).match(left, right)) == expected
+        )
 
 
 def test_a_broken_model_is_named(tmp_path):
     (tmp_path / "fuzzy").mkdir()
     (tmp_path / "fuzzy/letters.txt").write_text("not a model")
     with pytest.raises(JoinsError, match=r"letters\.txt is damaged"):
-        RowMatcher(models=str(tmp_path)).match(KeySet([("acme widgets ltd",)]), KeySet([("acme widgets",)]))
+        RowMatcher(Models.load(ModelShelf(str(tmp_path)))).match(
+            KeySet([("acme widgets ltd",)]), KeySet([("acme widgets",)])
+        )

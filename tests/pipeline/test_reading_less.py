@@ -11,6 +11,7 @@ from datahub_joins import JoinFinder
 from datahub_joins.lake import TableReader, find_tables
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 from tests.lakes import SHOP, confirm, named, run, run_json, write, write_shop
 
 
@@ -94,7 +95,7 @@ def test_from_its_record_alone_a_grown_table_waits_until_it_has_grown_a_tenth(tm
     for day in (21, 22, 23):
         add_day(tmp_path / "lake", draw, day, "csv")
         with Store(tmp_path / f"fresh{day}") as store:
-            done = profile_lake(store, find_tables(str(tmp_path / "lake")), known=known)
+            done = profile_lake(Workspace(store), find_tables(str(tmp_path / "lake")), known=known)
         outcomes.append((done.waiting, done.profiled))
     assert (outcomes[0], outcomes[-1]) == ((("visits",), ()), ((), ("visits",)))
 

@@ -4,21 +4,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile.canonical import (
     STYLES,
     canonical_query,
     may_be_rewritten,
     raw_columns,
-    spelled_sql,
     spelling_of,
 )
 from datahub_joins.profile.cell_hashes import canonical_columns
+from datahub_joins.sql.steps import apply_steps
 from tests.lakes import profile_of
 
 
 def canonical(folder, cells):
     profile = profile_of(folder, {"row": range(len(cells)), "cell": cells})
-    return [value for batch in canonical_columns(profile, ["cell"]) for value in batch["cell"].to_pylist()]
+    return [
+        value
+        for batch in canonical_columns(FileSource(), profile, ["cell"])
+        for value in batch["cell"].to_pylist()
+    ]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,7 @@ def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     db.register("cells", pa.table(columns | {"style": [STYLES.index(style)] * len(cells)}))
     db.sql(canonical_query("cells")).create_view("whole")
     ((steps,),) = db.sql("SELECT bit_or(steps) FROM whole").fetchall()
-    short = spelled_sql("raw", spelling_of(style, steps))
+    short = apply_steps("raw", spelling_of(style, steps).steps)
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
     rewritten = db.sql("SELECT raw FROM whole WHERE value IS DISTINCT FROM ascii_folded").fetchall()
     assert {raw for (raw,) in rewritten} <= {cells[at] for at in may_be_rewritten(columns, style)}

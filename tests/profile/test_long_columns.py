@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.lake import open_table, table_at
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile import hash_counts, reading, tally
 from datahub_joins.profile import long_columns as digest
 from datahub_joins.profile import unique_keys as keys
@@ -73,9 +74,9 @@ def in_pieces(monkeypatch):
 def test_counts_sketches_and_spellings_are_exact(tmp_path, in_pieces, seed):
     pq.write_table(pa.table(columns(random.Random(seed))), tmp_path / "t.parquet", row_group_size=700)
     table = table_at(str(tmp_path / "t.parquet"))
-    whole, _ = profile_table(table)
+    whole, _ = profile_table(FileSource(), table)
     in_pieces(1 if seed % 2 else 1 << 30)
-    pieces, _ = profile_table(table)
+    pieces, _ = profile_table(FileSource(), table)
     for a, b in zip(whole.columns, pieces.columns, strict=True):
         assert (a.name, a.distinct, a.filled, a.kind) == (b.name, b.distinct, b.filled, b.kind)
         if a.filled:
@@ -93,7 +94,9 @@ def test_a_key_that_only_far_rows_refute_is_no_key(tmp_path, in_pieces, monkeypa
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=700)
     in_pieces(1 << 30)
     monkeypatch.setattr(keys, "_VERIFIED_ROWS", most)
-    assert profile_table(table_at(str(tmp_path / "t.parquet")))[0].keys == (("shop", "till", "day"),)
+    assert profile_table(FileSource(), table_at(str(tmp_path / "t.parquet")))[0].keys == (
+        ("shop", "till", "day"),
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_text_stored_as_a_dictionary_is_read_as_text(tmp_path, in_pieces, kind):
     for name in ("kind", "inner.kind"):
         read = pa.Table.from_batches(open_table(table).batches([name]))[name]
         assert (read.type, Counter(read.to_pylist())) == (pa.string(), expected)
-        column = profile_table(table)[0].column(name)
+        column = profile_table(FileSource(), table)[0].column(name)
         assert (column.distinct, column.filled) == (5, expected.total() - expected[None])
 
 
@@ -121,5 +124,5 @@ def test_decimals_that_come_after_many_integers_stay_decimals(tmp_path, in_piece
     cells = ["NA", *map(str, range(2000)), *(f"{n}.5" for n in range(100))]
     pq.write_table(pa.table({"code": cells}), tmp_path / "t.parquet", row_group_size=700)
     in_pieces(1)
-    (column,) = profile_table(table_at(str(tmp_path / "t.parquet")))[0].columns
+    (column,) = profile_table(FileSource(), table_at(str(tmp_path / "t.parquet")))[0].columns
     assert (column.distinct, column.spelling.style) == (2100, "plain")

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from datahub_joins.lake import table_at
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile import hash_counts, reading
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.profile.profiler import profile_table
@@ -49,15 +50,15 @@ def test_table_two_of_the_paper_worked_by_hand(tmp_path):
         "max_words": 3,
     }
     assert {name: statistics(column)[name] for name in expected} == pytest.approx(expected)
-    assert (column.local.first_word, column.local.last_word) == ("bern", "rio de janeiro")
-    assert column.local.frequent[:2] == ("oslo", "new york")
+    assert (column.words.first_word, column.words.last_word) == ("bern", "rio de janeiro")
+    assert column.words.frequent[:2] == ("oslo", "new york")
 
 
 def test_every_kind_of_column_is_profiled(tmp_path):
     columns = {"integer": ["1.0", "5"], "decimal": [1.5, 2.25], "date": ["2024-01-01", "2024-01-02"]}
     profile = profile_of(tmp_path, columns | {"text": ["a", "b"], "empty": ["", "NULL"]})
     assert all(column.kind == column.name for column in profile.columns)
-    assert (profile.column("integer").local.low, profile.column("integer").local.high) == (1, 5)
+    assert (profile.column("integer").range.low, profile.column("integer").range.high) == (1, 5)
 
 
 @pytest.mark.parametrize("columns", [{"a": [], "b": []}, {"a": ["", ""], "b": ["NA", ""]}])
@@ -96,15 +97,15 @@ def test_a_table_too_large_to_hold_has_the_same_profile(tmp_path, monkeypatch):
         (tmp_path / "t").mkdir(exist_ok=True)
         part = pa.table(dict(zip(("region", "store", "day"), zip(*rows, strict=True), strict=True)))
         pq.write_table(part, tmp_path / f"t/part-{region}.parquet")
-    whole, _ = profile_table(table_at(str(tmp_path / "t")))
+    whole, _ = profile_table(FileSource(), table_at(str(tmp_path / "t")))
     monkeypatch.setattr(reading, "_HELD_BYTES", 4000)
     monkeypatch.setattr(reading, "_TALLIED_BYTES", 100)
     monkeypatch.setattr(hash_counts, "_ENTRIES_A_PASS", 10)
     monkeypatch.setattr("datahub_joins.lake.reader._BATCH_ROWS", 600)
-    streamed, _ = profile_table(table_at(str(tmp_path / "t")))
+    streamed, _ = profile_table(FileSource(), table_at(str(tmp_path / "t")))
     assert streamed.keys == whole.keys == (("region", "store", "day"),)
     for a, b in zip(streamed.columns, whole.columns, strict=True):
-        assert (a.distinct, a.filled, a.sketch, a.local) == (b.distinct, b.filled, b.sketch, b.local)
+        assert (a.distinct, a.filled, a.sketch, a.words) == (b.distinct, b.filled, b.sketch, b.words)
 
 
 @pytest.mark.parametrize(

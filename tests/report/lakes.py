@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from datahub_joins import JoinFinder, Key
 from datahub_joins.cli import main
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.store import Store
 
 ROOT = Path(__file__).parents[2]
@@ -56,9 +57,10 @@ def odd_lake(folder):
 
 def with_crosswalk(finder, left: Key, right: Key, matches):
     """Put a fuzzy join in the store, as discovery would with these matches of canonical keys."""
+    from datahub_joins.matching.matched_joins import matched_join
+
     from datahub_joins.lake import Access
     from datahub_joins.matching.crosswalks import Crosswalks
-    from datahub_joins.matching.matched_joins import matched_join
     from datahub_joins.matching.row_matcher import KeySet, Match
     from datahub_joins.profile.cell_hashes import canonical_columns
 
@@ -67,7 +69,7 @@ def with_crosswalk(finder, left: Key, right: Key, matches):
         values = [
             KeySet(
                 tuple(row.values())
-                for batch in canonical_columns(table, key.columns)
+                for batch in canonical_columns(FileSource(), table, key.columns)
                 for row in batch.to_pylist()
             )
             for table, key in zip(tables, (left, right), strict=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from datahub.ingestion.graph.client import DataHubGraph
 
+from datahub_joins.catalog.publish.ledger import Ledger, urns_by_name
 from datahub_joins.catalog.recipe.urns import default_urn
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from datahub_joins.catalog.server.schema_fields import column_named
-from datahub_joins.catalog.state.ledger import Ledger, urns_by_name
 from datahub_joins.records.profiles import TableProfile
 
 

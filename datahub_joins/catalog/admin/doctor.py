@@ -17,7 +17,7 @@ from datahub_joins.catalog.server.writes import entity_type
 from datahub_joins.catalog.source import LakeJoinsSource
 from datahub_joins.catalog.transformer import PolyJoinEmbeddings
 from datahub_joins.errors import JoinsError
-from datahub_joins.storage.access import open_file
+from datahub_joins.storage.files import open_file
 
 _OLDEST_SERVER = (1, 3, 0)
 _SAMPLED_TABLES = 20
@@ -84,7 +84,7 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
     refused = []
     for table in sampled:
         try:
-            with open_file(max(table.files, key=lambda file: file.size), run.publisher.access) as stream:
+            with open_file(max(table.files, key=lambda file: file.size), run.workspace.access) as stream:
                 stream.read(1)
         except (JoinsError, OSError):
             refused.append(table.name)
@@ -134,7 +134,7 @@ def _privileges(run: Run, catalog: Catalog) -> Finding:
 
 def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
     try:
-        with transformer.connect(run.publisher) as encoder:
+        with transformer.connect(run.workspace) as encoder:
             encoder.embed(["preflight"])
             stale = sum(record.encoder != encoder.version for record in run.records.values())
             return Finding("ok", "Encoder", f"{encoder.version} answers; {stale:,} records need its vectors.")

@@ -20,6 +20,7 @@ from datahub_joins.catalog.publish.definitions import (
     TAGS,
     holders,
 )
+from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.missing_tables import delete_created
 from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
@@ -27,7 +28,6 @@ from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Write, entity_type, hard_delete
 from datahub_joins.catalog.state.catalog_records import JOURNAL_URN, JoinRecord
-from datahub_joins.catalog.state.ledger import Ledger
 from datahub_joins.errors import JoinsError
 from datahub_joins.store import Store
 

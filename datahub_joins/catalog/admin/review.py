@@ -5,25 +5,26 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
 
 from datahub_joins.catalog.publish.decisions import catalog_decisions, overrule, renamed, untag
+from datahub_joins.catalog.publish.ledger import Ledger, urns_by_name
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, TableRecord
-from datahub_joins.catalog.state.ledger import Ledger, urns_by_name
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, Join
-from datahub_joins.records.specs import Key, join_id
+from datahub_joins.pipeline.verdicts import (
+    Keys,
+    UnknownJoin,
+    Verdict,
+    checked_keys,
+    distinct_keys,
+    keys_by_id,
+    record_verdict,
+)
+from datahub_joins.records.specs import Key
+from datahub_joins.storage.access import Access
 from datahub_joins.store import Store
-from datahub_joins.store.lookup import checked_key
-
-if TYPE_CHECKING:
-    from datahub_joins.lake import Access
-
-Verdict = Literal["accepted", "rejected"]
-Keys = tuple[Key, Key]
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Subject:
 
 
 class Review:
-    def __init__(self, store: Store | None, catalog: Catalog, access: "Access | None" = None) -> None:
-        self._store, self._catalog, self._access = store, catalog, access
+    def __init__(self, store: Store | None, catalog: Catalog) -> None:
+        self._store, self._catalog = store, catalog
         self._ledger = Ledger(catalog)
 
     @cached_property
@@ -53,8 +54,7 @@ class Review:
     @cached_property
     def _stored(self) -> dict[str, Keys]:
         """By id, the keys of the store's joins and decisions."""
-        known: list[Join | Decision] = [*self._store.decisions(), *self._store.joins()] if self._store else []
-        return {each.id: (each.left, each.right) for each in known}
+        return keys_by_id(self._store) if self._store else {}
 
     def _from_store(self, keys: Keys) -> Subject:
         return Subject(keys, _translated(keys, self._urns))
@@ -69,25 +69,18 @@ class Review:
             return self._from_catalog((join.left.key, join.right.key))
         if decision := self._ledger.decisions.get(id_):
             return self._from_catalog((decision.left, decision.right))
-        raise JoinsError(
-            f"No join has the id {id_}. `datahub-joins joins` and each join's page show the ids."
-        )
+        raise UnknownJoin(id_)
 
     def by_keys(self, left: Key, right: Key) -> Subject:
         """The tables are named as the store or their recipe names them, or by URN."""
         try:
             if not self._store:
                 raise JoinsError("The catalog holds no table records, and there is no store.")
-            subject = self._from_store(
-                (checked_key(self._store, left)[1], checked_key(self._store, right)[1])
-            )
+            return self._from_store(checked_keys(self._store, left, right))
         except JoinsError:
             if not self._records:
                 raise
-            subject = self._from_catalog((self._published_key(left), self._published_key(right)))
-        if any(keys and keys[0] == keys[1] for keys in (subject.local, subject.published)):
-            raise JoinsError("A key cannot be joined to itself.")
-        return subject
+            return self._from_catalog(distinct_keys(self._published_key(left), self._published_key(right)))
 
     def _published_key(self, key: Key) -> Key:
         urn = self._urns.get(key.table)
@@ -127,25 +120,12 @@ class Review:
         # This verdict is the latest, whatever the clocks of other machines said.
         now = max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions.values())])
         if self._store:
-            self._store.put_decisions(
-                Decision(*subject.local, verdict, now) for subject in subjects if subject.local
-            )
+            local = [subject.local for subject in subjects if subject.local]
+            record_verdict(self._store, Access(), local, verdict, now)
         if published:
             decisions = overrule(decisions, [DecisionRecord(*keys, verdict, now) for keys in published])
             wanted = Wanted(tables, ledger.joins, decisions, first=untag(catalog, ledger, decisions))
             catalog.apply(reconcile(catalog, ledger, wanted).writes)
-        if self._store and verdict == "accepted":
-            self._list(self._store, [subject.local for subject in subjects if subject.local])
-
-    def _list(self, store: Store, accepted: Sequence[Keys]) -> None:
-        """Measure those that no scan suggested, or that one dropped while they were rejected."""
-        listed, tables = {join.id for join in store.joins()}, store.fingerprints()
-        for left, right in accepted:
-            if join_id(left, right) not in listed and left.table in tables and right.table in tables:
-                from datahub_joins.lake import Access
-                from datahub_joins.pipeline.given_joins import measure_join
-
-                store.put_join(measure_join(store, left, right, self._access or Access()))
 
 
 def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:

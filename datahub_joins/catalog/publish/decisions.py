@@ -8,12 +8,12 @@ from datahub.metadata.urns import Urn
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish.definitions import TAGS
+from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.pages import page_urn
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import column_named
 from datahub_joins.catalog.server.writes import Write
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord
-from datahub_joins.catalog.state.ledger import Ledger
 from datahub_joins.records.joins import Decision
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key

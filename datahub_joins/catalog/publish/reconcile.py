@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import properties
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, missing_definitions
+from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.missing_tables import delete_created
 from datahub_joins.catalog.publish.pages import drawn_urns, entity_urns, page_writes, remove_strays
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Write, hard_delete
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, Record, TableRecord
-from datahub_joins.catalog.state.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,6 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
         *ledger.writes(records),
         *retraction,
         *(hard_delete(join.urn) for join in plan.retracted),
-        # A table's record says that its joins are settled, so it is written after them.
         *ledger.writes(wanted.tables),
         *delete_created(catalog, wanted.gone, ledger.joins.values()),
         *map(hard_delete, wanted.forgotten),

@@ -1,18 +1,16 @@
-"""Discovery on behalf of one publisher, and what it may change among the published joins."""
+"""Discovery on behalf of one publisher, and what it changes among the published joins."""
 
 import time
-from collections.abc import Callable, Mapping
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.publish.decisions import renamed
 from datahub_joins.catalog.publish.publisher import Publisher
-from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColumn, digest
+from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColumn
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
-from datahub_joins.records.joins import Join, Origin
+from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key, join_id
 from datahub_joins.sql.dialects import catalog_sql
@@ -27,130 +25,89 @@ class Member:
     """As its recipe names it. In `backfill` the profile's name also says which lake it is in."""
     version: str
     sql_name: str
-    waiting: bool = False
-    """It has changed, but this run knows only its last profile."""
+    recipes: Sequence[str] = ()
+    """In `backfill`, the recipes that find this table's joins themselves."""
 
 
 class Revision:
-    """One publisher's look at the published joins of its member tables, which are given by URN."""
+    """One publisher's look at all the joins of its member tables, which are given by URN."""
 
     def __init__(
         self,
         publisher: Publisher,
-        published: Mapping[str, JoinRecord],
         members: Mapping[str, Member],
-        *,
-        is_open: Callable[[str, str], bool],
         encoder: Encoder | None = None,
+        *,
         encoder_failed: bool = False,
     ) -> None:
-        """Joins may be added between `is_open` pairs."""
-        self._publisher, self._members = publisher, members
-        self._published = published = {
-            id_: join
-            for id_, join in published.items()
-            if not self._is_mine(join) or self._has_its_columns(join)
-        }
-        self._is_open = is_open
-        self._encoder, self._encoder_failed = encoder, encoder_failed
+        self._publisher, self._members, self._encoder_failed = publisher, members, encoder_failed
         self._urns = {member.profile.name: urn for urn, member in members.items()}
-        self._origins: dict[str, Origin] = {}
-        # Joins that need another look although their tables may be settled.
-        self._reopened: dict[str, frozenset[str]] = {}
-        for decision in publisher.store.decisions():
-            if (
-                decision.verdict != "rejected"
-                and {decision.left.table, decision.right.table} <= self._urns.keys()
-            ):
-                left, right = renamed(decision.left, self._urns), renamed(decision.right, self._urns)
-                self._origins[id_ := join_id(left, right)] = decision.verdict
-                if id_ not in published:
-                    self._reopened[id_] = frozenset((left.table, right.table))
-        for join in published.values():
-            if self._is_mine(join) and not self._is_held(join) and not self._is_final(join):
-                self._reopened[join.id] = join.tables
+        discovery = find_joins(
+            publisher.workspace,
+            [member.profile for member in members.values()],
+            min_confidence=publisher.min_confidence,
+            encoder=encoder,
+            groups={member.profile.name: member.recipes for member in members.values() if member.recipes},
+        )
+        self._found = {record.id: record for record in map(self._record, discovery.joins)}
+        self.unread = {self._urns[name] for name in discovery.unread}
 
-    def _is_mine(self, join: JoinRecord) -> bool:
-        return join.publisher == self._publisher.name and join.tables <= self._members.keys()
+    def merge(self, published: Mapping[str, JoinRecord]) -> dict[str, JoinRecord]:
+        """The joins that should be live. This publisher's own are those of a first run, unless a table is unread."""
+        own = {id_ for id_, join in published.items() if join.publisher == self._publisher.name}
+        held = {
+            id_: replace(published[id_], display=self._publisher.display)
+            for id_ in own
+            if self._cannot_judge(published[id_])
+        }
+        # A held reference's parent may be absent, and its child must not get a second one meanwhile.
+        taken = {_child(join) for join in held.values() if join.relation == "reference"}
+        merged = {id_: join for id_, join in published.items() if id_ not in own} | held
+        for id_, new in self._found.items():
+            old = published.get(id_)
+            if old is None:
+                second_parent = new.relation == "reference" and _child(new) in taken
+                if new.origin != "inferred" or not (second_parent or self._has_a_recipe(new)):
+                    merged[id_] = new
+            elif id_ in own:
+                merged.setdefault(id_, old if _undated(old) == _undated(new) else new)
+            # Another's join is taken over only with a measurement that it lacks, so two never alternate.
+            elif new.measured and not (old.measured and self._same_data(old)) and not self._has_a_recipe(new):
+                merged[id_] = new
+        return merged
+
+    def _has_a_recipe(self, join: JoinRecord) -> bool:
+        left, right = self._members[join.left.table], self._members[join.right.table]
+        return not set(left.recipes).isdisjoint(right.recipes)
 
     def _same_data(self, join: JoinRecord) -> bool:
         return all(self._members[end.table].version == end.version for end in (join.left, join.right))
 
-    def _basis(self, fuzzy: bool) -> str:
-        publisher = self._publisher
-        if fuzzy and self._encoder:
-            return digest(publisher.basis, self._encoder.version, publisher.crosswalks)
-        return publisher.basis
-
-    def _is_held(self, join: JoinRecord) -> bool:
-        """This run could not have found the join, so not finding it means nothing."""
-        if join.matching == "fuzzy" and not self._encoder and (self._encoder_failed or self._same_data(join)):
-            return True
-        return any(self._members[table].waiting for table in join.tables)
-
-    def _has_its_columns(self, join: JoinRecord) -> bool:
-        """False once a column is dropped, excluded or named by its position. Its old name may have been a value."""
-        return all(
-            {column.name for column in self._members[end.table].profile.columns} >= set(end.key.columns)
+    def _cannot_judge(self, join: JoinRecord) -> bool:
+        """Whether this run lacks a table, the data or the encoder that it would need to find the join again."""
+        present = [
+            (end, self._members[end.table].profile)
             for end in (join.left, join.right)
-        )
-
-    def _was_in_reach(self, join: JoinRecord) -> bool:
-        """Whether this run could read both tables. Fuzzy discovery needs them whole, within the budget."""
-        profiles = [self._members[table].profile for table in join.tables]
-        if not self._publisher.measure or not all(profile.table.files for profile in profiles):
-            return False
-        resources = self._publisher.resources
-        return join.matching != "fuzzy" or all(
-            profile.share_read == 1 and copy(resources).take(profile.table.size) for profile in profiles
-        )
-
-    def _stands(self, join: JoinRecord) -> bool:
-        return (
-            self._same_data(join)
-            and join.basis == self._basis(join.matching == "fuzzy")
-            and all(self._members[end.table].name == end.name for end in (join.left, join.right))
-            and (join.origin != "declared" or join.id in self._origins)
-        )
-
-    def _is_final(self, join: JoinRecord) -> bool:
-        """An estimate is tried again, unless it is of a table that is only ever sampled."""
-        sampled = any(self._members[table].profile.share_read < 1 for table in join.tables)
-        return self._stands(join) and (join.measured or sampled)
-
-    @property
-    def has_doubts(self) -> bool:
-        return bool(self._reopened)
-
-    def discover(self) -> dict[str, JoinRecord]:
-        publisher, urns = self._publisher, self._urns
-        doubted = set(self._reopened.values())
-
-        def asked(left: str, right: str) -> bool:
-            return self._is_open(urns[left], urns[right]) or frozenset((urns[left], urns[right])) in doubted
-
-        settled = [
-            join
-            for join in publisher.store.joins()
-            if {join.left.table, join.right.table} <= urns.keys()
-            and not asked(join.left.table, join.right.table)
+            if end.table in self._members
         ]
-        found = find_joins(
-            publisher.store,
-            [member.profile for member in self._members.values()],
-            access=publisher.access,
-            models=publisher.models,
-            measure=publisher.measure,
-            min_confidence=publisher.min_confidence,
-            encoder=self._encoder,
-            crosswalks=publisher.crosswalks_written,
-            only_pairs=asked,
-            resources=publisher.resources,
-            progress=publisher.progress,
+        if any(
+            not {column.name for column in table.columns} >= set(end.key.columns) for end, table in present
+        ):
+            return (
+                False  # The column is gone, or is now named by its position because its name may be a value.
+            )
+        if len(present) < 2:
+            return True
+        unread = not self.unread.isdisjoint(join.tables)
+        if join.matching == "fuzzy":
+            return self._encoder_failed or unread or any(table.share_read < 1 for _, table in present)
+        found = self._found.get(join.id)
+        still_wanted = join.confidence >= self._publisher.min_confidence and (
+            join.origin != "declared" or found
         )
-        if settled:
-            publisher.store.replace_joins([*settled, *found])
-        return {record.id: record for record in map(self._record, found)}
+        return bool(unread and join.measured and self._same_data(join) and still_wanted) and not (
+            found and found.measured
+        )
 
     def _end(self, key: Key) -> End:
         urn = self._urns[key.table]
@@ -166,7 +123,6 @@ class Revision:
         return JoinRecord(
             id=join_id(ends[0].key, ends[1].key),
             publisher=self._publisher.name,
-            basis=self._basis(join.matching == "fuzzy"),
             display=self._publisher.display,
             left=ends[0],
             right=ends[1],
@@ -187,40 +143,10 @@ class Revision:
             crosswalk=join.crosswalk,
         )
 
-    def merge(self, found: Mapping[str, JoinRecord]) -> dict[str, JoinRecord]:
-        """The published joins as what was found leaves them."""
-        merged = {
-            id_: join
-            for id_, join in found.items()
-            if id_ not in self._published
-            and (id_ in self._reopened or self._is_open(join.left.table, join.right.table))
-        }
-        for id_, old in self._published.items():
-            if join := self._successor(old, found.get(id_)):
-                merged[id_] = join
-        return merged
 
-    def _successor(self, old: JoinRecord, new: JoinRecord | None) -> JoinRecord | None:
-        if not self._is_mine(old):
-            # Another's join is taken over only with a measurement that it lacks, so two never alternate.
-            return new if new and new.measured and not (old.measured and self._same_data(old)) else old
-        kept = replace(old, display=self._publisher.display, origin=self._origins.get(old.id, old.origin))
-        better = new and new.measured and (not old.measured or new.matching == "fuzzy" != old.matching)
-        if self._is_held(old) or (self._stands(old) and not better):
-            return kept
-        missed = new is None or old.matching == "fuzzy" != new.matching
-        if missed and self._outweighs_a_miss(old):
-            return kept
-        if new and old.measured and not new.measured and self._same_data(old):
-            return replace(kept, basis=new.basis, confidence=new.confidence, origin=new.origin)
-        return new
+def _child(join: JoinRecord) -> tuple[str, frozenset[str]]:
+    return join.left.table, frozenset(join.left.key.columns)
 
-    def _outweighs_a_miss(self, join: JoinRecord) -> bool:
-        """A run that could not read the data does not overturn what was measured on it."""
-        return (
-            join.measured
-            and (join.matching == "fuzzy" or self._same_data(join))
-            and join.confidence >= self._publisher.min_confidence
-            and (join.origin != "declared" or join.id in self._origins)
-            and not self._was_in_reach(join)
-        )
+
+def _undated(join: JoinRecord) -> JoinRecord:
+    return replace(join, published_at=0, evidence=replace(join.evidence, measured_at=None))

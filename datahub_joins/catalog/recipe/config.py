@@ -10,14 +10,14 @@ from datahub.ingestion.source.aws.aws_common import AwsConnectionConfig
 from datahub.ingestion.source.data_lake_common.path_spec import PathSpec
 from pydantic import ByteSize, Field, SecretStr, field_validator, model_validator
 
-from datahub_joins.budget import TABLE_BYTES, Resources
+from datahub_joins.budget import TABLE_BYTES, Budget
 from datahub_joins.catalog.state.catalog_records import Display, Lineage
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE
 from datahub_joins.errors import JoinsError
-from datahub_joins.lake import Access
 from datahub_joins.lake.formats.encodings import Encodings, encoding_rules
 from datahub_joins.records.joins import MIN_CONFIDENCE
 from datahub_joins.sql.dialects import DUCKDB, check_dialect
+from datahub_joins.storage.access import Access
 
 
 class HmacKey(ConfigModel):
@@ -217,8 +217,8 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
     def display(self) -> Display:
         return Display(self.lineage, self.max_drawn_joins, self.label_columns)
 
-    def resources(self) -> Resources:
-        return Resources(self.max_table_bytes, self.max_run_bytes, self.dask_scheduler)
+    def budget(self) -> Budget:
+        return Budget(self.max_table_bytes, self.max_run_bytes)
 
     def access(self) -> Access:
         options: dict[str, dict[str, Any]] = {

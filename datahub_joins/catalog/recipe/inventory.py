@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
+from datahub_joins.catalog.publish.ledger import urns_by_name
 from datahub_joins.catalog.publish.missing_tables import _marked
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.urns import Located, is_under, survey
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.state.catalog_records import TableRecord
-from datahub_joins.catalog.state.ledger import urns_by_name
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.tables import Table
-from datahub_joins.storage.access import Access, is_gone
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import is_gone
 
 MASS_FLAG = "allow_mass_retraction: true"
 

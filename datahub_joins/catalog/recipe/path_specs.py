@@ -15,7 +15,8 @@ from datahub_joins.lake import Access, table_at
 from datahub_joins.lake.grouping import Grouper
 from datahub_joins.lake.path_patterns import above_partitions, without_partition_values
 from datahub_joins.records.tables import DataFile, Skipped, Table
-from datahub_joins.storage.access import absolute, files_if_any
+from datahub_joins.storage.access import absolute
+from datahub_joins.storage.files import files_if_any
 
 Groups = dict[str, tuple[PathSpec, list[DataFile]]]
 NAMED_BY_PARTITION = (

@@ -1,7 +1,6 @@
-"""A recipe's profiles and vectors: from the records where those are current, else from the data."""
+"""A recipe's profiles, from its records where those are current and else from the data; and its new records."""
 
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from datahub.configuration.common import AllowDenyPattern
@@ -13,22 +12,19 @@ from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import Inventory
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.urns import Located
-from datahub_joins.catalog.state.catalog_records import JoinRecord, TableRecord
-from datahub_joins.catalog.state.sealing import Content, Sealer
-from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.pipeline.planning import Step, plan_reading
+from datahub_joins.catalog.state.catalog_records import TableRecord
+from datahub_joins.catalog.state.sealing import Content, Sealer, content_of
+from datahub_joins.pipeline.planning import PlannedRead, plan_reading
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing
-
-_OVERDUE_SECONDS = 7 * 86_400
 
 
 def _keep_column(pattern: AllowDenyPattern, table: str, column: str) -> bool:
     return pattern.allowed(f"{table}.{column}")
 
 
-class Profiling:
+class TableRecords:
     """Tables are given by URN."""
 
     def __init__(
@@ -38,13 +34,11 @@ class Profiling:
         sealer: Sealer,
         inventory: Inventory,
         records: Mapping[str, TableRecord],
-        report: LakeJoinsReport,
     ) -> None:
-        self._config, self._publisher, self._sealer, self._report = config, publisher, sealer, report
-        self._tables, self._records = inventory.tables, records
-        self._contents = {urn: sealer.open(record) for urn, record in records.items()}
-        self.redacted = {urn: record for urn in records if (record := self._redact(urn))}
-        """The records that hold columns which `column_pattern` now denies, without those."""
+        self._config, self._publisher, self._sealer = config, publisher, sealer
+        self._workspace, self._tables, self._records = publisher.workspace, inventory.tables, records
+        self._published = {urn: sealer.open(record) for urn, record in records.items()}
+        self._contents = {urn: self._redacted(urn, content) for urn, content in self._published.items()}
         self._listing = Listing(tuple(located.table for located in self._tables.values()), inventory.skipped)
         pattern = config.column_pattern
         self._keep_column = (
@@ -53,7 +47,6 @@ class Profiling:
         self.profiles: dict[str, TableProfile] = {}
         self.waiting: dict[str, TableProfile] = {}
         """The last profiles of changed tables that a later run will read."""
-        self._vectors: dict[str, bytes] = {}
 
     def denies(self, urn: str, column: str) -> bool:
         """Whether `column_pattern` denies this column. It says nothing of another recipe's tables."""
@@ -61,21 +54,19 @@ class Profiling:
         name = located.table.name if located else record.name if record else None
         return name is not None and not _keep_column(self._config.column_pattern, name, column)
 
-    def _redact(self, urn: str) -> TableRecord | None:
+    def _redacted(self, urn: str, content: Content) -> Content:
         """A table that this run cannot read must lose its denied columns too, or `backfill` would join on them."""
-        profile = self._contents[urn].profile
+        profile = content.profile
         if not (denied := {column.name for column in profile.columns if self.denies(urn, column.name)}):
-            return None
+            return content
         profile = replace(
             profile,
-            fingerprint="",  # It fits no version of the table, which is therefore read again.
+            fingerprint=f"redacted {profile.fingerprint}",  # It fits no version of the table, which is read again.
             columns=tuple(column for column in profile.columns if column.name not in denied),
             keys=tuple(key for key in profile.keys if denied.isdisjoint(key)),
             excluded=(*profile.excluded, *sorted(denied)),
         )
-        self._contents[urn] = content = replace(self._contents[urn], profile=profile, vectors=b"")
-        sealed = self._sealer.seal(urn, content)
-        return replace(self._records[urn], fingerprint="", encoder="", sealed=sealed)
+        return replace(content, profile=profile, cached={})
 
     def changed(self) -> list[Located]:
         """The tables whose files are not those of their record."""
@@ -86,52 +77,19 @@ class Profiling:
         ]
 
     def _known(self) -> dict[str, TableProfile]:
+        contents = ((located, self._contents.get(urn)) for urn, located in self._tables.items())
         return {
-            located.table.name: self._contents[urn].profile
-            for urn, located in self._tables.items()
-            if urn in self._contents
+            located.table.name: content.profile for located, content in contents if content and content.whole
         }
 
-    def reading(self) -> list[Step]:
+    def reading(self) -> list[PlannedRead]:
         """What `profile` would read."""
-        stored = {profile.name: profile for profile in self._publisher.store.profiles()}
-        return plan_reading(self._listing, stored, self._config.resources(), self._keep_column, self._known())
+        stored = {profile.name: profile for profile in self._workspace.store.profiles()}
+        source, budget = self._workspace.source, self._config.budget()
+        return plan_reading(source, self._listing, stored, budget, self._keep_column, self._known())
 
-    def profile(self, published: Iterable[JoinRecord]) -> None:
-        self._profile()
-        # Two growing tables that waited in turn would never be measured against each other.
-        changed = {located.urn for located in self.changed()} & self.profiles.keys()
-        overdue = [
-            join.tables
-            for join in published
-            if join.tables & changed and join.published_at < time.time() - _OVERDUE_SECONDS
-        ]
-        self._distrust({urn for tables in overdue for urn in tables if urn in self.waiting})
-
-    def _distrust(self, urns: set[str]) -> None:
-        """Profile again without these tables' records."""
-        if urns:
-            self._contents = {urn: content for urn, content in self._contents.items() if urn not in urns}
-            self._profile()
-
-    def read_in_full(self, urns: Iterable[str]) -> bool:
-        """Profile those of these tables that are known from their records alone; true if there were any."""
-        stored = self._publisher.store.fingerprints()
-        thin = {urn for urn in urns if urn in self.profiles and self.profiles[urn].name not in stored}
-        self._distrust(thin)
-        return bool(thin)
-
-    def _profile(self) -> None:
-        publisher, report = self._publisher, self._report
-        run = profile_lake(
-            publisher.store,
-            self._listing,
-            access=publisher.access,
-            keep_column=self._keep_column,
-            known=self._known(),
-            resources=publisher.resources,
-            progress=publisher.progress,
-        )
+    def profile(self, report: LakeJoinsReport) -> None:
+        run = profile_lake(self._workspace, self._listing, keep_column=self._keep_column, known=self._known())
         urns = {located.table.name: urn for urn, located in self._tables.items()}
         self.profiles = {urns[profile.name]: profile for profile in run.profiles()}
         waiting = {urns[name]: self.profiles.pop(urns[name]) for name in run.waiting}
@@ -141,10 +99,17 @@ class Profiling:
             for urn, profile in waiting.items()
             if urn in self._contents
         }
-        report.tables_waiting = len(waiting)
-        report.tables_profiled += len(run.profiled)
-        report.tables_unchanged = max(len(self.profiles) - report.tables_profiled, 0)
-        report.tables_skipped = len(run.skipped)
+        current = {profile.fingerprint for profile in (self.profiles | self.waiting).values()}
+        self._workspace.cache.restore(
+            {
+                c.profile.fingerprint: c.cached
+                for c in self._contents.values()
+                if c.profile.fingerprint in current
+            }
+        )
+
+        report.tables_profiled, report.tables_unchanged = len(run.profiled), len(run.unchanged)
+        report.tables_waiting, report.tables_skipped = len(waiting), len(run.skipped)
         for entry in run.skipped:
             report.warning(
                 title="Table skipped",
@@ -155,51 +120,43 @@ class Profiling:
             for note in self.profiles[urns[name]].notes:
                 report.reader_notes.append(f"{name}: {note}")
 
-    def _is_current(self, urn: str) -> bool:
-        record, profile = self._records.get(urn), self.profiles[urn]
-        return record is not None and record.fingerprint == self._sealer.profile_fingerprint(profile)
-
-    def embed(self, encoder: Encoder) -> None:
-        """Give each table this encoder's vectors: from its record, or else from its samples."""
-        from datahub_joins.discover.index.key_vectors import embed_tables
-
-        store = self._publisher.store
-        restored = {
-            urn: profile.name
-            for urn, profile in self.profiles.items()
-            if self._is_current(urn) and self._records[urn].encoder == encoder.version
-        }
-        store.put("vectors", {name: self._contents[urn].vectors for urn, name in restored.items()})
-        self.read_in_full(self.profiles.keys() - restored.keys())  # Records hold no samples.
-        names = embed_tables(store, list(self.profiles.values()), encoder, progress=self._publisher.progress)
-        stored = store.get("vectors", names)
-        self._vectors = {urn: stored[profile.name] for urn, profile in self.profiles.items()}
-        self._report.tables_with_vectors = len(stored)
-
-    def record(self, urn: str, basis: str, encoder: str) -> TableRecord:
-        """Without an encoder, an unchanged table keeps the vectors that it has."""
-        profile, old = self.profiles[urn], self._records.get(urn)
-        if old and self._is_current(urn) and encoder in ("", old.encoder):
-            return replace(old, name=profile.name, basis=basis)
-        content = Content(profile, self._tables[urn].sql_name, self._vectors[urn] if encoder else b"")
-        return TableRecord(
-            table=urn,
-            publisher=self._publisher.name,
-            name=profile.name,
-            uri=profile.table.uri,
-            secret=self._sealer.fingerprint,
-            version=self._sealer.version(profile.table),
-            fingerprint=self._sealer.profile_fingerprint(profile),
-            basis=basis,
-            encoder=encoder,
-            sealed=self._sealer.seal(urn, content),
-            joins=old.joins if old else {},
-        )
-
     def members(self) -> dict[str, Member]:
         versions = {urn: self._sealer.version(profile.table) for urn, profile in self.profiles.items()}
         versions |= {urn: self._records[urn].version for urn in self.waiting}
         return {
-            urn: Member(profile, profile.name, versions[urn], self._tables[urn].sql_name, urn in self.waiting)
+            urn: Member(profile, profile.name, versions[urn], self._tables[urn].sql_name)
             for urn, profile in (self.profiles | self.waiting).items()
         }
+
+    def wanted(self, encoder: str) -> dict[str, TableRecord]:
+        """All of this recipe's records as the run leaves them. Each carries its table's share of the cache."""
+        wanted = {
+            urn: replace(record, sealed=self._sealed(urn, self._contents[urn]))
+            for urn, record in self._records.items()
+        }
+        cached = self._workspace.cache.shareable()
+        for urn, profile in self.profiles.items():
+            old = self._contents.get(urn)
+            unchanged = old is not None and old.profile.fingerprint == profile.fingerprint
+            if old and unchanged:  # Two machines' profiles of one table differ in their dates alone.
+                profile = replace(profile, profiled_at=old.profile.profiled_at)
+            content = content_of(profile, self._tables[urn].sql_name, cached.get(profile.fingerprint, {}))
+            wanted[urn] = TableRecord(
+                table=urn,
+                publisher=self._publisher.name,
+                name=profile.name,
+                uri=profile.table.uri,
+                secret=self._sealer.fingerprint,
+                version=self._sealer.version(profile.table),
+                discovers=self._config.discover,
+                encoder=encoder or (self._records[urn].encoder if unchanged else ""),
+                sealed=self._sealed(urn, content),
+            )
+        return wanted
+
+    def _sealed(self, urn: str, content: Content) -> bytes:
+        return (
+            self._records[urn].sealed
+            if content == self._published.get(urn)
+            else self._sealer.seal(urn, content)
+        )

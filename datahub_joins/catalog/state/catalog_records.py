@@ -13,7 +13,6 @@ from datahub_joins.records.profiles import Kind
 from datahub_joins.records.specs import Key, join_id
 
 FORMAT_VERSION = 2
-"""A table's record of format 1 also lists its columns in the clear. Reading it drops them."""
 RESOURCE_TYPE = "datahubJoinsRecord"
 _PREFIX = "urn:li:platformResource:datahub-joins-"
 JOURNAL_URN = f"{_PREFIX}journal"
@@ -30,25 +29,15 @@ class TableRecord(Struct, frozen=True, tag="table"):
     name: str
     uri: str
     secret: str
-    """The fingerprint of the secret behind `version`, `fingerprint` and `sealed`."""
+    """The fingerprint of the secret behind `version` and `sealed`."""
     version: str
     """A keyed digest of the table's files."""
-    fingerprint: str
-    """A keyed digest of the files, the choice of columns, the share read and the hash function."""
-    basis: str
-    """The models and threshold by which this table's joins were settled.
-
-    It is empty where the recipe leaves discovery to `backfill`, and ends in `?` while another look is due.
-    """
+    discovers: bool
+    """False where the recipe leaves discovery to `backfill`."""
     encoder: str
     """The encoder behind the sealed vectors. Empty without vectors."""
     sealed: bytes
-    """The profile, sketches and pooled vectors, encrypted."""
-    joins: dict[str, str] = {}
-    """By id, the partner in each join that this publisher found from this table, whoever published it.
-
-    One that has vanished from the catalog is looked for again.
-    """
+    """A `sealing.Content`, encrypted."""
 
     @property
     def urn(self) -> str:
@@ -87,7 +76,6 @@ class JoinRecord(Struct, frozen=True, tag="join"):
 
     id: str
     publisher: str
-    basis: str
     display: Display
     left: End
     right: End
@@ -189,6 +177,8 @@ def from_aspect(urn: str, aspect: dict) -> Record:
                 f"The record {urn} has format {content['format']}, and this release reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade datahub-joins."
             )
+        if content["format"] == 1:  # Its fields that are no longer known, such as `columns`, are dropped.
+            content["discovers"] = bool(content.get("basis"))
         return msgspec.convert(content, Record)
     except (KeyError, msgspec.DecodeError):
         raise JoinsError(

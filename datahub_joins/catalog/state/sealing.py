@@ -1,4 +1,4 @@
-"""Profiles and vectors as they leave the machine: cut down, then encrypted under the secret."""
+"""Profiles and cached results as they leave the machine: without words, and encrypted under the secret."""
 
 import hashlib
 import hmac
@@ -15,24 +15,38 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.tables import Table
 from datahub_joins.sql.public_relations import public_relation
+from datahub_joins.store.cache import Entries
 
 SECRET_VARIABLE = "DATAHUB_JOINS_SECRET"
 _SHORTEST_SECRET = 16
 _HASH_BYTES = 4
-# Base64 adds a third to both: a record stays under 1 MB, and under 0.5% of a large table.
-_LARGEST_CONTENT = 640_000
-_SHARE_OF_TABLE = 0.002
-_FEWEST_HASHES, _MOST_HASHES = 128, 2048
+_LARGEST_CONTENT = 700_000
+"""Base64 adds a third, and a record stays under 1 MB."""
 
 
 class Content(Struct, frozen=True):
-    """What a record's `sealed` field holds."""
+    """What a record's `sealed` field holds: all that ranking needs of a table, so that a run needs no store."""
 
     profile: TableProfile
     sql_name: str
     """The table's name in a query engine, where its URN is mapped to one."""
-    vectors: bytes
-    """The table's pooled key vectors, as the store keeps them."""
+    cached: Entries = {}
+    """The table's share of the cache: the figures of its candidate joins, and its pooled key vectors."""
+    whole: bool = True
+    """False if the sketches were cut to fit. A recipe then reads the table, and only `backfill` ranks on them."""
+
+
+def content_of(profile: TableProfile, sql_name: str, cached: Entries) -> Content:
+    content = Content(_public_profile(profile), sql_name, cached)
+    if len(msgspec.msgpack.encode(content)) > _LARGEST_CONTENT:
+        content = replace(content, cached={})
+    if (excess := len(msgspec.msgpack.encode(content)) - _LARGEST_CONTENT) <= 0:
+        return content
+    columns = content.profile.columns
+    room = max(sum(len(column.sketch) for column in columns) - excess, 0)
+    longest = room // _HASH_BYTES // len(columns) * _HASH_BYTES
+    columns = tuple(replace(column, sketch=column.sketch[:longest]) for column in columns)
+    return replace(content, profile=replace(content.profile, columns=columns), whole=False)
 
 
 def check_secret(secret: str | None) -> str:
@@ -60,40 +74,35 @@ class Sealer:
         """Keyed, since the plain fingerprint covers partition values and content digests."""
         return self._digest(table.fingerprint)
 
-    def profile_fingerprint(self, profile: TableProfile) -> str:
-        return self._digest(profile.fingerprint, profile.hashing, str(profile.share_read))
-
     def seal(self, urn: str, content: Content) -> bytes:
-        profile = content.profile
-        bare = msgspec.msgpack.encode(replace(content, profile=_public_profile(profile, 0)))
-        columns = max(len(profile.columns), 1)
-        affordable = int(profile.table.size * _SHARE_OF_TABLE) // _HASH_BYTES // columns
-        room = max(_LARGEST_CONTENT - len(bare), 0) // _HASH_BYTES // columns
-        hashes = min(max(affordable, _FEWEST_HASHES), _MOST_HASHES, room)
-        packed = msgspec.msgpack.encode(replace(content, profile=_public_profile(profile, hashes)))
-        return self._cipher.encrypt(zlib.compress(packed, 1), [urn.encode()])
+        return self._cipher.encrypt(zlib.compress(msgspec.msgpack.encode(content), 1), [urn.encode()])
 
     def open(self, record: TableRecord) -> Content:
         try:
-            content = self._cipher.decrypt(record.sealed, [record.table.encode()])
+            packed = self._cipher.decrypt(record.sealed, [record.table.encode()])
         except InvalidTag:
             raise JoinsError(
                 f"The record of {record.name} does not open with this {SECRET_VARIABLE}. If the secret is "
                 f"right, remove the record with `datahub delete --hard --urn {record.urn}` and run again."
             ) from None
-        return msgspec.msgpack.decode(zlib.decompress(content), type=Content)
+        content = msgspec.msgpack.decode(zlib.decompress(packed), type=Content)
+        # A record of format 1 does not state these two.
+        profile = replace(
+            content.profile, table=content.profile.table.out_of_reach(), relation_is_public=True
+        )
+        return replace(content, profile=profile)
 
 
-def _public_profile(profile: TableProfile, hashes: int) -> TableProfile:
+def _public_profile(profile: TableProfile) -> TableProfile:
     """Built field by field, so that a field added to the profiles does not leave by default."""
     columns = tuple(
         ColumnProfile(
-            c.column, c.kind, c.spelling, c.filled, c.distinct, c.stats, c.sketch[: hashes * _HASH_BYTES]
+            c.column, c.kind, c.spelling, c.filled, c.distinct, c.stats, c.sketch, c.range, c.vocabulary
         )
         for c in profile.columns
     )
     return TableProfile(
-        table=replace(profile.table, files=()),
+        table=profile.table.out_of_reach(),
         fingerprint=profile.fingerprint,
         hashing=profile.hashing,
         rows=profile.rows,
@@ -103,6 +112,5 @@ def _public_profile(profile: TableProfile, hashes: int) -> TableProfile:
         profiled_at=profile.profiled_at,
         excluded=profile.excluded,
         share_read=profile.share_read,
-        parts=profile.parts,
-        bytes_read_whole=profile.bytes_read_whole,
+        relation_is_public=True,
     )

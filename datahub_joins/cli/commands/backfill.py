@@ -99,6 +99,7 @@ def backfill(
     from datahub_joins.encoder.sidecar.client import connect
     from datahub_joins.sql.dialects import check_dialect
     from datahub_joins.store import Store
+    from datahub_joins.workspace import Workspace
 
     def keep(record: "TableRecord") -> bool:
         included = not include or any(pattern.search(record.table) for pattern in include)
@@ -115,21 +116,14 @@ def backfill(
     with Store(store_dir) as outer, Store(outer.folder / "backfill") as store, progress_bars() as progress:
         models = outer.models_location(models)
         display = Display(lineage, max_drawn_joins, label_columns)
-        publisher = Publisher(
-            BACKFILL,
-            store,
-            access,
-            models,
-            crosswalks,
-            min_confidence,
-            display,
-            sql_dialect,
-            progress,
-            measure,
-            dry_run=dry_run,
+        workspace = Workspace(
+            store, access, retrained_models=models, progress=progress, crosswalks=crosswalks, dry_run=dry_run
         )
+        publisher = Publisher(BACKFILL, workspace, min_confidence, display, sql_dialect)
         encoder = partial(connect, endpoints, models=models, backbone=backbone, access=access)
-        run = Backfill(catalog, publisher, sealer, keep, encoder if semantic else None, allow_mass_retraction)
+        run = Backfill(
+            catalog, publisher, sealer, keep, encoder if semantic else None, measure, allow_mass_retraction
+        )
         plan = run.plan()
     for warning in run.warnings:
         warn(warning)

@@ -36,25 +36,19 @@ def evaluate(
       datahub-joins evaluate ./lake --labels known_keys.csv
     """
     from datahub_joins.api import JoinFinder
-    from datahub_joins.discover.discovery import discover
-    from datahub_joins.discover.index.lake_index import Lake
-    from datahub_joins.lake import Access
-    from datahub_joins.pipeline.finding import load_models
-    from datahub_joins.pipeline.stored_measurer import StoredMeasurer
-    from datahub_joins.store import Store
+    from datahub_joins.discover.discovery import discover_lake
+    from datahub_joins.measure.measuring import CachedMeasurer
     from datahub_joins.train.labels import checked_labels, read_labels
     from datahub_joins.train.scoring import Truth, score
 
-    with Store(store_dir, create=bool(lake)) as store, progress_bars() as progress:
-        finder = JoinFinder(store_dir, progress=progress, warn=warn)
-        profiles = profile_and_tell(finder, lake).profiles() if lake else store.profiles()
-        measurer = StoredMeasurer(store, profiles, Access(), progress=progress)
-        truth = Truth.measured(
-            measurer, checked_labels(labels, profiles), read_labels(ignore) if ignore else []
-        )
-        result = score(
-            discover(Lake(profiles), load_models(store, models), measurer, progress=progress).joins, truth
-        )
+    with progress_bars() as progress:
+        finder = JoinFinder(store_dir, models=models, progress=progress, warn=warn)
+        profiles = profile_and_tell(finder, lake).profiles() if lake else None
+        with finder.workspace() as workspace:
+            profiles = workspace.store.profiles() if profiles is None else profiles
+            true, ignored = checked_labels(labels, profiles), read_labels(ignore) if ignore else []
+            truth = Truth.measured(CachedMeasurer(workspace, profiles), true, ignored)
+            result = score(discover_lake(workspace, profiles).joins, truth)
     figures = {name: getattr(result, name) for name in ("precision", "recall", "f1", "calibration_error")}
     if output == "json":
         print_json(figures | vars(result) | {"set_aside": truth.set_aside})

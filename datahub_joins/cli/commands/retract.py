@@ -12,7 +12,7 @@ from datahub_joins.cli.output import printable
 from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
-    from datahub_joins.lake import Access
+    from datahub_joins.storage.access import Access
 
 
 @click.command()

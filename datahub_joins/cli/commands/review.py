@@ -10,7 +10,8 @@ from datahub_joins.cli.output import printable
 from datahub_joins.errors import JoinsError
 
 if TYPE_CHECKING:
-    from datahub_joins.catalog.admin.review import Review, Subject, Verdict
+    from datahub_joins.catalog.admin.review import Review, Subject
+    from datahub_joins.pipeline.verdicts import Verdict
     from datahub_joins.store import Store
 
 

@@ -1,10 +1,12 @@
 """The lake's columns as arrays, with the overlap of any two estimated from their sketches."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from datahub_joins.discover.index.postings import Postings
+from datahub_joins.groupwise import SHIFT, pack_pairs, ranges
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile, Kind, TableProfile
@@ -13,72 +15,8 @@ from datahub_joins.records.specs import Key
 KINDS: tuple[Kind, ...] = ("empty", "integer", "decimal", "date", "text")
 INTEGER, DATE, TEXT = map(KINDS.index, ("integer", "date", "text"))
 
-_SHIFT = np.uint64(32)
 _PAIRS_AT_ONCE = 50_000
 _FEWEST_TESTS = 4
-
-
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every position in these runs, with the number of the run that it is in."""
-    run = np.repeat(np.arange(len(starts)), lengths)
-    return np.arange(len(run)) + (starts - (np.cumsum(lengths) - lengths))[run], run
-
-
-def entries_of(high: np.ndarray, low: np.ndarray) -> np.ndarray:
-    """Two 32-bit numbers as one, which sorts by the first and then the second."""
-    entries = high.astype(np.uint64)
-    entries <<= _SHIFT
-    return np.bitwise_or(entries, low, out=entries, dtype=np.uint64, casting="unsafe")
-
-
-def halves(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (entries >> _SHIFT).astype(np.int64), entries.astype(np.uint32).astype(np.int64)
-
-
-def rank_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
-    places = np.arange(len(groups))
-    # Sorting numbers that carry their places along is stable, and several times as fast as `lexsort`.
-    by_score = halves(np.sort(entries_of(np.unique(-scores, return_inverse=True)[1], places)))[1]
-    in_order, order = halves(np.sort(entries_of(groups[by_score], places)))
-    ranks = np.empty(len(order), np.int64)
-    ranks[by_score[order]] = places - np.maximum.accumulate(places * (np.diff(in_order, prepend=-1) > 0))
-    return ranks
-
-
-class Postings:
-    """An inverted index from 32-bit terms to columns."""
-
-    def __init__(self, entries: np.ndarray) -> None:
-        self.entries = entries
-
-    @classmethod
-    def of(cls, terms: np.ndarray, columns: np.ndarray) -> "Postings":
-        return cls(np.sort(entries_of(terms, columns)))
-
-    def _bounds(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low = terms.astype(np.uint64) << _SHIFT
-        return np.searchsorted(self.entries, low), np.searchsorted(self.entries, low | np.uint64(2**32 - 1))
-
-    def matches(
-        self, terms: np.ndarray, askers: np.ndarray, window: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """(asker, column, terms in common), in chunks that keep an asker together. `askers` must be sorted.
-
-        Of the columns that hold a term, only the `window` nearest to the asker count. Columns are numbered in
-        path order, so these are its neighbours in the lake, and a term that every table has costs no more
-        than a rare one.
-        """
-        first, end = self._bounds(terms)
-        lengths = np.minimum(end - first, window)
-        own = np.searchsorted(self.entries, entries_of(terms, askers))
-        starts = np.clip(own - window // 2, first, end - lengths)
-        cuts = np.unique(np.searchsorted(askers, askers[:: max(2_000_000 // window, 1)]))
-        for part in map(slice, cuts, [*cuts[1:], None]):
-            positions, run = ranges(starts[part], lengths[part])
-            pairs = entries_of(askers[part][run], self.entries[positions].astype(np.uint32))
-            pairs, common = np.unique(pairs, return_counts=True)
-            yield *halves(pairs), common
 
 
 class ColumnIndex:
@@ -158,7 +96,7 @@ class ColumnIndex:
     def _members(self) -> np.ndarray:
         """Each sketch's hashes under their column's number, and then the highest entry that there can be."""
         members = np.repeat(
-            np.arange(len(self.columns) + 1, dtype=np.uint64) << _SHIFT, [*self.sketch_size, 1]
+            np.arange(len(self.columns) + 1, dtype=np.uint64) << SHIFT, [*self.sketch_size, 1]
         )
         members[:-1] |= self._hashes
         members[-1] = 2**64 - 1
@@ -179,7 +117,7 @@ class ColumnIndex:
         hashes, run = self.probes(small, probes)
         last = self._members[self._sketch_start[large] + self.sketch_size[large] - 1].astype(np.uint32)
         testable = hashes <= np.where(self.complete[large], np.uint32(2**32 - 1), last)[run]
-        wanted = entries_of(large[run], hashes)
+        wanted = pack_pairs(large[run], hashes)
         found = self._members[np.searchsorted(self._members, wanted)] == wanted
         tests, hits = np.bincount(run, testable, len(small)), np.bincount(run, found, len(small))
         blind = (tests < _FEWEST_TESTS) & ~self.complete[large] & (hits == tests)

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import TEXT, ColumnIndex, entries_of, halves
+from datahub_joins.discover.index.column_index import TEXT, ColumnIndex
+from datahub_joins.groupwise import pack_pairs, unpack_pairs
 from datahub_joins.profile.name_words import names_row_number, words_of
 from datahub_joins.profile.roles import CALENDAR_WORDS
 
@@ -96,8 +97,8 @@ class Kinship:
 
     def common_names(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The Jaccard index of the two tables' column names."""
-        pairs, again = np.unique(entries_of(a, b), return_inverse=True)
-        first, second = (side.tolist() for side in halves(pairs))
+        pairs, again = np.unique(pack_pairs(a, b), return_inverse=True)
+        first, second = (side.tolist() for side in unpack_pairs(pairs))
         return np.array(list(map(self._common_names, first, second)))[again]
 
     def _common_names(self, a: int, b: int) -> float:

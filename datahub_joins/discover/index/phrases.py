@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import entries_of, halves
+from datahub_joins.groupwise import pack_pairs, unpack_pairs
 
 Words = tuple[str, ...]
 
@@ -50,8 +50,8 @@ class Phrases:
 
     def cover(self, phrases: np.ndarray, by: np.ndarray) -> np.ndarray:
         """The weighted share of each phrase's words that the other holds."""
-        pairs, again = np.unique(entries_of(phrases, by), return_inverse=True)
-        a, b = halves(pairs)
+        pairs, again = np.unique(pack_pairs(phrases, by), return_inverse=True)
+        a, b = unpack_pairs(pairs)
         # Every kind of match needs a word whose letters are all in the other phrase, and few pairs have one.
         possible = np.flatnonzero(self._may_hold(a, b) | self._may_hold(b, a))
         words, covers, shares = self._words, self._covers, np.zeros(len(pairs), np.float32)

@@ -5,10 +5,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import DATE, TEXT, rank_within
+from datahub_joins.discover.index.column_index import DATE, TEXT
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import contained_pairs, containment
+from datahub_joins.groupwise import rank_within
 
 _LEAST_CONTAINMENT = 0.3
 _KEYS_A_TABLE = 8

@@ -2,16 +2,10 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import (
-    DATE,
-    INTEGER,
-    TEXT,
-    Postings,
-    entries_of,
-    halves,
-    rank_within,
-)
+from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT
 from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.postings import Postings
+from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -40,7 +34,7 @@ def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least
         _by_name(lake, children, targets),
         _unseen(lake, children, targets[~lake.complete[targets]]),
     ]
-    child, target = halves(np.unique(np.concatenate([entries_of(*pairs) for pairs in found])))
+    child, target = unpack_pairs(np.unique(np.concatenate([pack_pairs(*pairs) for pairs in found])))
     kept = containment(lake, child, target) >= least
     return child[kept], target[kept]
 

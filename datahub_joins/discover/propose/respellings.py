@@ -100,7 +100,7 @@ def propose_respellings(
         and not _names_part_of_a_person(name)
     }
     found = [(0, proposal) for pair in exact if (proposal := _from_exact(pair, columns, vectors))]
-    partners = defaultdict(list)
+    partners: dict[Key, list[tuple[float, Key]]] = defaultdict(list)
     for (ours, theirs), overlap in _overlaps(cache, values, _neighbours(vectors, columns)).items():
         partners[ours] += [(overlap, theirs)] if overlap else []
     for ours in sorted(partners):
@@ -159,7 +159,7 @@ def _overlaps(cache: Cache, values: TableValues, pairs: Sequence[KeyPair]) -> di
     """For each pair of columns, the rough share of names that their samples have in common."""
 
     def compute(missing: list[KeyPair]) -> dict[KeyPair, float]:
-        wanted = defaultdict(set)
+        wanted: dict[str, set[str]] = defaultdict(set)
         for key in chain(*missing):
             wanted[key.table].update(key.columns)
         lists = {

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from datahub_joins.discover.index.column_index import entries_of
 from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT
-from datahub_joins.discover.rank.profile_features import best_of_others
+from datahub_joins.groupwise import best_of_others, pack_pairs
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features
 
@@ -86,7 +85,7 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, mat
         "reverse": np.array(
             [reverse.get(both, 0) for both in zip(child.tolist(), parent.tolist(), strict=True)]
         ),
-        "namesakes": best_of_others(np.unique(entries_of(naming, parent), return_inverse=True)[1], claim),
+        "namesakes": best_of_others(np.unique(pack_pairs(naming, parent), return_inverse=True)[1], claim),
         "other_children": as_parent[parent] - claim,
         "children_of_other_keys": np.bincount(right, claim, len(family))[right] - as_parent[parent],
         "child_is_parent": as_parent[child],

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import entries_of, halves
 from datahub_joins.discover.index.freyja import DISTANCES, cardinality_proportion
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import containment
+from datahub_joins.groupwise import best_of_others, pack_pairs, unpack_pairs
 from datahub_joins.models.loading import Features, Model
 
 _STATISTICS = (
@@ -90,8 +90,8 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
 def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     """Column features averaged over each key's members, and those of the key as a whole."""
     left, right, starts = candidates.members()
-    pairs, again = np.unique(entries_of(left, right), return_inverse=True)
-    of_pairs, arity = column_features(lake, freyja, *halves(pairs)), candidates.arity
+    pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)
+    of_pairs, arity = column_features(lake, freyja, *unpack_pairs(pairs)), candidates.arity
     firsts, composite = again[starts], np.flatnonzero(arity > 1)
     members, widths = again[np.repeat(arity > 1, arity)], arity[composite]
 
@@ -133,18 +133,6 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
             best_of_others(child, values * plausible), values / 4
         )
     return {name: np.asarray(values, np.float32) for name, values in features.items()}
-
-
-def best_of_others(groups: np.ndarray, scores: np.ndarray, teams: np.ndarray | None = None) -> np.ndarray:
-    """The highest score in each item's group among those of another team, or 0. By default all stand alone."""
-    teams = np.arange(len(groups)) if teams is None else teams
-    size = groups.max(initial=0) + 1
-    best, second, leader = np.zeros(size), np.zeros(size), np.zeros(size, np.int64)
-    order = np.argsort(scores, kind="stable")
-    best[groups[order]], leader[groups[order]] = scores[order], teams[order]
-    leading = teams == leader[groups]
-    np.maximum.at(second, groups[~leading], scores[~leading])
-    return np.where(leading, second[groups], best[groups])
 
 
 def _range_features(lake: Lake, left: np.ndarray, right: np.ndarray) -> Features:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import rank_within
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.composites import composite_candidates
 from datahub_joins.discover.propose.overlaps import reference_pairs
 from datahub_joins.discover.rank.context_features import context_features, measured_features, refuted
 from datahub_joins.discover.rank.profile_features import key_features
+from datahub_joins.groupwise import rank_within
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Model
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import INTEGER, TEXT, entries_of, halves, rank_within
+from datahub_joins.discover.index.column_index import INTEGER, TEXT
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.discover.rank.profile_features import column_features
 from datahub_joins.discover.rank.references import Scored
+from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Models
 
@@ -31,7 +32,7 @@ def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
     a, b = overlapping_pairs(lake, np.flatnonzero(telling(lake) & (lake.distinct >= FEWEST_KEYS)), _PARTNERS)
     swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
-    return halves(np.unique(entries_of(np.where(swap, b, a), np.where(swap, a, b))))
+    return unpack_pairs(np.unique(pack_pairs(np.where(swap, b, a), np.where(swap, a, b))))
 
 
 def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: float) -> Scored:
@@ -54,8 +55,8 @@ def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: 
 def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
     """The features of a composite key are those of its most telling member."""
     left, right, starts = candidates.members()
-    pairs, again = np.unique(entries_of(left, right), return_inverse=True)
-    features: Features = column_features(lake, models.freyja, *halves(pairs))
+    pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)
+    features: Features = column_features(lake, models.freyja, *unpack_pairs(pairs))
     chance = models.shared.predict(features)[again]
     is_time = lake.is_time[left] & lake.is_time[right]
     things = telling(lake)

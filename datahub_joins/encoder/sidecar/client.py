@@ -20,7 +20,7 @@ from datahub_joins.encoder.sidecar.wire import BACKBONE_VARIABLE, TOKEN_VARIABLE
 from datahub_joins.encoder.weights import Weights, choose_weights
 
 if TYPE_CHECKING:
-    from datahub_joins.lake import Access
+    from datahub_joins.storage.access import Access
 
 __all__ = ["SidecarError", "connect"]
 

@@ -14,7 +14,8 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.parts import TEXT, Part, Path, Rows, named_fields
 from datahub_joins.records.tables import DataFile
 from datahub_joins.sources.arrow_text import as_text
-from datahub_joins.storage.access import Access, open_file
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import open_file
 
 try:
     import fastavro

@@ -13,7 +13,8 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.formats.orc_timestamps import unwrapped
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, has_type, named_fields
 from datahub_joins.records.tables import Column, DataFile
-from datahub_joins.storage.access import Access, open_file
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import open_file
 
 _ROWS_READ = 262_144
 _CELLS_READ = 4_000_000

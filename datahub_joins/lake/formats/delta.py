@@ -7,8 +7,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from datahub_joins.errors import MissingExtra, UnreadableTable
-from datahub_joins.lake.file_names import partition_values
 from datahub_joins.lake.formats.columnar import ArrowPart, plain_type, schema_columns
+from datahub_joins.lake.partitions import partition_values
 from datahub_joins.lake.parts import TEXT, Path
 from datahub_joins.records.tables import DataFile, Table
 from datahub_joins.storage.access import Access, is_remote

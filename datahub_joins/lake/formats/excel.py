@@ -19,7 +19,8 @@ from datahub_joins.lake.formats.delimited import EMPTY_ROWS, FOOTER_ROWS, REPEAT
 from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, SAMPLE_ROWS, find_layout, footer_length
 from datahub_joins.lake.parts import TEXT, Part, Rows, named_fields
 from datahub_joins.records.tables import DataFile
-from datahub_joins.storage.access import Access, open_file
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import open_file
 
 try:
     import python_calamine as calamine

@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError, MissingExtra, UnreadableTable
-from datahub_joins.lake.file_names import ICEBERG_METADATA
 from datahub_joins.lake.formats.columnar import ArrowPart, ParquetPart, schema_columns
+from datahub_joins.lake.partitions import ICEBERG_METADATA
 from datahub_joins.lake.parts import TEXT, Path
 from datahub_joins.lake.read_errors import reading
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
-from datahub_joins.storage.access import Access, absolute, is_remote, list_files, open_file
+from datahub_joins.storage.access import Access, absolute, is_remote
+from datahub_joins.storage.files import list_files, open_file
 
 try:
     from pyiceberg.catalog import load_catalog

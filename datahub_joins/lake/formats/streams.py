@@ -16,7 +16,8 @@ from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.formats.encodings import marked_encoding, unmarked_encoding
 from datahub_joins.records.tables import DataFile
-from datahub_joins.storage.access import Access, is_remote, open_file
+from datahub_joins.storage.access import Access, is_remote
+from datahub_joins.storage.files import open_file
 
 BLOCK_BYTES = limits.MB
 _KEPT_LOCAL_BYTES = 3 * limits.MB
@@ -30,7 +31,6 @@ _MAGIC = {
     b"PK\x03\x04": "zip",
     **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
 }
-COMPRESSIONS = {*_MAGIC.values(), "gzip"}
 
 
 class TextFile:

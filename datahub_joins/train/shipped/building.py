@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.discovery import discover
+from datahub_joins.discover.discovery import choose, measure_candidates
 from datahub_joins.discover.index.column_index import INTEGER
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.profile_features import column_features
@@ -95,9 +95,9 @@ class Builder:
         truth = self._corpus.truth
         for variation in self._lakes[fold]:
             if variation.name == "plain" and variation.databases[0].source == "keys":
-                for join in discover(
-                    variation.lake, models, self._measurer(variation), (), _CONSIDERED
-                ).joins:
+                lake = variation.lake
+                measured = measure_candidates(lake, models, self._measurer(variation), (), _CONSIDERED)
+                for join in choose(lake, measured, models.ranker, _CONSIDERED):
                     pair = variation.original(join.left), variation.original(join.right)
                     if join.relation == "reference" and not truth.ignores(*pair):
                         yield min(join.confidence, 0.9999), truth.label_of(*pair) is not None

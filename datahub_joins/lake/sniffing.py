@@ -1,54 +1,17 @@
-"""What a file's name, place and first bytes say about it."""
+"""What a file's first bytes say of its format."""
 
 import codecs
 import csv
 import re
-from urllib.parse import unquote
 
-from datahub_joins.errors import JoinsError, UnreadableTable
-from datahub_joins.lake.formats.streams import COMPRESSIONS, TextFile
+from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.records.tables import DataFile
-from datahub_joins.storage.access import Access, open_file
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.files import open_file
 
-EXTENSIONS = {
-    "csv": "csv",
-    "psv": "csv",
-    "tsv": "tsv",
-    "tab": "tsv",
-    "parquet": "parquet",
-    "parq": "parquet",
-    "pq": "parquet",
-    "json": "json",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "orc": "orc",
-    "avro": "avro",
-    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
-}
-ICEBERG_METADATA = re.compile(r"metadata/v?(\d+)[^/]*\.metadata\.json(?:\.gz)?")
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAGIC = {b"PAR1": "parquet", b"ORC": "orc", b"Obj\x01": "avro", b"{": "json", b"[{": "json"}
 _SNIFFED_BYTES = 16_384
-
-
-def known_format(name: str) -> str:
-    """The format that a user means by a format's name or an extension."""
-    formats = EXTENSIONS | {each: each for each in ("excel", "delta", "iceberg")}
-    if (format := formats.get(name.lower().lstrip("."))) is None:
-        raise JoinsError(
-            f"{name} is not a known format; use one of {', '.join(sorted(set(formats.values())))}"
-        )
-    return format
-
-
-def split_extension(path: str) -> tuple[str, str | None]:
-    """`a/b.csv.gz` gives `a/b` and `csv`. The format is None if the extension does not tell."""
-    stem, dot, extension = path.rpartition(".")
-    if dot and extension.lower() in COMPRESSIONS:
-        return split_extension(stem)
-    if dot and extension.lower() in EXTENSIONS:
-        return stem.removesuffix(".snappy"), EXTENSIONS[extension.lower()]
-    return path, None
 
 
 def sniff_format(file: DataFile, access: Access) -> str | None:
@@ -91,13 +54,3 @@ def _delimited(start: bytes) -> str | None:
         if even and not all(row[1].startswith(" ") for row in rows):
             return "tsv" if separator == "\t" else "csv"
     return None
-
-
-def partition_values(root: str, file: DataFile) -> dict[str, str | None]:
-    """The `key=value` folders between a table's folder and one of its files."""
-    pairs = (folder.partition("=") for folder in file.uri[len(root) + 1 :].split("/")[:-1])
-    return {
-        unquote(key): None if value == HIVE_NULL else unquote(value)
-        for key, is_pair, value in pairs
-        if key and is_pair
-    }

@@ -1,0 +1,45 @@
+"""Operations on NumPy arrays whose items fall into groups, or stand for pairs of numbers."""
+
+import numpy as np
+
+SHIFT = np.uint64(32)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every position in these runs, with the number of the run that it is in."""
+    run = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(run)) + (starts - (np.cumsum(lengths) - lengths))[run], run
+
+
+def pack_pairs(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Two 32-bit numbers as one, which sorts by the first and then the second."""
+    entries = high.astype(np.uint64)
+    entries <<= SHIFT
+    return np.bitwise_or(entries, low, out=entries, dtype=np.uint64, casting="unsafe")
+
+
+def unpack_pairs(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (entries >> SHIFT).astype(np.int64), entries.astype(np.uint32).astype(np.int64)
+
+
+def rank_within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each item's place in its group, from 0 for the highest score. Ties keep their order."""
+    places = np.arange(len(groups))
+    # Sorting numbers that carry their places along is stable, and several times as fast as `lexsort`.
+    by_score = unpack_pairs(np.sort(pack_pairs(np.unique(-scores, return_inverse=True)[1], places)))[1]
+    in_order, order = unpack_pairs(np.sort(pack_pairs(groups[by_score], places)))
+    ranks = np.empty(len(order), np.int64)
+    ranks[by_score[order]] = places - np.maximum.accumulate(places * (np.diff(in_order, prepend=-1) > 0))
+    return ranks
+
+
+def best_of_others(groups: np.ndarray, scores: np.ndarray, teams: np.ndarray | None = None) -> np.ndarray:
+    """The highest score in each item's group among those of another team, or 0. By default all stand alone."""
+    teams = np.arange(len(groups)) if teams is None else teams
+    size = groups.max(initial=0) + 1
+    best, second, leader = np.zeros(size), np.zeros(size), np.zeros(size, np.int64)
+    order = np.argsort(scores, kind="stable")
+    best[groups[order]], leader[groups[order]] = scores[order], teams[order]
+    leading = teams == leader[groups]
+    np.maximum.at(second, groups[~leading], scores[~leading])
+    return np.where(leading, second[groups], best[groups])
