@@ -2,6 +2,7 @@
 #   docker build -f docker/ingestion.Dockerfile -t datahub-joins .
 FROM python:3.11-slim-bookworm
 
+# Only `retrain` needs OpenMP.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,32 +1,41 @@
-"""The preflight: what a recipe's run would meet, found without writing anything."""
+"""The preflight: what a recipe's run would meet, found without writing to the catalog."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+from datahub.ingestion.run.pipeline import Pipeline
 from datahub.utilities.server_config_util import RestServiceConfig
+from msgspec.structs import replace
 
 from datahub_joins.catalog.definitions import PLATFORM_URN, missing_definitions
+from datahub_joins.catalog.inventory import MASS_FLAG
+from datahub_joins.catalog.privileges import report_needs, run_needs, unmet
+from datahub_joins.catalog.publisher import Publisher, check_retractions
 from datahub_joins.catalog.recipe import open_pipeline
 from datahub_joins.catalog.run import Run
 from datahub_joins.catalog.server import Catalog
-from datahub_joins.catalog.source import LakeJoinsSource
+from datahub_joins.catalog.source import SERVER_SINKS, LakeJoinsSource
 from datahub_joins.catalog.transformer import PolyJoinEmbeddings
-from datahub_joins.catalog.writes import entity_type
-from datahub_joins.errors import JoinsError
+from datahub_joins.catalog.writes import Write
+from datahub_joins.discover.models import Model
+from datahub_joins.errors import JoinsError, UnreadableTable
+from datahub_joins.fuzzy.crosswalks import Crosswalks
+from datahub_joins.fuzzy.rows import Match
+from datahub_joins.lake.reader import is_splittable, open_table
 from datahub_joins.lake.stores import open_file
+from datahub_joins.profile.workers import map_tables
+from datahub_joins.records.tables import Skipped
+from datahub_joins.scan.discovery import load_models
 
 _OLDEST_SERVER = (1, 3, 0)
+_OLDEST_WITH_FILTER = (1, 5, 0)
 _SAMPLED_TABLES = 20
-_ME = "query { me { corpUser { urn } platformPrivileges { manageStructuredProperties } } }"
-_GRANTED = """query ($actor: String!, $urn: String!) {
-  getGrantedPrivileges(input: {actorUrn: $actor, resourceSpec: {resourceType: DATASET, resourceUrn: $urn}}) {
-    privileges
-  }
-}"""
+_PROBE_FILE = "datahub-joins-doctor.parquet"
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Finding:
 
 
 def examine(recipe: Path) -> Iterator[Finding]:
-    """Raises JoinsError where the later checks cannot go on: a bad recipe, secret, server or listing."""
+    """Raises JoinsError where the later checks cannot go on: a bad recipe, sink, store, secret, server or listing."""
     pipeline = open_pipeline(recipe, dry_run=True)
     with pipeline.exit_stack, pipeline.inner_exit_stack:
         source = pipeline.source
@@ -47,27 +56,52 @@ def examine(recipe: Path) -> Iterator[Finding]:
         yield _server(source.catalog)
         run = source.start()
         yield from _lake(run, source)
+        yield _attempt("Models", lambda: _models(run.publisher))
+        if scheduler := source.config.dask_scheduler:
+            yield _attempt("Dask", lambda: _cluster(scheduler))
         if source.catalog.online:
             yield _urns(run, source)
-            yield _privileges(run, source.catalog)
+            # As in a run, this fails on a soft-deleted property.
+            undefined = missing_definitions(
+                source.catalog,
+                column_labels=source.config.label_columns,
+                jobs=source.config.lineage == "direct",
+            )
+            if pipeline.sink_type in SERVER_SINKS:
+                yield _privileges(run, source, pipeline, undefined)
         for transformer in pipeline.transformers:
             if isinstance(transformer, PolyJoinEmbeddings):
                 yield _encoder(run, transformer)
-                if source.catalog.online and not source.config.crosswalks:
+                if source.config.crosswalks:
+                    yield _attempt("Crosswalks", lambda: _crosswalks(run.publisher))
+                elif source.catalog.online:
                     text = "They go to the store, where readers of the catalog's SQL cannot reach them."
                     yield Finding("warning", "Crosswalks", f"{text} Set `crosswalks`.")
         yield from _work(run, source)
+
+
+def _attempt(topic: str, check: Callable[[], str]) -> Finding:
+    """`check` does a small part of a run's work, and either says what it found or fails as the run would."""
+    try:
+        return Finding("ok", topic, check())
+    except (JoinsError, OSError) as error:
+        return Finding("problem", topic, str(error))
 
 
 def _server(catalog: Catalog) -> Finding:
     if not catalog.online:
         return Finding("warning", "Server", "There is none, so URNs and privileges are not checked.")
     config: RestServiceConfig = catalog.graph.server_config
-    if config.is_datahub_cloud or config.is_version_at_least(*_OLDEST_SERVER):
-        return Finding("ok", "Server", f"{catalog.graph.config.server} runs {config.service_version}.")
-    return Finding(
-        "warning", "Server", f"Version {config.service_version} may refuse our properties; use 1.3 or newer."
-    )
+    text = f"{catalog.graph.config.server} runs {config.service_version}."
+    if config.is_datahub_cloud or config.is_version_at_least(*_OLDEST_WITH_FILTER):
+        return Finding("ok", "Server", text)
+    if config.is_version_at_least(*_OLDEST_SERVER):
+        text += (
+            " Before 1.5, ENABLE_STRUCTURED_PROPERTIES_SYSTEM_UPDATE=true can empty the 'Joinable tables' search "
+            "filter, and can fail the index build of an upgrade. Leave it off, or upgrade first."
+        )
+        return Finding("warning", "Server", text)
+    return Finding("warning", "Server", f"{text} It may refuse our properties; use 1.5 or newer.")
 
 
 def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
@@ -77,7 +111,12 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
     )
     for root in survey.empty_roots:
         yield Finding("warning", "Lake", f"No table was found in {root}.")
-    for entry in survey.skipped[:_SAMPLED_TABLES]:
+    skipped = [*_unopened(run), *run.inventory.skipped]
+    # A damaged table is the lake's fault, but a missing extra is the install's, and costs a whole format.
+    uninstalled = {entry.cause: entry for entry in skipped if "' extra" in entry.cause}
+    for entry in islice(uninstalled.values(), _SAMPLED_TABLES):
+        yield Finding("problem", "Extras", f"{entry.table} would be skipped: {entry.cause}.")
+    for entry in islice((entry for entry in skipped if entry.cause not in uninstalled), _SAMPLED_TABLES):
         yield Finding("warning", "Lake", f"{entry.table} would be skipped: {entry.cause}.")
     tables = [located.table for located in run.tables.values() if located.table.size]
     sampled = tables[:: len(tables) // _SAMPLED_TABLES + 1]
@@ -92,6 +131,41 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         yield Finding("problem", "Access", f"These tables can be listed but not read: {', '.join(refused)}.")
     elif sampled:
         yield Finding("ok", "Access", f"A file was read in each of {len(sampled)} tables.")
+
+
+def _unopened(run: Run) -> Iterator[Skipped]:
+    """Open the smallest table of each format, which shows whether the format's extra is installed."""
+    tables = sorted((located.table for located in run.tables.values()), key=lambda table: -table.size)
+    for table in {table.format: table for table in tables if table.size}.values():
+        part = replace(table, files=table.files[:1]) if is_splittable(table) else table
+        try:
+            open_table(part, run.publisher.access)
+        except UnreadableTable as error:
+            yield Skipped(table.name, str(error))
+
+
+def _models(publisher: Publisher) -> str:
+    models, retrained = load_models(publisher.store, publisher.models, publisher.access), []
+    for field in fields(models):
+        model, shipped = getattr(models, field.name), Model.load(field.name)
+        model.predict(dict.fromkeys(shipped.features, np.zeros(1)))
+        if model != shipped:
+            retrained.append(model.name)
+    location = publisher.store.models_location(publisher.models)
+    return f"They load. Retrained ones in {location}: {', '.join(retrained) or 'none'}."
+
+
+def _cluster(scheduler: str) -> str:
+    list(map_tables(len, ["probe"], [(0, "csv")], scheduler))
+    return f"A worker of {scheduler} answers."
+
+
+def _crosswalks(publisher: Publisher) -> str:
+    folder = Crosswalks(str(publisher.crosswalks), publisher.access)
+    count = len(folder.names())
+    folder.write(_PROBE_FILE, {("probe",): Match(("probe",), 1)})
+    folder.remove([_PROBE_FILE])
+    return f"{publisher.crosswalks} holds {count:,}, and a file was written and deleted there."
 
 
 def _urns(run: Run, source: LakeJoinsSource) -> Finding:
@@ -110,26 +184,22 @@ def _urns(run: Run, source: LakeJoinsSource) -> Finding:
     return Finding("warning" if known else "problem", "URNs", f"{text} The missing ones would be skipped.")
 
 
-def _privileges(run: Run, catalog: Catalog) -> Finding:
-    me = catalog.ask(_ME)["me"]
-    actor = me["corpUser"]["urn"]
-
-    def granted(urn: str) -> list[str]:
-        return catalog.ask(_GRANTED, actor=actor, urn=urn)["getGrantedPrivileges"]["privileges"]
-
-    # A page that no policy can name stands for our pages, queries and records.
-    ours = granted(f"urn:li:dataset:({PLATFORM_URN},any,PROD)")
-    undefined = missing_definitions(catalog, column_labels=run.publisher.display.label_columns, jobs=False)
-    needs = {
-        "Edit Entity on the tables": all("EDIT_ENTITY" in granted(urn) for urn in islice(run.tables, 3)),
-        "Edit Entity on our own entities": "EDIT_ENTITY" in ours,
-        "Delete on our own entities": "DELETE_ENTITY" in ours,
-        "Manage Structured Properties": me["platformPrivileges"]["manageStructuredProperties"]
-        or all(entity_type(write.urn) != "structuredProperty" for write in undefined),
-    }
-    if lacking := [name for name, held in needs.items() if not held]:
-        return Finding("problem", "Privileges", f"{actor} lacks: {'; '.join(lacking)}.")
-    return Finding("ok", "Privileges", f"{actor} has those that a run needs.")
+def _privileges(run: Run, source: LakeJoinsSource, pipeline: Pipeline, undefined: list[Write]) -> Finding:
+    needs = [
+        *run_needs(source.config, source.catalog, run.tables, undefined),
+        *report_needs(pipeline.config),
+    ]
+    actor, lacking = unmet(source.catalog, needs)
+    if not lacking:
+        return Finding("ok", "Privileges", f"{actor} has those that a run needs.")
+    urns = defaultdict(list)
+    for need in lacking:
+        urns[f"{need.privilege} on {need.on}"].append(need.urn)
+    listed = "; ".join(f"{what}, such as {min(where)}" for what, where in urns.items())
+    text = f"{actor} lacks: {listed}. docs/privileges.md has policies to apply."
+    # Without Execute the SDK logs a traceback, and the run goes on.
+    harmless = all(need.privilege == "Execute" for need in lacking)
+    return Finding("warning" if harmless else "problem", "Privileges", text)
 
 
 def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
@@ -163,6 +233,12 @@ def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         f"published joins would be measured again, and {sum(bool(j.tables & gone) for j in joins):,} "
         f"retracted with {len(gone):,} tables that are gone. `ingest --dry-run` counts every write.",
     )
+    if not source.config.allow_mass_retraction:
+        at_stake = [join for join in joins if join.publisher == run.publisher.name or join.tables & gone]
+        try:
+            check_retractions(at_stake, {join.id for join in joins if not join.tables & gone}, MASS_FLAG)
+        except JoinsError as error:
+            yield Finding("problem", "Would stop", str(error))
     others = Counter(
         j.publisher for j in joins if j.tables & run.tables.keys() and j.publisher != run.publisher.name
     )

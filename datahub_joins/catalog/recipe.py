@@ -1,5 +1,6 @@
 """Recipes, loaded as the `datahub` command loads them, but with no version check."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from datahub.configuration.common import ConfigurationError
 from datahub.configuration.config_loader import load_config_file
 from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError
+from datahub.ingestion.sink.file import FileSinkConfig
+from datahub.ingestion.sink.sink_registry import sink_registry
 from expandvars import ExpandvarsException
 from pydantic import ValidationError
 from yaml import YAMLError
@@ -46,10 +49,28 @@ def lake_config(path: Path) -> LakeJoinsConfig:
         return LakeJoinsConfig.model_validate(source.get("config"))
 
 
+def _check_sink(sink: dict) -> None:
+    """Fail where this sink would, without opening it."""
+    try:
+        config = (
+            sink_registry.get(sink.get("type", ""))
+            .get_config_class()
+            .model_validate(sink.get("config") or {})
+        )
+    except KeyError:
+        raise ConfigurationError(f"There is no sink of type {sink.get('type')!r}.") from None
+    if isinstance(config, FileSinkConfig) and "://" not in config.filename:
+        file = Path(config.filename).absolute()
+        nearest = next(path for path in (file, *file.parents) if path.exists())
+        if nearest.is_dir() == (nearest == file) or not os.access(nearest, os.W_OK):
+            raise ConfigurationError(f"The sink cannot write the file {config.filename}.")
+
+
 def open_pipeline(path: Path, *, dry_run: bool = False) -> Pipeline:
     with _loading(path):
         recipe = load_config_file(path, squirrel_original_config=True, allow_remote=False)
         raw = recipe.pop("__orig_config")
         if dry_run and recipe.get("sink") and recipe["sink"].get("type") not in SERVER_SINKS:
+            _check_sink(recipe["sink"])
             recipe["sink"] = {"type": "blackhole"}  # Even in a dry run, the file sink empties its file.
         return _QuietPipeline.create(recipe, dry_run=dry_run, no_progress=True, raw_config=raw)

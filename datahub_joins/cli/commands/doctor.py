@@ -13,8 +13,9 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 def doctor(recipe: Path) -> None:
     """Check a recipe before its first run.
 
-    It checks the secret, access to the lake, the token's privileges and that the tables' URNs are in the
-    catalog, and counts what a run would read and write. It writes nothing, and exits with 1 on a problem.
+    It checks the secret, the sink, the store, the lake and its formats, the models, the crosswalks' folder, the
+    token's privileges and that the tables' URNs are in the catalog, and counts what a run would read and write.
+    It writes nothing to the catalog, and exits with 1 on a problem.
 
     \b
     Example:
