@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
+from datahub_joins.lake.json_maps import KeySurvey, entries, wrapped_rows
 from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
 from datahub_joins.lake.streams import TextFile
 
@@ -17,19 +18,6 @@ _BETWEEN = re.compile(r"[ \t\r\n,]*")
 _ADVICE = "look for a comment, a code fence or a comma before a closing brace"
 _ROWS_READ = 10_000
 _DUCKDB_OBJECT_BYTES = 4 * limits.MB  # 16 MB, at up to four bytes a character.
-
-
-def wrapped_rows(document: dict[str, Any]) -> list[Any] | None:
-    """The rows of a lone object: its one list of objects, or the columns that pandas writes by default."""
-    values = list(document.values())
-    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-    if len(lists) == 1:
-        return lists[0]
-    index = values[0].keys() if values and isinstance(values[0], dict) else ()
-    aligned = all(isinstance(value, dict) and value.keys() == index for value in values)
-    if index and aligned and all(map(str.isdigit, index)):
-        return [{name: column[row] for name, column in document.items()} for row in index]
-    return None
 
 
 class JsonPart(Part):
@@ -40,15 +28,16 @@ class JsonPart(Part):
         self._decoder = json.JSONDecoder(
             parse_float=self._number, parse_constant=self._constant, object_pairs_hook=self._object
         )
-        self._kinds: dict[Path, set[type]] = {}
-        shapes: set[tuple[Any, ...]] = set()
-        for record in self._records():
-            self._survey(record, (), shapes)
+        self._rows_are_maps = False
+        if (survey := self._survey()).holds_maps():
+            self._rows_are_maps, self.obstacle = True, "its rows are the entries of maps"
+            survey = self._survey()
+        found = dict(survey.paths())
         self._decoder = json.JSONDecoder(parse_float=str, parse_constant=str)  # The checks are done.
         paths = []
-        for path, kinds in self._kinds.items():
+        for path, kinds in found.items():
             scalars = kinds - {dict, list, type(None)}
-            if list in kinds:
+            if list in kinds or Mapping in kinds:
                 self.left_out.add(".".join(path))
             elif scalars or dict not in kinds:
                 paths.append(path)
@@ -56,8 +45,8 @@ class JsonPart(Part):
                 self.obstacle = "a field is an object in only some rows"
         self.fields = named_fields(paths)
         _text([field.name for field in self.fields])  # Refuses a name that is not Unicode.
-        spellings = {tuple(step.lower() for step in path) for path in self._kinds}
-        if len(spellings) < len(self._kinds) or any(
+        spellings = {tuple(step.lower() for step in path) for path in found}
+        if len(spellings) < len(found) or any(
             f.name != ".".join(f.path) or "" in f.path for f in self.fields
         ):
             self.obstacle = "its keys are blank, padded or differ only in case"
@@ -83,20 +72,11 @@ class JsonPart(Part):
             self.notes["files with a key repeated in one object, of which the last was kept"] = 1
         return record
 
-    def _survey(self, record: dict[str, Any], above: Path, shapes: set[tuple[Any, ...]]) -> None:
-        kinds = tuple(map(type, record.values()))
-        shape = (above, tuple(record), kinds)
-        if shape not in shapes:
-            if len(shapes) < 10_000:
-                shapes.add(shape)
-            limits.check_nesting(len(above))
-            for key, kind in zip(record, kinds, strict=True):
-                self._kinds.setdefault((*above, key), set()).add(kind)
-            limits.check_columns(len(self._kinds))
-        if dict in kinds:
-            for key, value in record.items():
-                if type(value) is dict:
-                    self._survey(value, (*above, key), shapes)
+    def _survey(self) -> KeySurvey:
+        survey = KeySurvey()
+        for record in self._records():
+            survey.add(record)
+        return survey
 
     def _records(self) -> Iterator[dict[str, Any]]:
         values: Iterable[Any] = self._values()
@@ -107,7 +87,7 @@ class JsonPart(Part):
         for number, value in enumerate(chain(first, values), 1):
             if not isinstance(value, dict):
                 raise UnreadableTable(f"it is not a table: its JSON value number {number:,} is not an object")
-            yield value
+            yield from entries(value) if self._rows_are_maps else (value,)
 
     def _values(self) -> Iterator[Any]:
         """The file's values, or the items of its one array, without holding the file in memory."""

@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from datahub_joins.lake.wording import is_email, is_name, is_value, reads_as_values
+from datahub_joins.lake.headers import MISSING, Row, is_header
+from datahub_joins.lake.wording import PLAIN_NAME, is_name, is_number, is_period, name_odds
 
-Row = Sequence[str]
 SAMPLE_ROWS = 40
 FOOTER_SAMPLE_ROWS = 12
 _DETAIL_ROWS = 10
 
-_MISSING = ("", "na", "n/a", "nan", "null", "none", "unknown", "\\n", "-", "?")
 _LOWER_NAME = re.compile(r"[a-z]\w*").fullmatch
-_NUMBER = re.compile(r"\s*[-+$€£]?\.?\d[\d.,:/ T+-]*(?:[eE][-+]?\d+|[%Z])?\s*").fullmatch
-_PERIOD = re.compile(r"\s*(?:1[89]|20)\d\d(?:[-/]\d\d(?:\d\d)?|\.0)?\s*").fullmatch
-_DAY = re.compile(r"\s*\d{1,4}([-/.])\d\d?\1\d{1,4}(?: 00:00:00)?\s*").fullmatch
 _RULER = re.compile(r"-{2,}|={2,}").fullmatch
 _UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|k?g|[kcm]?m|m?s|USD|EUR|GBP").fullmatch
 _TOTAL = re.compile(
@@ -50,7 +46,7 @@ def find_layout(rows: Sequence[Row]) -> Layout | None:
     grid = [row for _, row in filled]
     top = _header_position(grid) or _after_gap([number for number, _ in filled], grid) or _by_wording(grid)
     titles, first, body = filled[top][0], list(grid[top]), grid[top + 1 :]
-    if _is_data(first, body):
+    if not is_header(first, body):
         return Layout([""] * max(map(len, grid[top:])), titles, titles)
     if len(first) > 1 and body and all(len(row) == len(first) + 1 and row[-1] for row in body):
         # R's write.table gives its row names no header cell.
@@ -92,13 +88,13 @@ def _closing_lines(rows: Sequence[Row]) -> int:
 
 def is_labels(row: Row) -> bool:
     """Whether a row could be a header: it holds no numbers other than years."""
-    return not any(_NUMBER(cell) and not _PERIOD(cell) for cell in row)
+    return not any(is_number(cell) and not is_period(cell) for cell in row)
 
 
 def stands_out(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row has a word above a column of numbers, as a header does."""
     return any(
-        cell.lower() not in _MISSING and not _NUMBER(cell) and _is_numeric(body, column)
+        cell.lower() not in MISSING and not is_number(cell) and _is_numeric(body, column)
         for column, cell in enumerate(row)
     )
 
@@ -134,7 +130,7 @@ def _after_gap(numbers: Sequence[int], grid: Sequence[Row]) -> int:
     if len(gaps) != 1 or gaps[0] > _DETAIL_ROWS or gaps[0] == len(grid) - 1:
         return 0
     above, row, body = grid[: gaps[0]], grid[gaps[0]], grid[gaps[0] + 1 :]
-    if not is_labels(row) or _is_data(row, body):
+    if not is_labels(row) or not is_header(row, body):
         return 0
     title = above[0][0].strip()
     thinner = title and max(map(_filled, above)) < _filled(row) == len(row)
@@ -145,14 +141,19 @@ def _after_gap(numbers: Sequence[int], grid: Sequence[Row]) -> int:
 def _by_wording(grid: Sequence[Row]) -> int:
     """The position of the one row that reads as names, under a title as wide as the table; else 0."""
     title = grid[0]
-    if not any(" " in cell.strip() for cell in title) or any(map(is_name, title)):
+    if not any(" " in cell.strip() for cell in title):
         return 0
-    named = [at for at, row in enumerate(grid) if sum(map(is_name, row)) >= max(2, len(row) / 2)]
+    named = [at for at, row in enumerate(grid) if at and len(row) > 1 and all(map(is_name, row))]
     if len(named) != 1 or named[0] > min(_DETAIL_ROWS, len(grid) - 2):
         return 0
     row, body = grid[named[0]], grid[named[0] + 1 :]
     whole = _filled(row) == len(row) >= len(title)
-    return named[0] if whole and is_labels(row) and not _is_data(row, body) else 0
+    plainer = _wording(row) > _wording(title) + PLAIN_NAME
+    return named[0] if whole and plainer and is_labels(row) and is_header(row, body) else 0
+
+
+def _wording(row: Row) -> float:
+    return sum(name_odds(cell) for cell in row if cell) / len(row)
 
 
 def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, usual: int) -> bool:
@@ -165,8 +166,8 @@ def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, u
                 return False  # A survey's questions, over a row of their answers' labels.
             return (
                 is_labels(row)
-                and not _is_data(row, body)
-                and (stands_out(row, body) or lone or any(map(_PERIOD, row)))
+                and is_header(row, body)
+                and (stands_out(row, body) or lone or any(map(is_period, row)))
             )
         if not is_labels(grid[later][:1]):
             break
@@ -179,29 +180,7 @@ def _column(body: Sequence[Row], column: int) -> list[str]:
 
 def _is_numeric(body: Sequence[Row], column: int) -> bool:
     cells = _column(body[:10], column)
-    return bool(cells) and sum(map(bool, map(_NUMBER, cells))) > 0.7 * len(cells)
-
-
-def _is_data(first: Row, body: Sequence[Row]) -> bool:
-    """Whether the first row is like those below. Taken for a header, its values would reach the catalog."""
-    if any(is_email(cell) and any(map(is_email, _column(body, at))) for at, cell in enumerate(first)):
-        return True
-    alike, years = False, 0
-    body = [row for row in body if row != first]
-    for column, cell in enumerate(first):
-        if _NUMBER(cell):
-            below = _column(body, column)
-            time = next((form for form in (_PERIOD, _DAY) if form(cell)), None)
-            if not time or 2 * sum(map(bool, map(time, below))) >= len(below):
-                alike = alike or not below or any(map(_NUMBER, below))
-            elif (years := years + 1) > 1:  # One column for each year or day.
-                return False
-        elif _is_numeric(body, column):
-            if cell.lower() not in _MISSING or (column == 0 and not cell):
-                return False
-        elif cell and not alike:
-            alike = is_value(cell, _column(body, column))
-    return alike or reads_as_values(first, [_column(body, column) for column in range(len(first))])
+    return bool(cells) and sum(map(bool, map(is_number, cells))) > 0.7 * len(cells)
 
 
 def _is_units(row: Row, body: Sequence[Row]) -> bool:

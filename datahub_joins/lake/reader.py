@@ -17,6 +17,7 @@ from datahub_joins.lake.faults import reading
 from datahub_joins.lake.formats import partition_values
 from datahub_joins.lake.json_records import JsonPart
 from datahub_joins.lake.merging import merged_fields, widened
+from datahub_joins.lake.naming import withheld_names
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation, file_literal
 from datahub_joins.lake.stores import Access, is_remote
@@ -64,18 +65,23 @@ class TableReader:
         self._stored = merged_fields([part for _, part in self._parts], table.logged_columns)
         keys = {key.lower() for values in self._partitions for key in values}
         self._keys = _folder_keys(self._partitions, self._stored)
-        self._types = {field.name: field.type for field in self._stored} | dict.fromkeys(self._keys, TEXT)
-        limits.check_columns(len(self._types))
+        fields = [*self._stored, *(Field(key, (key,), TEXT) for key in self._keys)]
+        limits.check_columns(len(fields))
+        self._left_out = set().union(*(part.left_out for _, part in self._parts))
+        self._withheld = withheld_names(fields, table.public_names, self._left_out)
+        self._fields = {self._withheld.get(field.name, field.name): field for field in fields}
+        """By the names that may be shown. The files' own names stay inside this class."""
+        self._types = {name: field.type for name, field in self._fields.items()}
         if table.format == "parquet" and len(files) > 1 and "_hoodie_file_name" in self._types:
             raise UnreadableTable("it is a Hudi table, whose files also hold old versions of its rows")
-        self.columns = (
-            *(
-                Column(
-                    f.name, f.path, "VARCHAR" if f.type is TEXT else sql_type(f.type), f.name.lower() in keys
-                )
-                for f in self._stored
-            ),
-            *(Column(key, (key,), partition=True) for key in self._keys),
+        self.columns = tuple(
+            Column(
+                name,
+                (name,) if field.name in self._withheld else field.path,
+                "VARCHAR" if field.type is TEXT else sql_type(field.type),
+                field.name.lower() in keys,
+            )
+            for name, field in self._fields.items()
         )
         self._names = list(self._types)
         self._kept: list[pa.RecordBatch] | None = None
@@ -105,7 +111,7 @@ class TableReader:
             if not file.size:
                 return None
             if table.format in ("csv", "tsv", "json", "jsonl"):
-                text = TextFile(file, access, file.size / self._size)
+                text = TextFile(file, access, file.size / self._size, encoding=table.encoding)
                 if table.format in ("csv", "tsv"):
                     return DelimitedPart(text, "\t" if table.format == "tsv" else ",")
                 return JsonPart(text, lines=table.format == "jsonl" or len(table.files) > 1)
@@ -158,16 +164,17 @@ class TableReader:
 
     def _rows(self, names: Sequence[str]) -> Iterator[Rows]:
         types = [self._types[name] for name in names]
+        stored = [self._fields[name].name.lower() for name in names]
         for (file, part), partition in zip(self._parts, self._partitions, strict=True):
             positions = {field.name.lower(): position for position, field in enumerate(part.fields)}
-            found = [positions.get(name.lower()) for name in names]
+            found = [positions.get(name) for name in stored]
             folders = {key.lower(): value for key, value in partition.items()}
             with reading(self._table.format, self._label(file)):
                 for length, arrays in part.read([position for position in found if position is not None]):
                     read = iter(arrays)
                     columns = [
-                        _constant(folders.get(name.lower()), length) if at is None else next(read)
-                        for name, at in zip(names, found, strict=True)
+                        _constant(folders.get(name), length) if at is None else next(read)
+                        for name, at in zip(stored, found, strict=True)
                     ]
                     yield Rows(length, list(map(widened, columns, types, names)))
 
@@ -191,7 +198,7 @@ class TableReader:
             held = {field.name.lower() for field in part.fields} if values else set()
             if any(key not in keys and key.lower() not in held for key in values):
                 raise NeedsCopy("a partition column is stored or spelled differently in some files")
-        return direct_call(table, parts, partitions, self._stored, keys, uneven), table
+        return direct_call(table, parts, partitions, self._stored, keys, uneven, self._withheld), table
 
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:
@@ -232,7 +239,8 @@ class TableReader:
         counts = Counter({"empty files skipped": self._empty_files})
         for _, part in self._parts:
             counts.update(part.notes)
-        counts["list or map columns left out"] = len(set().union(*(part.left_out for _, part in self._parts)))
+        counts["list or map columns left out"] = len(self._left_out)
+        counts["names that may be values withheld, and their columns named by position"] = len(self._withheld)
         notes = [f"{label}: {count:,}" for label, count in counts.items() if count]
         if repair:
             notes.append(f"its SQL reads a clean copy, because {repair.cause}")

@@ -59,8 +59,12 @@ def direct_call(
     stored: Sequence[Field],
     keys: Sequence[str],
     uneven: bool,
+    withheld: Mapping[str, str],
 ) -> Call:
-    """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone."""
+    """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone.
+
+    `withheld` gives the new name of each field whose own name must not be in the SQL.
+    """
     scan = parts[0].scan
     if obstacle := next((part.obstacle for part in parts if part.obstacle), None):
         raise NeedsCopy(obstacle)
@@ -98,10 +102,22 @@ def direct_call(
     if keys and not hive:
         options.append(f"filename={quote_text(_FILE)}")
     after = "".join(f", {option}" for option in options) + ")"
+    names = [withheld.get(field.name, field.name) for field in stored]
+    if withheld:
+        folders = {key.lower() for values in partitions for key in values}
+        spelled = (
+            selected != "*"
+            or any(option.startswith("columns=") for option in options)
+            or not folders.isdisjoint(map(str.lower, withheld))
+        )
+        # An alias goes by position, so every file must have these columns and no others.
+        if spelled or uneven or parts[0].left_out:
+            raise NeedsCopy("some of its names may be values")
+        after += f" AS t({', '.join(map(quote_name, names))})"
     if any(part.has_empty_rows for part in parts):
-        cells = ", ".join(quote_name(field.name) for field in stored)
+        cells = ", ".join(map(quote_name, names))
         after += f" WHERE coalesce({cells}) IS NOT NULL"
-    elif selected == "*":
+    elif selected == "*" and not withheld:
         return Call(f"{scan.function}(", after)
     if absent:
         after += f" UNION ALL BY NAME SELECT {absent} WHERE false)"

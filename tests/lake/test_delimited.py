@@ -144,7 +144,7 @@ def test_a_stray_byte_in_utf_8_is_counted(tmp_path):
         ('"two\nlines",b\n1,2\n', ["two\nlines", "b"], ("1", "2")),
         ("name,note\nTotal,oil\n", ["name", "note"], ("Total", "oil")),
         ("Report, 2024\n\nid,name\n1,a\n2,b\n", ["id", "name"], ("1", "a")),
-        ("Lakes,\n,\nLake,Island\nArresø,Seeland\n", ["Lake", "Island"], ("Arresø", "Seeland")),
+        ("Lakes,\n,\nName,Region\nArresø,Seeland\n", ["Name", "Region"], ("Arresø", "Seeland")),
         ("Our shops\n\nname\nNorth\nSouth\n", ["name"], ("North",)),
         ("Report, final\nid;place\n1;a, b\n2;c, d\n", ["id", "place"], ("1", "a, b")),
         ("Full name,Town\n\nAnn,Oslo\nBob,Lima\n", ["Full name", "Town"], ("Ann", "Oslo")),
@@ -157,7 +157,11 @@ def test_a_stray_byte_in_utf_8_is_counted(tmp_path):
         ),
         ("Country codes,\ncode,name\nAF,Afghanistan\nAL,Albania\n", ["code", "name"], ("AF", "Afghanistan")),
         ("Staff list,By Jo\n,\nName,Team\nAnn,Red\nBob,Blue\n", ["Name", "Team"], ("Ann", "Red")),
-        ("Won by,Lost by\nA,B\nHull City,York City\nC,D\n", ["Won by", "Lost by"], ("A", "B")),
+        (
+            "Winning team,Losing team\nA,B\nHull City,York City\nC,D\n",
+            ["Winning team", "Losing team"],
+            ("A", "B"),
+        ),
         ("Our field,Means\nid,order id\nname,user name\nx,y\n", ["Our field", "Means"], ("id", "order id")),
         ("who,1/22/20,1/23/20\nAnn,5,6\nBob,7,8\n", ["who", "1/22/20", "1/23/20"], ("Ann", "5", "6")),
         (

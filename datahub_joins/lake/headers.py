@@ -1,0 +1,118 @@
+"""Whether a table's first row is a header. Each cell is weighed against its column, and in doubt the row is data."""
+
+import math
+from collections.abc import Callable, Sequence
+from operator import mul
+
+from datahub_joins.lake.wording import (
+    holds_identifier,
+    is_day,
+    is_name,
+    is_number,
+    is_period,
+    name_model,
+    name_odds,
+    shape,
+    wording_odds,
+)
+
+Row = Sequence[str]
+MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", "unknown", "\\n", "-", "?"))
+
+# All of these are log-odds. A cell's vote is bounded, so that one odd cell cannot outweigh the others.
+_MOST_FOR, _MOST_AGAINST = 4.0, -6.0
+_NEEDED = 0.5
+_PLAIN_HEADER = 2.0
+_SETTLED = 15.0
+_COMPARED_CELLS = 8
+_WORDED_CELLS = 4
+
+
+def is_header(first: Row, body: Sequence[Row]) -> bool:
+    cells = [cell.strip() for cell in first]
+    worded = [name_odds(cell) for cell in cells if cell]
+    if len(worded) > 1 and min(worded) > 0 and sum(worded) > _PLAIN_HEADER * (len(worded) + 1):
+        return True
+    body = [row for row in body if row != first]
+    counting = _counting_cells(cells)
+    odds = 0.0
+    for at, cell in enumerate(cells):
+        if cell.lower() in MISSING:
+            continue
+        below = filled_cells(body, at)
+        if _heads_a_period(cell, below):
+            odds += _MOST_FOR / 2
+        elif len(cell) == 1 and cell.isascii() and cell.isalpha() and cell not in below:
+            odds += max(
+                _vote(cell, below), _NEEDED
+            )  # A lone letter has no wording to judge, and tells no secret.
+        elif at not in counting:
+            odds += _vote(cell, below)
+        elif not cells[0]:  # pandas numbers unnamed columns, and leaves the cell above its index blank.
+            odds += _NEEDED
+        if abs(odds) > _SETTLED:
+            break
+    return odds > _NEEDED
+
+
+def filled_cells(body: Sequence[Row], column: int) -> list[str]:
+    cells = (row[column].strip() for row in body if column < len(row))
+    return [cell for cell in cells if cell.lower() not in MISSING]
+
+
+def _counting_cells(cells: Row) -> range:
+    """The positions of a 0, 1, 2, ... or 1, 2, 3, ... that ends the row. They may be names as well as values."""
+    last = int(cells[-1]) if cells[-1].isdecimal() and len(cells[-1]) < 5 else len(cells)
+    for lowest in (0, 1):
+        start = len(cells) - (last - lowest + 1)
+        if 0 <= start < len(cells) - 1 and cells[start:] == list(map(str, range(lowest, last + 1))):
+            return range(start, len(cells))
+    return range(0)
+
+
+def _heads_a_period(cell: str, below: Row) -> bool:
+    """Whether this is a year or a day above values of another kind, as in a wide table."""
+    return any(form(cell) and below and _share(form, below) == 0 for form in (is_period, is_day))
+
+
+def _vote(cell: str, below: Row) -> float:
+    if holds_identifier(cell) and (not below or any(map(holds_identifier, below))):
+        return _MOST_AGAINST
+    model = name_model()
+    inputs = [*cell_features(cell, below, wording_odds), 1.0]
+    hidden = [max(sum(map(mul, unit, inputs)), 0.0) for unit in model.hidden]
+    # A plain name above words that are not names is evidence, even where both are spelled alike.
+    named = is_name(cell) and below and all(name_odds(other) < 0 for other in below[:_WORDED_CELLS])
+    odds = sum(map(mul, model.output, [*hidden, 1.0]))
+    return min(max(odds, 2 * _NEEDED if named else _MOST_AGAINST), _MOST_FOR)
+
+
+def cell_features(cell: str, below: Row, odds: Callable[[str], tuple[float, float]]) -> list[float]:
+    """What the network knows of a cell: how it reads as a name and as a person, and how like the cells below it is."""
+    alone = [*(each / 5 for each in odds(cell)), float(bool(is_number(cell))), 1 / (1 + len(below))]
+    if not below:
+        return alone + [0.0] * 12
+    others = below[:_COMPARED_CELLS]
+    names, people = zip(*map(odds, list(dict.fromkeys(below))[:_WORDED_CELLS]), strict=True)
+    form, forms = shape(cell), list(map(shape, others))
+    lengths = list(map(len, others))
+    pairs = [cell[at : at + 2] for at in range(min(len(cell), 20) - 1)] or [cell]
+    return [
+        *alone,
+        sum(names) / len(names) / 5,
+        max(names) / 5,
+        sum(people) / len(people) / 5,
+        _share(form.__eq__, forms),
+        _share(lambda other: other[0] == form[0], forms),
+        _share(lambda other: ("0" in other) == ("0" in form), forms),
+        _share(forms[0].__eq__, forms),
+        _share(is_number, others),
+        float(cell in below),
+        len(set(below)) / len(below),
+        math.log(len(cell) / min(max(len(cell), min(lengths)), max(lengths))),
+        _share(" ".join(others).__contains__, pairs),
+    ]
+
+
+def _share(test: Callable[[str], object], cells: Row) -> float:
+    return sum(map(bool, map(test, cells))) / len(cells)

@@ -1,0 +1,98 @@
+"""Which of a table's names may be shown. A name can be a value: a pivot's header, a JSON key, a partition's key."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from datahub_joins.lake.parts import Field, Path
+from datahub_joins.lake.wording import CERTAIN, is_day, is_period, shape, wording_odds
+
+# All of these are log-odds.
+_AMONG_NAMES = 0.5
+"""What a text gains by standing where names stand."""
+_CARE_FOR_PEOPLE = 2.0
+"""Showing a person does more harm than hiding a name."""
+_START_OF_VALUES = 3.5
+"""What it costs to suppose that values start here. A run of values pays it once."""
+_LATE_START, _LATEST_START = 1.0, 4.0
+"""What that costs more for each name but the first before them, since a pivot has few columns of its own."""
+_END_OF_VALUES = 3.0
+"""What it costs to suppose that names follow them, since a pivot's values end its header, but for a total."""
+
+_NUMBERED = re.compile(r"[A-Za-z]{0,2}[._]?(\d.*)").fullmatch
+_SCORE = attrgetter("score")
+
+
+def withheld_names(fields: Sequence[Field], public: Collection[str], maps: Collection[str]) -> dict[str, str]:
+    """For each field whose name may be a value, the name that it gets from its position.
+
+    `public` are names that the catalog shows already. `maps` are fields that some file shows to be maps.
+    """
+    known = {name.strip().casefold() for name in public}
+    siblings: dict[Path, dict[str, None]] = defaultdict(dict)
+    for field in fields:
+        for depth, step in enumerate(field.path):
+            if step.strip():
+                siblings[field.path[:depth]][step] = None
+    doubted = {
+        (*above, step)
+        for above, steps in siblings.items()
+        for step in (steps if above and ".".join(above) in maps else values_among(list(steps)))
+        if known.isdisjoint((step.strip().casefold(), ".".join((*above, step)).casefold()))
+    }
+    taken = {field.name.lower() for field in fields}
+    names = {}
+    for number, field in enumerate(fields if doubted else (), 1):
+        hidden = any(field.path[: depth + 1] in doubted for depth in range(len(field.path)))
+        if hidden and field.name.casefold() not in known:
+            name = f"field{number}"
+            while name in taken:
+                name += "_"
+            names[field.name] = name
+    return names
+
+
+def values_among(names: Sequence[str]) -> list[str]:
+    """Those of a row of names that are more likely values.
+
+    A pivot's values stand side by side and are spelled alike, so neighbours are judged together: this finds the
+    likeliest split of the row into runs of names and runs of values.
+    """
+    odds = list(map(_odds_in_a_header, names))
+    if sum(each for each in odds if each < 0) > -_START_OF_VALUES:
+        return []
+    # The likeliest reading of the row so far that ends in a name, and the likeliest that ends in a value.
+    in_name, in_value = _Reading(0.0), _Reading(-math.inf)
+    for at, name in enumerate(names):
+        ended = in_value.less(_END_OF_VALUES if at < len(names) - 1 else 0)
+        in_name = max(in_name, ended, key=_SCORE)
+        cost = _START_OF_VALUES + min(_LATE_START * max(at - 1, 0), _LATEST_START)
+        started = in_name.less(cost if odds[at] < _AMONG_NAMES else math.inf)
+        alike = at > 0 and shape(name)[:2] == shape(names[at - 1])[:2]
+        before = max(started, in_value.less(0 if alike else _START_OF_VALUES), key=_SCORE)
+        in_value = _Reading(before.score - odds[at], name, before)
+    values, reading = [], max(in_name, in_value, key=_SCORE)
+    while reading.before is not None:
+        values.append(reading.last_value)
+        reading = reading.before
+    return values[::-1]
+
+
+class _Reading(NamedTuple):
+    score: float
+    last_value: str = ""
+    before: "_Reading | None" = None
+
+    def less(self, cost: float) -> "_Reading":
+        return _Reading(self.score - cost, self.last_value, self.before)
+
+
+def _odds_in_a_header(name: str) -> float:
+    number = numbered[1] if (numbered := _NUMBERED(name)) else ""
+    if number and (is_period(number) or is_day(number) or (number.isdecimal() and len(number) < 3)):
+        return CERTAIN  # The periods or numbered columns of a wide table: 1990, X1990, x12.
+    as_name, as_person = wording_odds(name)
+    return min(as_name + _AMONG_NAMES, -as_person - _CARE_FOR_PEOPLE)

@@ -1,0 +1,47 @@
+"""Values that stand where names do reach neither the catalog nor anything that the commands print."""
+
+import json
+import subprocess
+import sys
+
+from tests.lake.reading import write
+
+MAILS = [f"zq{letter}.hidden@example.net" for letter in "abcdefghijklmnopqrst"]
+PEOPLE = ["Mira Tolvane", "Osk Brandry", "Ravi Kuldeep"]
+CARD = "5500005555555559"
+
+
+def run(folder, *arguments):
+    command = [sys.executable, "-m", "datahub_joins", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def test_ingest_report_and_export_show_no_value(tmp_path):
+    lake, ids = tmp_path / "lake", [f"SH-{n * 37 + 1000}" for n in range(40)]
+    write(
+        lake / "shops.csv", "shop_id,floor_area\n" + "".join(f"{key},{n % 9}\n" for n, key in enumerate(ids))
+    )
+    write(lake / "hours.csv", f"shop_id,{','.join(PEOPLE)}\n" + "".join(f"{key},1,2,3\n" for key in ids * 2))
+    write(lake / "mails.parquet", {"shop_id": ids * 2, **{mail: [1] * 80 for mail in MAILS}})
+    write(lake / "cards.csv", f"{PEOPLE[0]},{CARD},refused\n" + "Lena Price,5500005555550004,41\n" * 3)
+    write(lake / "users.json", json.dumps({mail: {"shop_id": ids[n]} for n, mail in enumerate(MAILS)}))
+    rights = [{"shop_id": key, "rights": {MAILS[n % 20]: "read"}} for n, key in enumerate(ids * 2)]
+    write(lake / "rights.jsonl", "\n".join(map(json.dumps, rights)))
+    config = {"lake": str(lake), "store": "store", "create_missing_tables": True}
+    sink = {"type": "datahub_joins.catalog.embedded.EmbeddedCatalog", "config": {"folder": "catalog"}}
+    write(
+        tmp_path / "recipe.yml",
+        json.dumps({"source": {"type": "lake-joins", "config": config}, "sink": sink}),
+    )
+
+    log = run(tmp_path, "ingest", "recipe.yml") + run(tmp_path, "report", "--store", "store")
+    exports = [run(tmp_path, "export", "--store", "store", "--format", to) for to in ("dbml", "dbt", "sql")]
+    catalog = "".join(path.read_text() for path in (tmp_path / "catalog").glob("*.json"))
+    report = (tmp_path / "joins.html").read_text()
+
+    assert all("hours" in text and "shop_id" in text for text in (*exports, catalog, report))
+    assert all(name in catalog for name in ("cards", "users", "rights", "field21"))
+    for text in (log, *exports, catalog, report):
+        assert [value for value in (*MAILS, *PEOPLE, CARD) if value in text] == []
