@@ -3,8 +3,8 @@ import sys
 import pytest
 import yaml
 
-from datahub_joins.catalog.definitions import JOINS_PROPERTY
-from datahub_joins.discover.models import Model
+from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY
+from datahub_joins.models.loading import Model
 from tests.catalog.gms import TOKEN
 from tests.catalog.shop import write_children
 
@@ -82,8 +82,8 @@ def test_a_missing_extra(site, monkeypatch):
     config = {"path_specs": [{"include": f"{site.lake}/*.avro"}], "create_missing_tables": True}
     assert "skipped:" not in doctor(site, 0, **config)
     monkeypatch.setitem(sys.modules, "fastavro", None)
-    monkeypatch.delitem(sys.modules, "datahub_joins.lake.avro")
-    monkeypatch.delattr("datahub_joins.lake.avro", raising=False)
+    monkeypatch.delitem(sys.modules, "datahub_joins.lake.formats.avro")
+    monkeypatch.delattr("datahub_joins.lake.formats.avro", raising=False)
     assert "events would be skipped: Reading Avro needs the 'avro' extra" in doctor(site, 1, **config)
 
 

@@ -15,7 +15,7 @@ import pytest
 from pyarrow import orc
 
 from datahub_joins.lake import find_tables, open_table, table_at
-from datahub_joins.lake.text import as_text
+from datahub_joins.sources.arrow_text import as_text
 from tests.lake.logs import iceberg_catalog
 from tests.lake.reading import read, write
 

@@ -11,8 +11,8 @@ import pytest
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from datahub_joins.sidecar import connections
-from datahub_joins.sidecar.server import listen
+from datahub_joins.encoder.sidecar import connections
+from datahub_joins.encoder.sidecar.server import listen
 from tests.sidecar.servers import wait_until
 
 LARGE = 24 << 20  # More than the kernel buffers.
