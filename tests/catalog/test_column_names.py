@@ -6,7 +6,7 @@ import pytest
 
 from datahub_joins.catalog.state.catalog_records import FORMAT_VERSION
 from datahub_joins.catalog.state.sealing import Sealer
-from tests.catalog.shop import SECRET, SHOP_JOINS, write_children
+from tests.catalog.shop import SECRET, SHOP_JOINS, write_children, write_csv
 
 DENY = {"deny": [r"customers\.customer_id"]}
 
@@ -36,7 +36,8 @@ def test_a_record_of_format_1_opens_and_loses_its_names_when_its_table_is_read(p
     old = json.loads(stored["blob"]) | {
         "format": 1,
         "columns": ["customer_id", "email"],
-        "fingerprint": "old",
+        "basis": "old",
+        "version": "old",
     }
     stored["blob"] = json.dumps(old)
     published.ingest()
@@ -93,3 +94,14 @@ def test_review_checks_columns_against_the_schema_without_the_secret(published, 
     add = ("review", "add", "orders", "stores", "--left-on", "region", "--right-on")
     assert "stores has no column regoin. It has" in published.command(*add, "regoin", status=1)
     assert "accepted, in the catalog" in published.command(*add, "region")
+
+
+def test_a_name_in_doubt_is_shown_only_if_another_source_shows_it(site):
+    people = ["ann.berg@example.org", "bo.lind@example.org", "cy.holm@example.org"]
+    write_csv(site.lake / "hours.csv", ["week", *people], [[f"W{n}", n, n % 3, n % 5] for n in range(30)])
+    for _ in range(2):  # The schema that we created is no evidence.
+        site.ingest(create_missing_tables=True)
+        assert sealed_columns(site, "hours") == ["week", "field2", "field3", "field4"]
+    site.catalog_tables()
+    site.ingest()
+    assert sealed_columns(site, "hours") == ["week", *people]

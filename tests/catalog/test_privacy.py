@@ -15,11 +15,12 @@ from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import wording
 from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
-from datahub_joins.catalog.state.sealing import Content, Sealer
+from datahub_joins.catalog.state.sealing import Sealer, content_of
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import table_at
 from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile.profiler import profile_table
+from datahub_joins.profile.sketches import within_room
 from datahub_joins.store import Store
 from tests.catalog.shop import SECRET, customer_id, write_csv
 from tests.catalog.strict import strings
@@ -93,7 +94,7 @@ def test_no_planted_value_reaches_a_proposal_a_log_or_an_error(site, caplog):
 def test_a_record_opens_only_with_its_secret_and_for_its_table(published):
     record = published.tables()["orders"]
     profile = Sealer(SECRET).open(record).profile
-    assert (profile.rows, profile.table.files, {column.local for column in profile.columns}) == (
+    assert (profile.rows, profile.table.files, {column.words for column in profile.columns}) == (
         300,
         (),
         {None},
@@ -103,20 +104,20 @@ def test_a_record_opens_only_with_its_secret_and_for_its_table(published):
             Sealer(secret).open(replace(record, table=table))
 
 
-@pytest.mark.parametrize(("columns", "table_bytes"), [(16, 20e6), (16, 5e9), (2000, 5e9)])
-def test_records_of_large_tables_stay_small(tmp_path, columns, table_bytes):
+@pytest.mark.parametrize(("columns", "whole"), [(3, True), (40, True), (2000, False)])
+def test_a_record_stays_under_a_megabyte(tmp_path, columns, whole):
     write_csv(tmp_path / "t.csv", ["id"], [[n] for n in range(5)])
     profile, _ = profile_table(FileSource(), table_at(str(tmp_path / "t.csv")))
     rng, (model,) = random.Random(0), profile.columns
     filled = [
-        replace(model, stats=rng.randbytes(len(model.stats)), sketch=rng.randbytes(16_384))
-        for _ in range(columns)
+        replace(
+            model, stats=rng.randbytes(len(model.stats)), sketch=rng.randbytes(131_072 if n < 40 else 2048)
+        )
+        for n in range(columns)
     ]
-    table = replace(profile.table, files=(replace(profile.table.files[0], size=int(table_bytes)),))
-    sealed = Sealer(SECRET).seal(
-        "urn", Content(replace(profile, table=table, columns=tuple(filled)), "", bytes(4608))
-    )
-    assert len(base64.b64encode(sealed)) < min(0.005 * table_bytes, 950_000)
+    content = content_of(replace(profile, columns=within_room(filled)), "", {"stage": {"key": bytes(4608)}})
+    assert len(base64.b64encode(Sealer(SECRET).seal("urn", content))) < 950_000
+    assert content.whole == whole
 
 
 def rendered(markdown):

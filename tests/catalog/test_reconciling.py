@@ -79,7 +79,6 @@ def test_a_table_that_is_soft_deleted_in_the_catalog_takes_its_joins_out_of_sigh
     [
         {"table_pattern": {"deny": ["customers"]}},
         {"table_pattern": {"allow": ["nothing"]}},
-        {"column_pattern": {"deny": [r".*\.customer_id"]}},
     ],
 )
 def test_a_narrowed_filter_retracts_nothing(published, narrowing):

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, Field, write_deltalake
 
-from datahub_joins.lake import assumed_relation, table_at
+from datahub_joins.lake import table_at
+from datahub_joins.lake.file_source import FileSource
 from tests.lake.logs import iceberg_catalog, new_deltalake
 from tests.lake.reading import DATABASE, read, write
 
@@ -29,7 +30,7 @@ def test_a_column_that_no_file_holds_and_then_one_does(tmp_path):
 
     write_deltalake(tmp_path, pa.table({"id": [2], "k": ["b"], "n": [7]}), mode="append")
     assert read(tmp_path).rows == [("1", None, "a"), ("2", "7", "b")]
-    sampled = assumed_relation(table_at(str(tmp_path)), like=before.files)
+    sampled = FileSource().open(table_at(str(tmp_path)), most_bytes=1).relation
     assert DATABASE.sql(f"SELECT n FROM {sampled} ORDER BY id").fetchall() == [(None,), (7,)]
 
 

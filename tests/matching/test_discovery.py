@@ -2,15 +2,14 @@ import csv
 import io
 import random
 import stat
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from datahub_joins.budget import Resources
-from datahub_joins.discover.fuzzy_joins import fuzzy_joins
-from datahub_joins.discover.index.key_vectors import embed_tables
+from datahub_joins.budget import Budget
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import filesystem
 from datahub_joins.matching.list_fit import worthwhile_fit
@@ -20,6 +19,7 @@ from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.records.joins import Decision
 from datahub_joins.records.specs import Key
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 from tests.lake.conftest import s3  # noqa: F401
 from tests.matching.lakes import (
     ALIKE,
@@ -61,8 +61,9 @@ def folder(tmp_path):
 
 @pytest.fixture
 def scan(store, lake, folder, tiny_encoder):
-    def run(encoder=tiny_encoder, store=store, **options):
-        found = find_joins(store, profiled(store, lake), encoder=encoder, crosswalks=str(folder), **options)
+    def run(encoder=tiny_encoder, store=store, profiles=None, groups=None, **settings):
+        workspace = Workspace(store, **{"crosswalks": str(folder), **settings})
+        found = find_joins(workspace, profiles or profiled(store, lake), encoder=encoder, groups=groups).joins
         return [join for join in found if join.matching == "fuzzy"]
 
     return run
@@ -78,7 +79,10 @@ def test_a_composite_key_in_two_spellings(scan, store, folder):
     assert_sql_confirms(join)
     pairs = duckdb.sql(f"SELECT DISTINCT country, area FROM ({join.sql}) WHERE country <> area").fetchall()
     assert dict(pairs) == RESPELLED
-    assert all(exact.evidence.shared_keys <= 12 * len(ALIKE) for exact in find_joins(store, store.profiles()))
+    assert all(
+        exact.evidence.shared_keys <= 12 * len(ALIKE)
+        for exact in find_joins(Workspace(store), store.profiles()).joins
+    )
     assert not any(name.lower() in repr(join).lower() for name in OURS)
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
 
@@ -173,7 +177,7 @@ def test_no_text_is_embedded_twice_by_one_model(scan, lake, store, tiny_encoder)
     assert scan(encoder)[0].evidence.joined_rows == 13 * (len(ALIKE) + len(RESPELLED))
     assert len(encoder.texts) == len(set(encoder.texts)) > 0
     other = Counting(tiny_encoder, "another")
-    assert {vectors.model for vectors in embed_tables(store, store.profiles(), other).values()} == {"another"}
+    scan(other)
     assert other.texts
 
 
@@ -200,37 +204,29 @@ def test_a_stale_crosswalk_goes_and_other_files_stay(scan, store, lake, folder, 
     assert set(folder.iterdir()) == foreign | {Path(other.crosswalk) for other in left}
 
 
-def test_pairs_that_were_not_looked_at_keep_their_crosswalks(scan, store, folder, tiny_encoder):
+def test_a_table_that_is_left_out_keeps_its_crosswalks(scan, store):
     (join,) = scan()
-    assert scan(only_pairs=lambda left, right: False) == []
-    assert fuzzy_joins(store, store.profiles()[:1], [], tiny_encoder, crosswalks=str(folder)) == []
+    assert scan(profiles=store.profiles()[:1]) == []
     assert_sql_confirms(join)
 
 
 def test_a_table_past_the_budget_is_not_read_and_keeps_its_crosswalk(scan, store, lake, folder, tiny_encoder):
     scan()
     write_panels(lake, years=13)
-    profiles, options = profiled(store, lake), {"crosswalks": str(folder)}
-    assert fuzzy_joins(store, profiles, [], tiny_encoder, resources=Resources(run_bytes=10), **options) == []
+    assert scan(budget=Budget(run_bytes=10)) == []
     assert len(list(folder.iterdir())) == 1
-    assert len(fuzzy_joins(store, profiles, [], tiny_encoder, **options)) == 1
+    assert len(scan()) == 1
 
 
 def test_tables_known_from_the_catalog_alone_are_read(scan, store, folder, tmp_path, tiny_encoder):
     (before,) = scan()
     with Store(tmp_path / "fresh") as fresh:
-        fresh.put("vectors", store.get("vectors"))
-        (join,) = fuzzy_joins(fresh, store.profiles(), [], tiny_encoder, crosswalks=str(folder))
+        (join,) = scan(store=fresh, profiles=store.profiles())
     assert (join.id, join.evidence.joined_rows) == (before.id, before.evidence.joined_rows)
 
 
-def test_crosswalks_on_s3(store, lake, tiny_encoder, s3):  # noqa: F811
-    def scan():
-        return fuzzy_joins(
-            store, profiled(store, lake), [], tiny_encoder, access=s3.access, crosswalks=location
-        )
-
-    location = s3.bucket("walks") + "/joins/"
+def test_crosswalks_on_s3(scan, lake, s3):  # noqa: F811
+    scan = partial(scan, access=s3.access, crosswalks=s3.bucket("walks") + "/joins/")
     (join,) = scan()
     files, path = filesystem(join.crosswalk, s3.access)
     assert join.crosswalk.startswith("s3://walks/joins/crosswalk-") and join.crosswalk in join.sql

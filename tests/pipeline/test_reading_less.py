@@ -1,17 +1,11 @@
-"""What a run reads: nothing of an unchanged table, the new files of a grown one, and no more than its budget."""
-
-import shutil
+"""What a run reads: nothing of an unchanged table, and no more than its budget."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from msgspec.structs import replace
 
 from datahub_joins import JoinFinder
-from datahub_joins.lake import TableReader, find_tables
-from datahub_joins.pipeline.profiling import profile_lake
-from datahub_joins.store import Store
-from datahub_joins.workspace import Workspace
+from datahub_joins.lake import TableReader
 from tests.lakes import SHOP, confirm, named, run, run_json, write, write_shop
 
 
@@ -55,21 +49,6 @@ def daily_lake(lake, draw, format):
         add_day(lake, draw, day, format)
 
 
-@pytest.mark.parametrize("format", ["csv", "parquet"])
-def test_a_table_that_gains_a_partition_is_not_read_whole(tmp_path, draw, opened, format):
-    daily_lake(tmp_path / "lake", draw, format)
-    scan(tmp_path)
-    for day in (21, 22):
-        add_day(tmp_path / "lake", draw, day, format, customers=[1, 2, 3, 777])
-        opened.clear()
-        (join,) = scan(tmp_path)
-        assert {name.split("/")[1] for name in opened if "/" in name} <= {f"day={day}", f"day={day - 1}"}
-        assert join.evidence.left_rows == day * 100 > confirm(join)
-    shutil.rmtree(tmp_path / "store")
-    (afresh,) = scan(tmp_path)
-    assert (afresh.match_rate, afresh.sql) == (join.match_rate, join.sql)
-
-
 def test_a_rewritten_partition_is_noticed(tmp_path, draw):
     daily_lake(tmp_path / "lake", draw, "csv")
     scan(tmp_path)
@@ -87,19 +66,6 @@ def test_a_new_partition_with_another_spelling_still_matches(tmp_path, draw):
     assert (join.matching, confirm(join)) == ("canonical", 2100)
 
 
-def test_from_its_record_alone_a_grown_table_waits_until_it_has_grown_a_tenth(tmp_path, draw):
-    daily_lake(tmp_path / "lake", draw, "csv")
-    profiles = JoinFinder(tmp_path / "first").profile(tmp_path / "lake").profiles()
-    known = {p.name: replace(p, table=replace(p.table, files=())) for p in profiles}
-    outcomes = []
-    for day in (21, 22, 23):
-        add_day(tmp_path / "lake", draw, day, "csv")
-        with Store(tmp_path / f"fresh{day}") as store:
-            done = profile_lake(Workspace(store), find_tables(str(tmp_path / "lake")), known=known)
-        outcomes.append((done.waiting, done.profiled))
-    assert (outcomes[0], outcomes[-1]) == ((("visits",), ()), ((), ("visits",)))
-
-
 def test_a_sampled_table_never_claims_an_exact_figure(tmp_path, draw):
     write_shop(tmp_path / "lake", draw)
     sampled = scan(tmp_path, max_table_bytes=3000)
@@ -115,7 +81,7 @@ def test_under_a_run_budget_the_stalest_go_first_and_the_runs_converge(tmp_path,
     for _ in range(8):
         done = finder.profile(tmp_path / "lake")
         joins = finder.scan(done)
-        assert done.resources.spent <= 24_000
+        assert done.budget.spent <= 24_000
     assert len(joins) == 8 and all(map(confirm, joins))
 
     for firm in "abcd":

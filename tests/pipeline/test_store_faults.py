@@ -27,7 +27,7 @@ def write_invoices(lake, count):
 
 @pytest.fixture
 def finder(tmp_path):
-    """Of a lake with a table that needs a clean copy, and one of several files whose key counts are kept."""
+    """Of a lake with a table that needs a clean copy."""
     lake = tmp_path / "lake"
     write_invoices(lake, 500)
     patients = "".join(f"P{n * 13:04},Renée {n}\n" for n in range(80))
@@ -59,14 +59,25 @@ def flip_bytes(path):
     [os.remove, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 200), flip_bytes],
     ids=["deleted", "emptied", "cut short", "overwritten in part"],
 )
-def test_a_damaged_count_or_copy_is_made_again(tmp_path, finder, harm):
+def test_a_damaged_copy_is_made_again(tmp_path, finder, harm):
     finder.scan(tmp_path / "lake")
     files = list(finder.store.rglob("*.parquet"))
-    assert {path.relative_to(finder.store).parts[0] for path in files} == {"copies", "counts"}
+    assert {path.relative_to(finder.store).parts[0] for path in files} == {"copies"}
     for path in files:
         harm(path)
     write_invoices(tmp_path / "lake", 600)
     check(finder.scan(tmp_path / "lake"), 600)
+
+
+def test_a_damaged_result_in_the_cache_is_computed_again(tmp_path, finder):
+    finder.scan(tmp_path / "lake")
+    with sqlite3.connect(finder.store / "store.sqlite") as db:
+        assert (
+            db.execute("UPDATE shelves SET value = substr(value, 1, 9) WHERE shelf LIKE '%cache%'").rowcount
+            > 2
+        )
+    db.close()
+    check(finder.scan(tmp_path / "lake"), 500)
 
 
 def test_a_damaged_search_index_is_built_again(tmp_path, finder):

@@ -83,7 +83,7 @@ def test_counts_sketches_and_spellings_are_exact(tmp_path, in_pieces, seed):
             assert (a.spelling, a.sketch) == (b.spelling, b.sketch), a.name
             assert np.array_equal(*(np.frombuffer(c.stats, np.float32)[EXACT] for c in (a, b))), a.name
     for name in ("counter", "small", "unsigned"):
-        a, b = whole.column(name).local, pieces.column(name).local
+        a, b = whole.column(name).range, pieces.column(name).range
         assert (a.low, a.high) == (b.low, b.high)
 
 

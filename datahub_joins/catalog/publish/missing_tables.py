@@ -25,7 +25,7 @@ def create_table(catalog: Catalog, urn: str, profile: TableProfile) -> list[Writ
     The writes are conditional, so they lose to any source that has written the table meanwhile.
     """
     there = catalog.tables([urn])[urn]
-    if there.keys() & _CREATED and not _marked(there):
+    if there.keys() & _CREATED and not created_by_us(there):
         return []
     columns = [(column.name, column.kind) for column in profile.columns]
     wanted: Aspects = {
@@ -41,14 +41,14 @@ def create_table(catalog: Catalog, urn: str, profile: TableProfile) -> list[Writ
     return writes
 
 
-def _marked(table: Aspects) -> bool:
+def created_by_us(table: Aspects) -> bool:
     return table.get("datasetProperties", {}).get("customProperties") == _MARK
 
 
 def has_our_schema(table: Aspects) -> bool:
     """Whether we created the table, and its schema has our form and nothing that another source would add."""
     stored = table.get("schemaMetadata")
-    if not stored or not _marked(table) or stored.get("foreignKeys") or stored.get("primaryKeys"):
+    if not stored or not created_by_us(table) or stored.get("foreignKeys") or stored.get("primaryKeys"):
         return False
     columns = [(field["fieldPath"], field["nativeDataType"]) for field in stored["fields"]]
     ours = schema(stored["schemaName"], stored["platform"], columns)
@@ -67,7 +67,7 @@ def delete_created(catalog: Catalog, urns: Iterable[str], joins: Collection[Join
     candidates = [
         urn
         for urn, table in catalog.tables(urns).items()
-        if _marked(table) or (_assigned(table) and not table.keys() & _CREATED)
+        if created_by_us(table) or (_assigned(table) and not table.keys() & _CREATED)
     ]
     untouched = {urn: table for urn, table in catalog.read(candidates).items() if _is_untouched(table)}
     return [hard_delete(urn) for urn in sorted(untouched.keys() - _referred_to(catalog, untouched, joins))]
@@ -81,7 +81,7 @@ def _is_untouched(table: Aspects) -> bool:
     return (
         table.keys() <= {*_CREATED, *_DEFAULTS, "structuredProperties"}
         and _assigned(table) <= set(PROPERTIES)
-        and ("datasetProperties" not in table or _marked(table))
+        and ("datasetProperties" not in table or created_by_us(table))
         and ("schemaMetadata" not in table or has_our_schema(table))
     )
 

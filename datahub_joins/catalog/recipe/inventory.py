@@ -1,15 +1,20 @@
 """A recipe's listing beside its records: which tables take part, and which have gone or moved."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from datahub_joins.catalog.publish.ledger import urns_by_name
-from datahub_joins.catalog.publish.missing_tables import _marked
+from datahub_joins.catalog.publish.missing_tables import created_by_us, has_our_schema
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.urns import Located, is_under, survey
 from datahub_joins.catalog.server.graph_client import Catalog
+from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.errors import JoinsError
+from datahub_joins.lake.withholding import values_among
 from datahub_joins.records.tables import Table
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import is_gone
@@ -44,7 +49,7 @@ class Inventory:
     def _shown_by_others(self, urns: Iterable[str]) -> set[str]:
         """The datasets that another source has put in the catalog. Without a server, none is known to be."""
         known = self._catalog.known(urns) if self._catalog.online else ()
-        return {urn for urn, aspects in self._catalog.tables(known).items() if not _marked(aspects)}
+        return {urn for urn, aspects in self._catalog.tables(known).items() if not created_by_us(aspects)}
 
     def _choose(self) -> dict[str, Located]:
         report, listed = self._report, self.survey.tables
@@ -66,7 +71,7 @@ class Inventory:
             # A table that is there but soft-deleted is not missing: somebody removed it.
             absent = "status" not in self._catalog.tables([located.urn])[located.urn]
             if located.urn in known or (absent and self._config.create_missing_tables):
-                chosen[located.urn] = located
+                chosen[located.urn] = self._with_public_names(located)
             else:
                 report.tables_not_in_catalog.append(located.urn)
                 report.warning(
@@ -76,6 +81,14 @@ class Inventory:
                     log=False,
                 )
         return chosen
+
+    def _with_public_names(self, located: Located) -> Located:
+        """Names that another source already shows need not be withheld. Most tables have none in doubt."""
+        there = self._catalog.tables([located.urn])[located.urn]
+        names = [] if has_our_schema(there) else field_names(there)
+        if not values_among([name.rpartition(".")[2] for name in names]) and not values_among(names):
+            return located
+        return dataclasses.replace(located, table=replace(located.table, public_names=tuple(names)))
 
     def _gone(self, unlisted: list[TableRecord]) -> set[str]:
         """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
