@@ -10,7 +10,7 @@ from datahub_joins import JoinFinder
 from datahub_joins.catalog.state.catalog_records import JoinRecord
 from datahub_joins.lake import TableReader
 from tests.catalog.shop import write_children, write_csv
-from tests.catalog.test_transformer import embeddings
+from tests.catalog.test_transformer import embeddings, sidecars  # noqa: F401
 from tests.matching.lakes import write_panels
 from tests.sidecar.conftest import sidecars  # noqa: F401
 
@@ -93,8 +93,8 @@ def test_a_night_from_an_empty_store_equals_a_first_run(site, seed, fuzzy, reque
     settings = {"create_missing_tables": True, "allow_mass_retraction": True}
     if fuzzy:
         write_panels(site.lake)
-        sidecar = request.getfixturevalue("sidecars")()
-        settings |= {"transformers": [embeddings(sidecar)], "crosswalks": str(site.folder / "crosswalks")}
+        sidecar = request.getfixturevalue("sidecars")[0]
+        settings |= {"transformers": embeddings(sidecar), "crosswalks": str(site.folder / "crosswalks")}
     empty, kinds = site.gms.snapshot(), set()
     for _ in nights(site.lake, seed, 4):
         site.ingest(**settings)

@@ -56,7 +56,8 @@ def towns(site):
 
 
 def vectors(site, name):
-    return msgspec.msgpack.decode(Sealer(SECRET).open(site.tables()[name]).vectors, type=TableVectors)
+    (packed,) = Sealer(SECRET).open(site.tables()[name]).cached["key-vectors"].values()
+    return msgspec.msgpack.decode(packed, type=TableVectors)
 
 
 def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(towns, sidecars):
