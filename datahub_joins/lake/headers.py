@@ -10,6 +10,7 @@ from datahub_joins.lake.wording import (
     is_name,
     is_number,
     is_period,
+    is_question,
     name_model,
     name_odds,
     shape,
@@ -42,10 +43,6 @@ def is_header(first: Row, body: Sequence[Row]) -> bool:
         below = filled_cells(body, at)
         if _heads_a_period(cell, below):
             odds += _MOST_FOR / 2
-        elif len(cell) == 1 and cell.isascii() and cell.isalpha() and cell not in below:
-            odds += max(
-                _vote(cell, below), _NEEDED
-            )  # A lone letter has no wording to judge, and tells no secret.
         elif at not in counting:
             odds += _vote(cell, below)
         elif not cells[0]:  # pandas numbers unnamed columns, and leaves the cell above its index blank.
@@ -81,10 +78,20 @@ def _vote(cell: str, below: Row) -> float:
     model = name_model()
     inputs = [*cell_features(cell, below, wording_odds), 1.0]
     hidden = [max(sum(map(mul, unit, inputs)), 0.0) for unit in model.hidden]
-    # A plain name above words that are not names is evidence, even where both are spelled alike.
-    named = is_name(cell) and below and all(name_odds(other) < 0 for other in below[:_WORDED_CELLS])
     odds = sum(map(mul, model.output, [*hidden, 1.0]))
-    return min(max(odds, 2 * _NEEDED if named else _MOST_AGAINST), _MOST_FOR)
+    return min(max(odds, _least_vote(cell, below)), _MOST_FOR)
+
+
+def _least_vote(cell: str, below: Row) -> float:
+    if len(cell) == 1 and cell.isascii() and cell.isalpha() and cell not in below:
+        return _NEEDED * (2 if cell.islower() else 1)  # A lone letter has no wording, and tells no secret.
+    if below and is_name(cell) and all(name_odds(other) < 0 for other in below[:_WORDED_CELLS]):
+        return 2 * _NEEDED  # A plain name above words that are not names, even if they are spelled alike.
+    if is_question(cell) and 2 * len(set(below)) <= len(below) > 0 and not any(map(is_question, below)):
+        return _MOST_FOR  # A survey's question above its few answers.
+    if below and not is_number(cell) and all(map(is_number, below)):
+        return 0.0  # Text above numbers may be a value, but it does not make the row like the others.
+    return _MOST_AGAINST
 
 
 def cell_features(cell: str, below: Row, odds: Callable[[str], tuple[float, float]]) -> list[float]:

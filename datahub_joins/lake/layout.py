@@ -143,7 +143,11 @@ def _by_wording(grid: Sequence[Row]) -> int:
     title = grid[0]
     if not any(" " in cell.strip() for cell in title):
         return 0
-    named = [at for at, row in enumerate(grid) if at and len(row) > 1 and all(map(is_name, row))]
+    named = [
+        at
+        for at, row in enumerate(grid[: 2 * _DETAIL_ROWS])
+        if at and len(row) > 1 and all(map(is_name, row))
+    ]
     if len(named) != 1 or named[0] > min(_DETAIL_ROWS, len(grid) - 2):
         return 0
     row, body = grid[named[0]], grid[named[0] + 1 :]

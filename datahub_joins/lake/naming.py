@@ -2,13 +2,21 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from datahub_joins.lake.parts import Field, Path
-from datahub_joins.lake.wording import CERTAIN, is_day, is_period, shape, wording_odds
+from datahub_joins.lake.wording import (
+    CERTAIN,
+    holds_identifier,
+    is_day,
+    is_period,
+    is_question,
+    shape,
+    wording_odds,
+)
 
 # All of these are log-odds.
 _AMONG_NAMES = 0.5
@@ -22,7 +30,7 @@ _LATE_START, _LATEST_START = 1.0, 4.0
 _END_OF_VALUES = 3.0
 """What it costs to suppose that names follow them, since a pivot's values end its header, but for a total."""
 
-_NUMBERED = re.compile(r"[A-Za-z]{0,2}[._]?(\d.*)").fullmatch
+_NUMBERED = re.compile(r"(\D*)(\d.*)").fullmatch
 _SCORE = attrgetter("score")
 
 
@@ -61,7 +69,8 @@ def values_among(names: Sequence[str]) -> list[str]:
     A pivot's values stand side by side and are spelled alike, so neighbours are judged together: this finds the
     likeliest split of the row into runs of names and runs of values.
     """
-    odds = list(map(_odds_in_a_header, names))
+    stems = Counter(map(_series_stem, names))
+    odds = [_odds_in_a_header(name, stems) for name in names]
     if sum(each for each in odds if each < 0) > -_START_OF_VALUES:
         return []
     # The likeliest reading of the row so far that ends in a name, and the likeliest that ends in a value.
@@ -90,9 +99,18 @@ class _Reading(NamedTuple):
         return _Reading(self.score - cost, self.last_value, self.before)
 
 
-def _odds_in_a_header(name: str) -> float:
-    number = numbered[1] if (numbered := _NUMBERED(name)) else ""
-    if number and (is_period(number) or is_day(number) or (number.isdecimal() and len(number) < 3)):
-        return CERTAIN  # The periods or numbered columns of a wide table: 1990, X1990, x12.
+def _odds_in_a_header(name: str, stems: Counter[str | None]) -> float:
+    stem = _series_stem(name)
+    in_series = stem is not None and (len(stem) < 3 or stems[stem] > 2)
+    if (in_series or is_question(name)) and not holds_identifier(name):
+        return CERTAIN
     as_name, as_person = wording_odds(name)
-    return min(as_name + _AMONG_NAMES, -as_person - _CARE_FOR_PEOPLE)
+    return min(as_name + _AMONG_NAMES, max(as_name, 0) - as_person - _CARE_FOR_PEOPLE)
+
+
+def _series_stem(name: str) -> str | None:
+    """What stands before the period or the small number of a wide table's column: `1990`, `x12`, `sales_2020`."""
+    if (numbered := _NUMBERED(name)) is None:
+        return None
+    stem, number = numbered.groups()
+    return stem if is_period(number) or is_day(number) or (number.isdecimal() and len(number) < 3) else None

@@ -76,6 +76,10 @@ def is_name(text: str) -> bool:
     return name_odds(text) > PLAIN_NAME
 
 
+def is_question(text: str) -> bool:
+    return "?" in text and " " in text
+
+
 def holds_identifier(text: str) -> bool:
     """Whether an e-mail address or a long number is anywhere in the text. Years and dates do not count."""
     return bool(_IDENTIFIER.search(text) and _IDENTIFIER.search(_TIMES.sub("y", text)))

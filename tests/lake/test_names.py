@@ -85,6 +85,7 @@ HEADED = [
     "shop,Jan,Feb,Mar,Apr,May,Jun\nA,1,2,3,4,5,6\nB,3,4,5,6,7,8\n",
     "surname,diagnosis,drug\nTolvane,migraine,ibuprofen\nBrandry,eczema,cortisone\n",
     "Account Owner,Office\nMira Tolvane,Oslo\nOsk Brandry,Lyon\nLena Price,Bonn\n",
+    "Do you ever fly to work?,Which seat do you like best?\n" + "Yes,The window seat\n" * 4,
     "login\nmtolvane\nobrandry\n",
     "order_id,customer_id\n",
 ]
