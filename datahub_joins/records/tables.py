@@ -28,7 +28,7 @@ class Table(Struct, frozen=True, gc=False):
     """That of its text files, where the user names it."""
     public_names: tuple[str, ...] = ()
     """The column names that the catalog already shows, which the reader may therefore show too."""
-    logged_columns: tuple["Column", ...] = ()
+    logged_columns: "tuple[Column, ...]" = ()
     """The columns that a Delta or Iceberg log gives the files, which may lack some and hold others."""
 
     @property
