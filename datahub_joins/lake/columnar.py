@@ -163,8 +163,10 @@ class ParquetPart(ArrowPart):
                 self.obstacle = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
                 self.obstacle = "it has a type that DuckDB reads differently"
-            elif isinstance(stored, pa.BaseExtensionType) or (
-                types.is_timestamp(stored) and stored.tz and stored.unit == "ns"
+            elif (
+                isinstance(stored, pa.BaseExtensionType)
+                or (types.is_timestamp(stored) and stored.tz and stored.unit == "ns")
+                or types.is_time(stored)  # Many writers mark times as UTC, and DuckDB then spells the zone.
             ):
                 self.needs_cast = True
 
