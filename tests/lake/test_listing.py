@@ -106,8 +106,8 @@ def test_a_folder_of_two_formats_needs_a_choice(tmp_path):
 
 
 def test_parts_with_no_common_column_are_refused(tmp_path):
-    write(tmp_path / "part-0.csv", "Ann,Oslo\nBob,Lima\n")
-    write(tmp_path / "part-1.csv", "Cy,Rome\nDi,Bern\n")
+    write(tmp_path / "part-0.csv", "name,city\nBob,Lima\n")
+    write(tmp_path / "part-1.csv", "id,total\n1,2\n")
     with pytest.raises(UnreadableTable, match="share no column"):
         read(tmp_path)
 
