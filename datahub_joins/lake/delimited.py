@@ -32,13 +32,13 @@ _FOOTER_BYTES = 8192
 class DelimitedPart(Part):
     settled = False
 
-    def __init__(self, text: TextFile, separator: str) -> None:
+    def __init__(self, text: TextFile, separator: str, known: Sequence[str] = ()) -> None:
         super().__init__()
         self._text = text
         head = list(islice(text.blocks(), 2))
         self._header_line: bytes | None = None
         self.fields = []
-        if (dialect := find_dialect(b"".join(head), separator)) is None:
+        if (dialect := find_dialect(b"".join(head), separator, known)) is None:
             return
         self._dialect = dialect
         self.fields = named_fields([(cell,) for cell in dialect.layout.header])

@@ -115,12 +115,12 @@ def _column_number(letters: int) -> int:
 class SheetPart(Part):
     obstacle = "it is a workbook"
 
-    def __init__(self, file: DataFile, access: Access, sheet: str) -> None:
+    def __init__(self, file: DataFile, access: Access, sheet: str, known: Sequence[str] = ()) -> None:
         super().__init__()
         cells = _sheet(_open(file, access), sheet).to_python()
         grid = [list(map(_spelled, row)) for row in cells]
         self.fields = []
-        if (layout := find_layout(grid[:SAMPLE_ROWS])) is None:
+        if (layout := find_layout(grid[:SAMPLE_ROWS], known)) is None:
             return
         self.fields = named_fields([(cell,) for cell in layout.header])
         body = grid[layout.start :]

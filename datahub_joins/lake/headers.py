@@ -1,7 +1,7 @@
 """Whether a table's first row is a header. Each cell is weighed against its column, and in doubt the row is data."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import mul
 
 from datahub_joins.lake.wording import (
@@ -24,19 +24,21 @@ MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", "unknown", "\\n", "
 _MOST_FOR, _MOST_AGAINST = 4.0, -6.0
 _NEEDED = 0.5
 _PLAIN_HEADER = 2.0
+_KNOWN = 6.0
 _SETTLED = 15.0
 _COMPARED_CELLS = 8
 _WORDED_CELLS = 4
 
 
-def is_header(first: Row, body: Sequence[Row]) -> bool:
+def is_header(first: Row, body: Sequence[Row], known: Collection[str] = ()) -> bool:
+    """`known` names settle a doubt. They prove nothing, since a catalog may have taken any first row for a header."""
     cells = [cell.strip() for cell in first]
     worded = [name_odds(cell) for cell in cells if cell]
     if len(worded) > 1 and min(worded) > 0 and sum(worded) > _PLAIN_HEADER * (len(worded) + 1):
         return True
     body = [row for row in body if row != first]
     counting = _counting_cells(cells)
-    odds = 0.0
+    odds = _KNOWN if known and set(filter(None, cells)).issubset(known) else 0.0
     for at, cell in enumerate(cells):
         if cell.lower() in MISSING:
             continue

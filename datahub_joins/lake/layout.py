@@ -1,7 +1,7 @@
 """Where the table is in a grid of text that a person saved: under titles, above totals, or with no header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -38,15 +38,15 @@ class Layout(NamedTuple):
         }
 
 
-def find_layout(rows: Sequence[Row]) -> Layout | None:
-    """Judge from a table's first rows. None if they are all empty."""
+def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout | None:
+    """Judge from a table's first rows. None if they are all empty. `known` are names that it is said to have."""
     filled = [(number, row) for number, row in enumerate(rows) if any(map(str.strip, row))]
     if not filled:
         return None
     grid = [row for _, row in filled]
     top = _header_position(grid) or _after_gap([number for number, _ in filled], grid) or _by_wording(grid)
     titles, first, body = filled[top][0], list(grid[top]), grid[top + 1 :]
-    if not is_header(first, body):
+    if not is_header(first, body, known):
         return Layout([""] * max(map(len, grid[top:])), titles, titles)
     if len(first) > 1 and body and all(len(row) == len(first) + 1 and row[-1] for row in body):
         # R's write.table gives its row names no header cell.

@@ -113,7 +113,7 @@ class TableReader:
             if table.format in ("csv", "tsv", "json", "jsonl"):
                 text = TextFile(file, access, file.size / self._size, encoding=table.encoding)
                 if table.format in ("csv", "tsv"):
-                    return DelimitedPart(text, "\t" if table.format == "tsv" else ",")
+                    return DelimitedPart(text, "\t" if table.format == "tsv" else ",", table.public_names)
                 return JsonPart(text, lines=table.format == "jsonl" or len(table.files) > 1)
             if table.format == "avro":
                 from datahub_joins.lake.avro import AvroPart
@@ -122,7 +122,7 @@ class TableReader:
             if table.format == "excel":
                 from datahub_joins.lake.excel import SheetPart
 
-                return SheetPart(file, access, options["sheet"])
+                return SheetPart(file, access, options["sheet"], table.public_names)
             return OrcPart(file, access) if table.format == "orc" else ParquetPart(file, access)
 
     def batches(self, names: Sequence[str], *, encoded: bool = False) -> Iterator[pa.RecordBatch]:

@@ -172,6 +172,15 @@ def test_a_name_that_the_catalog_shows_is_shown(tmp_path):
     assert result.names == ["week", "field2", PEOPLE[1], "field4", "field5"]
 
 
+def test_the_catalog_s_names_settle_a_doubt_but_do_not_make_a_header_of_data(tmp_path):
+    def names(content):
+        table = table_at(str(write(tmp_path / "t.csv", content)))
+        return read(replace(table, public_names=tuple(content.partition("\n")[0].split(",")))).names
+
+    assert names("Won by,Lost by\nA,B\nHull City,York City\nC,D\n") == ["Won by", "Lost by"]
+    assert names("".join(f"{a},{b}\n" for a, b in zip(PEOPLE, MAILS, strict=True))) == ["field1", "field2"]
+
+
 def test_the_table_s_encoding_is_used(tmp_path):
     table = table_at(str(write(tmp_path / "t.csv", "id,city\n1,Уфа\n".encode("cp1251"))))
     assert read(replace(table, encoding="cp1251")).rows == [("1", "Уфа")]
