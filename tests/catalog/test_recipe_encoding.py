@@ -1,7 +1,7 @@
 import pytest
 
-from datahub_joins.catalog.config import LakeJoinsConfig
-from datahub_joins.catalog.locating import survey
+from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.urns import survey
 from tests.lake.reading import read, write
 
 

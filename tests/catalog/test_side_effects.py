@@ -6,10 +6,10 @@ import time
 import pytest
 from datahub.emitter.mce_builder import make_schema_field_urn
 
-from datahub_joins.catalog import retraction
-from datahub_joins.catalog.definitions import PROPERTIES, TAGS
-from datahub_joins.catalog.pages import page_urn, satellite_urns
-from datahub_joins.catalog.server import Catalog
+from datahub_joins.catalog.admin import retraction
+from datahub_joins.catalog.publish.definitions import PROPERTIES, TAGS
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.server.graph_client import Catalog
 from tests.catalog.gms import removed
 from tests.catalog.shop import dataset, messages, write_children
 

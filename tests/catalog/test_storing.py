@@ -11,10 +11,10 @@ from datahub.ingestion.api.common import PipelineContext
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
 from urllib3.util import Retry
 
-from datahub_joins.catalog.pages import page_urn, satellite_urns
-from datahub_joins.catalog.server import Catalog, find_server
+from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.server.graph_client import Catalog, find_server
+from datahub_joins.catalog.server.writes import Write
 from datahub_joins.catalog.source import LakeJoinsSource
-from datahub_joins.catalog.writes import Write
 from tests.catalog.gms import TOKEN, removed
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, messages, run_pipeline, write_children
 

@@ -9,12 +9,12 @@ import msgspec
 import pytest
 from datahub.ingestion.run.pipeline import PipelineInitError
 
-from datahub_joins.catalog.records import to_aspect
-from datahub_joins.catalog.sealing import Sealer
-from datahub_joins.fuzzy.vectors import TableVectors
+from datahub_joins.catalog.state.catalog_records import to_aspect
+from datahub_joins.catalog.state.sealing import Sealer
+from datahub_joins.discover.index.key_vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
 from tests.catalog.strict import Status
-from tests.polyjoin.tiny import tiny_backbone
+from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
 
 FUZZY = "surveys>towns"
@@ -204,6 +204,6 @@ def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecar
         return open(path, mode)
 
     for opener, joins in ((failing, 0), (open, 1)):
-        monkeypatch.setattr("datahub_joins.lake.stores.open", opener, raising=False)
+        monkeypatch.setattr("datahub_joins.storage.access.open", opener, raising=False)
         towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
         assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins

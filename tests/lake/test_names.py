@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from datahub_joins.lake import assumed_relation, table_at
-from datahub_joins.lake.json_records import wrapped_rows
+from datahub_joins.lake.formats.json_records import wrapped_rows
 from tests.lake.reading import DATABASE, read, write
 
 PEOPLE = ["Mira Tolvane", "Osk Brandry", "Lena Price", "Ravi Kuldeep"]

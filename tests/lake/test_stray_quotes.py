@@ -5,7 +5,7 @@ import random
 import pytest
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake import streams
+from datahub_joins.lake.formats import streams
 from tests.lake.reading import read, write
 
 

@@ -22,7 +22,7 @@ def ingest(recipe: Path, dry_run: bool) -> None:
 
     from datahub.ingestion.sink.datahub_rest import DatahubRestSink
 
-    from datahub_joins.catalog.recipe import open_pipeline
+    from datahub_joins.catalog.admin.recipe_files import open_pipeline
     from datahub_joins.catalog.source import LakeJoinsSource
 
     # The report holds the same messages, and is printed below.

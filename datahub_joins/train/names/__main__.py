@@ -14,8 +14,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from datahub_joins.lake.headers import cell_features
-from datahub_joins.lake.wording import (
+from datahub_joins.lake.formats.headers import cell_features
+from datahub_joins.lake.name_evidence import (
     BUCKETS,
     MODEL_FILE,
     NameModel,
@@ -24,8 +24,8 @@ from datahub_joins.lake.wording import (
     shape,
     text_features,
 )
-from datahub_joins.train.names import corpus
-from datahub_joins.train.names.corpus import Example
+from datahub_joins.train.names import labelled_cells as corpus
+from datahub_joins.train.names.labelled_cells import Example
 
 _FOLDS = 3
 _COMMON_REPEATS = 12
