@@ -85,6 +85,7 @@ HEADED = [
     "shop,Jan,Feb,Mar,Apr,May,Jun\nA,1,2,3,4,5,6\nB,3,4,5,6,7,8\n",
     "surname,diagnosis,drug\nTolvane,migraine,ibuprofen\nBrandry,eczema,cortisone\n",
     "Account Owner,Office\nMira Tolvane,Oslo\nOsk Brandry,Lyon\nLena Price,Bonn\n",
+    "Do you ever fly to work?,Which seat do you like best?\n" + "Yes,The window seat\n" * 4,
     "login\nmtolvane\nobrandry\n",
     "order_id,customer_id\n",
 ]
@@ -169,6 +170,15 @@ def test_a_name_that_the_catalog_shows_is_shown(tmp_path):
     table = table_at(str(write_grid(tmp_path / "t.csv", ["week", *PEOPLE], [[7, 1, 2, 3, 4]])))
     result = read(replace(table, public_names=(PEOPLE[1].lower(),)))
     assert result.names == ["week", "field2", PEOPLE[1], "field4", "field5"]
+
+
+def test_the_catalog_s_names_settle_a_doubt_but_do_not_make_a_header_of_data(tmp_path):
+    def names(content):
+        table = table_at(str(write(tmp_path / "t.csv", content)))
+        return read(replace(table, public_names=tuple(content.partition("\n")[0].split(",")))).names
+
+    assert names("Won by,Lost by\nA,B\nHull City,York City\nC,D\n") == ["Won by", "Lost by"]
+    assert names("".join(f"{a},{b}\n" for a, b in zip(PEOPLE, MAILS, strict=True))) == ["field1", "field2"]
 
 
 def test_the_table_s_encoding_is_used(tmp_path):
