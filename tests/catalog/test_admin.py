@@ -4,12 +4,13 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from datahub_joins.catalog.admin.column_descriptions import column_descriptions
 from datahub_joins.catalog.publish import revision
 from datahub_joins.catalog.publish.definitions import PROPERTIES, TAGS
 from datahub_joins.catalog.publish.pages import page_urn
-from datahub_joins.pipeline.finding import find_joins
+from datahub_joins.discover import discovery
 from datahub_joins.store import Store
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, write_children, write_shop
 
@@ -48,16 +49,17 @@ def test_backfill_joins_across_recipes_and_nobody_undoes_it(two_lakes):
 
 def test_a_repeated_backfill_ranks_again_only_after_a_change(two_lakes, monkeypatch):
     site, runs = two_lakes, []
-    monkeypatch.setattr(revision, "find_joins", lambda *a, **k: runs.append(1) or find_joins(*a, **k))
+    real = discovery.discover_lake
+    monkeypatch.setattr(discovery, "discover_lake", lambda *given: runs.append(1) or real(*given))
 
     def ranks(*arguments):
         runs.clear()
         site.command("backfill", "--store", "kept", *arguments)
         return bool(runs)
 
-    assert [ranks("--dry-run"), ranks(), ranks()] == [True, True, False]
+    assert [ranks("--dry-run"), ranks(), ranks()] == [True, False, False]
     site.gms.delete(site.joins()["log0>customers"].urn)
-    assert [ranks(), ranks(), "log0>customers" in site.joins()] == [True, False, True]
+    assert [ranks(), ranks(), "log0>customers" in site.joins()] == [False, False, True]
     write_children(site.folder / "logs", 2)
     site.ingest(site.folder / "logs", name="logs", create_missing_tables=True)
     assert [ranks(), ranks(), "log1>customers" in site.joins()] == [True, False, True]
@@ -85,10 +87,12 @@ def test_backfill_labels_estimates_and_never_replaces_a_measurement_with_one(two
 
 def test_backfill_without_the_data_retracts_no_measured_join_that_it_misses(two_lakes, monkeypatch):
     two_lakes.backfill()
-    monkeypatch.setattr("datahub_joins.catalog.publish.revision.find_joins", lambda *_, **__: [])
+    real = revision.find_joins
+    monkeypatch.setattr(revision, "find_joins", lambda *a, **k: replace(real(*a, **k), joins=[]))
     two_lakes.backfill("--no-measure", "--min-confidence", "0.3")
-    assert two_lakes.gms.writes == []
-    assert "1 retracted" in two_lakes.backfill("--min-confidence", "0.3")
+    assert "log0>customers" in two_lakes.joins()
+    two_lakes.backfill("--min-confidence", "0.3")
+    assert "log0>customers" not in two_lakes.joins()
 
 
 def test_backfill_filters_retract_nothing_and_its_threshold_does(two_lakes):

@@ -47,7 +47,7 @@ def add_days(folder, days):
         pq.write_table(pa.table(rows), folder / f"day={day:03}/part-0.parquet")
 
 
-def test_a_table_that_has_barely_grown_waits_until_its_join_is_overdue(site, monkeypatch):
+def test_a_table_that_gains_one_partition_is_measured_again_at_once(site):
     config = {
         "path_specs": [{"include": f"{site.lake}/*.csv"}, {"include": f"{site.lake}/{{table}}/*/*.parquet"}]
     }
@@ -55,12 +55,6 @@ def test_a_table_that_has_barely_grown_waits_until_its_join_is_overdue(site, mon
     add_days(site.lake / "visits", range(30))
     site.ingest(**config)
     add_days(site.lake / "visits", [30])
-    assert (site.ingest(**config).tables_waiting, site.gms.writes) == (1, [])
-    write_shop(site.lake)
-    site.ingest(**config)
-    assert site.joins()["visits>customers"].evidence.left_rows == 1800
-    monkeypatch.setattr("datahub_joins.catalog.recipe.table_records._OVERDUE_SECONDS", -1)
-    write_shop(site.lake)
     site.ingest(**config)
     assert site.joins()["visits>customers"].evidence.left_rows == 1860
 

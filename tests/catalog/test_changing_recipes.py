@@ -55,8 +55,10 @@ def test_a_renamed_recipe_takes_the_joins_over_once_the_old_one_is_retracted(pub
     assert_settled(published, {"name": "renamed"})
 
 
-def test_a_rejection_leaves_the_recipe_nothing_to_write(published):
+def test_after_a_rejection_one_run_settles_the_other_joins(published):
     published.command("review", "reject", published.joins()["orders>products"].id)
+    report = published.ingest()
+    assert (report.joins_added, report.joins_retracted) == (0, 0)
     assert_settled(published)
 
 

@@ -12,7 +12,6 @@ from datahub_joins.lake import TableReader
 from tests.catalog.shop import write_children, write_csv
 from tests.catalog.test_transformer import embeddings, sidecars  # noqa: F401
 from tests.matching.lakes import write_panels
-from tests.sidecar.conftest import sidecars  # noqa: F401
 
 
 def rows_of(path):

@@ -67,7 +67,7 @@ def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(town
     assert set(towns.joins()) == SHOP_JOINS | {FUZZY}
     assert " · fuzzy · " in towns.entries("surveys")[0] and join.match_rate > 0.9
     embedded = vectors(towns, "towns")
-    assert (embedded.keys, embedded.model) == ((("town",),), towns.tables()["towns"].encoder)
+    assert embedded.keys == (("town",),)
     assert embedded.vectors[:16] not in towns.tables()["towns"].sealed
     sent = str(towns.gms.writes).lower()
     assert not any(name.lower() in sent for name in town_names())
@@ -84,11 +84,11 @@ def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(town
 
 def test_a_new_encoder_brings_a_re_embedding_even_from_an_empty_store(towns, sidecars):
     towns.ingest(transformers=embeddings(sidecars[0]))
-    old = vectors(towns, "towns")
+    old, encoder = vectors(towns, "towns"), towns.tables()["towns"].encoder
     assert towns.ingest(transformers=embeddings(sidecars[1])).tables_with_vectors == 6
-    new = vectors(towns, "towns")
-    assert new.model != old.model and new.vectors != old.vectors
-    assert {record.encoder for record in towns.tables().values()} == {new.model}
+    assert vectors(towns, "towns").vectors != old.vectors
+    (new,) = {record.encoder for record in towns.tables().values()}
+    assert new != encoder
 
 
 @pytest.mark.parametrize("dies_at", ["/info", "/embed"])
@@ -205,6 +205,6 @@ def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecar
         return open(path, mode)
 
     for opener, joins in ((failing, 0), (open, 1)):
-        monkeypatch.setattr("datahub_joins.storage.access.open", opener, raising=False)
+        monkeypatch.setattr("datahub_joins.storage.files.open", opener, raising=False)
         towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
         assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins

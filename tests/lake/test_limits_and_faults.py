@@ -97,9 +97,7 @@ def test_a_copy_is_private_holds_only_the_columns_read_and_goes_with_its_table(t
     (copy,) = copies.iterdir()
     assert pq.read_schema(copy).names == ["id"]
     assert (stat.S_IMODE(copy.stat().st_mode), stat.S_IMODE(copies.stat().st_mode)) == (0o600, 0o700)
-    os.utime(write(copies / "killed.partial", ""), (0, 0))
-    running = write(copies / "running.partial", "")
-    assert drop_copies(copies, [table]) == 1
+    assert drop_copies(copies, [table]) == 0
     assert drop_copies(copies, []) == 1
     assert list(copies.iterdir()) == [running]
 

@@ -57,11 +57,11 @@ def odd_lake(folder):
 
 def with_crosswalk(finder, left: Key, right: Key, matches):
     """Put a fuzzy join in the store, as discovery would with these matches of canonical keys."""
-    from datahub_joins.matching.matched_joins import matched_join
-
     from datahub_joins.lake import Access
     from datahub_joins.matching.crosswalks import Crosswalks
     from datahub_joins.matching.row_matcher import KeySet, Match
+    from datahub_joins.measure.figures import build_join
+    from datahub_joins.measure.matched_keys import measure_matches
     from datahub_joins.profile.cell_hashes import canonical_columns
 
     with Store(finder.store) as store:
@@ -77,9 +77,8 @@ def with_crosswalk(finder, left: Key, right: Key, matches):
         found = {(a,): Match(right=(b,), score=0.9) for a, b in matches.items()}
         crosswalks = Crosswalks(str(store.folder / "crosswalks"), Access())
         crosswalks.write("walk.parquet", found)
-        store.put_join(
-            matched_join(tables, (left, right), values, found, 0.8, crosswalks.uri("walk.parquet"))
-        )
+        measurement, via = measure_matches(*values, found), crosswalks.uri("walk.parquet")
+        store.put_join(build_join(tables, (left, right), "shared", 0.8, measurement, (), via))
 
 
 def count(sql):

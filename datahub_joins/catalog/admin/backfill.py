@@ -156,7 +156,7 @@ class Backfill:
     def _revision(self, members: Mapping[str, Member], encoders: set[str]) -> Revision:
         """`encoders` names those behind the records' vectors."""
         if not self.connect or not encoders or not self.measure:
-            return Revision(self.publisher, members, encoder_failed=not self.measure)
+            return Revision(self.publisher, members)
         try:
             with self.connect() as encoder:
                 if others := encoders - {encoder.version}:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.publish.publisher import Publisher
+from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher
 from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColumn
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
@@ -27,6 +27,8 @@ class Member:
     sql_name: str
     recipes: Sequence[str] = ()
     """In `backfill`, the recipes that find this table's joins themselves."""
+    stale: bool = False
+    """The table is unreadable or waits for a later run, so the profile is its last one."""
 
 
 class Revision:
@@ -41,6 +43,7 @@ class Revision:
         encoder_failed: bool = False,
     ) -> None:
         self._publisher, self._members, self._encoder_failed = publisher, members, encoder_failed
+        self._has_encoder = encoder is not None
         self._urns = {member.profile.name: urn for urn, member in members.items()}
         discovery = find_joins(
             publisher.workspace,
@@ -96,11 +99,15 @@ class Revision:
             return (
                 False  # The column is gone, or is now named by its position because its name may be a value.
             )
-        if len(present) < 2:
+        if len(present) < 2 or any(self._members[table].stale for table in join.tables):
             return True
         unread = not self.unread.isdisjoint(join.tables)
         if join.matching == "fuzzy":
-            return self._encoder_failed or unread or any(table.share_read < 1 for _, table in present)
+            # A recipe without the transformer wants no fuzzy joins, but `backfill` may only be skipping them.
+            skipped = not self._has_encoder and join.publisher == BACKFILL and self._same_data(join)
+            return (
+                self._encoder_failed or skipped or unread or any(table.share_read < 1 for _, table in present)
+            )
         found = self._found.get(join.id)
         still_wanted = join.confidence >= self._publisher.min_confidence and (
             join.origin != "declared" or found

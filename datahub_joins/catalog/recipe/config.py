@@ -218,7 +218,7 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         return Display(self.lineage, self.max_drawn_joins, self.label_columns)
 
     def budget(self) -> Budget:
-        return Budget(self.max_table_bytes, self.max_run_bytes)
+        return Budget(int(self.max_table_bytes), self.max_run_bytes and int(self.max_run_bytes))
 
     def access(self) -> Access:
         options: dict[str, dict[str, Any]] = {

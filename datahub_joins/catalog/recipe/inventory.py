@@ -14,6 +14,7 @@ from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.errors import JoinsError
+from datahub_joins.lake.name_evidence import is_name
 from datahub_joins.lake.withholding import values_among
 from datahub_joins.records.tables import Table
 from datahub_joins.storage.access import Access
@@ -45,6 +46,11 @@ class Inventory:
         self.moved = {former[t.table.name]: urn for urn, t in self.tables.items() if t.table.name in former}
         """By its old URN, each table that now takes part under another, as after a change of urn_mapping."""
         self.gone = self._gone([record for record in unlisted if record.table not in relisted])
+
+    @property
+    def dropped(self) -> set[str]:
+        """The tables whose records go."""
+        return self.gone | self.moved.keys()
 
     def _shown_by_others(self, urns: Iterable[str]) -> set[str]:
         """The datasets that another source has put in the catalog. Without a server, none is known to be."""
@@ -83,10 +89,10 @@ class Inventory:
         return chosen
 
     def _with_public_names(self, located: Located) -> Located:
-        """Names that another source already shows need not be withheld. Most tables have none in doubt."""
+        """Names that another source already shows need not be withheld. Plain names need no such help."""
         there = self._catalog.tables([located.urn])[located.urn]
         names = [] if has_our_schema(there) else field_names(there)
-        if not values_among([name.rpartition(".")[2] for name in names]) and not values_among(names):
+        if all(map(is_name, names)) and not values_among(names):
             return located
         return dataclasses.replace(located, table=replace(located.table, public_names=tuple(names)))
 

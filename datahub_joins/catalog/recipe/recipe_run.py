@@ -78,7 +78,7 @@ class Run:
         self.inventory = Inventory(config, self.workspace.access, catalog, self.records, report)
         self.tables = self.inventory.tables
         self.profiling = TableRecords(config, self.publisher, sealer, self.inventory, self.records)
-        self._dropped = self.inventory.gone | self.inventory.moved.keys()
+        self._dropped = self.inventory.dropped
         self._created: list[Write] = []
 
     def profile(self) -> None:
@@ -165,5 +165,5 @@ class Run:
         decisions = overrule(decisions, moved_decisions(decisions, self.inventory.moved))
         urns = {located.table.name: urn for urn, located in self.tables.items()}
         decisions = overrule(decisions, stored_decisions(store, urns))
-        update_store(store, self._catalog, decisions, profiling.profiles | profiling.waiting)
+        update_store(store, self._catalog, decisions, profiling.profiles | profiling.stale)
         return decisions

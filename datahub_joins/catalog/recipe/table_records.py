@@ -11,7 +11,7 @@ from datahub_joins.catalog.publish.revision import Member
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import Inventory
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
-from datahub_joins.catalog.recipe.urns import Located
+from datahub_joins.catalog.recipe.urns import Located, is_under
 from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.catalog.state.sealing import Content, Sealer, content_of
 from datahub_joins.pipeline.planning import PlannedRead, plan_reading
@@ -37,6 +37,7 @@ class TableRecords:
     ) -> None:
         self._config, self._publisher, self._sealer = config, publisher, sealer
         self._workspace, self._tables, self._records = publisher.workspace, inventory.tables, records
+        self._inventory = inventory
         self._published = {urn: sealer.open(record) for urn, record in records.items()}
         self._contents = {urn: self._redacted(urn, content) for urn, content in self._published.items()}
         self._listing = Listing(tuple(located.table for located in self._tables.values()), inventory.skipped)
@@ -45,8 +46,8 @@ class TableRecords:
             None if pattern == AllowDenyPattern.allow_all() else partial(_keep_column, pattern)
         )
         self.profiles: dict[str, TableProfile] = {}
-        self.waiting: dict[str, TableProfile] = {}
-        """The last profiles of changed tables that a later run will read."""
+        self.stale: dict[str, TableProfile] = {}
+        """The last profiles of the tables that are unreadable or wait for a later run. They still take part."""
 
     def denies(self, urn: str, column: str) -> bool:
         """Whether `column_pattern` denies this column. It says nothing of another recipe's tables."""
@@ -92,14 +93,20 @@ class TableRecords:
         run = profile_lake(self._workspace, self._listing, keep_column=self._keep_column, known=self._known())
         urns = {located.table.name: urn for urn, located in self._tables.items()}
         self.profiles = {urns[profile.name]: profile for profile in run.profiles()}
-        waiting = {urns[name]: self.profiles.pop(urns[name]) for name in run.waiting}
-        # From the record, since the store's relation may name partitions.
-        self.waiting = {
-            urn: replace(self._contents[urn].profile, table=profile.table)
-            for urn, profile in waiting.items()
-            if urn in self._contents
+        for name in run.waiting:
+            del self.profiles[urns[name]]
+        unread = {*run.waiting, *(entry.table for entry in run.skipped)} - {
+            p.name for p in self.profiles.values()
         }
-        current = {profile.fingerprint for profile in (self.profiles | self.waiting).values()}
+        dropped, empty = self._inventory.dropped, self._inventory.survey.empty_roots
+        # From the record, since the store's relation may name partitions.
+        self.stale = {
+            urn: self._contents[urn].profile
+            for urn, record in self._records.items()
+            if urn not in dropped
+            and (record.name in unread or any(is_under(record.uri, root) for root in empty))
+        }
+        current = {profile.fingerprint for profile in (self.profiles | self.stale).values()}
         self._workspace.cache.restore(
             {
                 c.profile.fingerprint: c.cached
@@ -109,7 +116,7 @@ class TableRecords:
         )
 
         report.tables_profiled, report.tables_unchanged = len(run.profiled), len(run.unchanged)
-        report.tables_waiting, report.tables_skipped = len(waiting), len(run.skipped)
+        report.tables_waiting, report.tables_skipped = len(run.waiting), len(run.skipped)
         for entry in run.skipped:
             report.warning(
                 title="Table skipped",
@@ -121,11 +128,16 @@ class TableRecords:
                 report.reader_notes.append(f"{name}: {note}")
 
     def members(self) -> dict[str, Member]:
-        versions = {urn: self._sealer.version(profile.table) for urn, profile in self.profiles.items()}
-        versions |= {urn: self._records[urn].version for urn in self.waiting}
         return {
-            urn: Member(profile, profile.name, versions[urn], self._tables[urn].sql_name)
-            for urn, profile in (self.profiles | self.waiting).items()
+            urn: Member(
+                profile, profile.name, self._records[urn].version, self._contents[urn].sql_name, stale=True
+            )
+            for urn, profile in self.stale.items()
+        } | {
+            urn: Member(
+                profile, profile.name, self._sealer.version(profile.table), self._tables[urn].sql_name
+            )
+            for urn, profile in self.profiles.items()
         }
 
     def wanted(self, encoder: str) -> dict[str, TableRecord]:
