@@ -182,10 +182,11 @@ def test_backfill_finds_a_fuzzy_join_across_recipes(towns, sidecars):
     for name in ("towns", "surveys"):
         towns.ingest(name=name, table_pattern={"allow": [name]}, transformers=embeddings(sidecars[0]))
     assert "Give the recipes and backfill one encoder" in towns.backfill("--endpoint", sidecars[1])
-    towns.backfill("--endpoint", sidecars[0])
+    shared = "--crosswalks", towns.folder / "crosswalks"
+    towns.backfill("--endpoint", sidecars[0], *shared)
     assert towns.joins()[FUZZY].matching == "fuzzy"
     for arguments in (["--endpoint", sidecars[0]], ["--no-semantic"], ["--no-measure"]):
-        towns.backfill(*arguments)
+        towns.backfill(*arguments, *shared)
         assert towns.gms.writes == []
 
 

@@ -99,7 +99,7 @@ def test_a_copy_is_private_holds_only_the_columns_read_and_goes_with_its_table(t
     assert (stat.S_IMODE(copy.stat().st_mode), stat.S_IMODE(copies.stat().st_mode)) == (0o600, 0o700)
     assert drop_copies(copies, [table]) == 0
     assert drop_copies(copies, []) == 1
-    assert list(copies.iterdir()) == [running]
+    assert list(copies.iterdir()) == []
 
 
 def test_a_full_disk_leaves_no_copy(tmp_path, monkeypatch):
