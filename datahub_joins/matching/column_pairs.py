@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.pair_features import Candidates, find_candidates
-from datahub_joins.matching.spelling import Cell, holds_codes, read_cell, slip
+from datahub_joins.matching.spelling import Cell, holds_codes, read_cell, slip, typo_probes, typo_terms
 from datahub_joins.models.loading import Models
 
 Options = dict[str, float]
@@ -25,16 +25,6 @@ _LIST_SEPARATOR = re.compile(r"[,;/|]")
 _FLOOR = 0.15
 _LARGEST_BUCKET = 5_000
 _RESPELLING_VALUES, _RESPELLING_SHARE = 10, 0.25
-
-
-def halves(text: str, length: int) -> tuple[str, str]:
-    """Two tokens, one of which a text shares with any text of this length that is one edit away."""
-    half = (length - 1) // 2
-    return f"{length}<{text[:half]}", f"{length}>{text[len(text) - half :]}"
-
-
-def halves_nearby(text: str) -> list[str]:
-    return [half for length in range(max(len(text) - 1, 4), len(text) + 2) for half in halves(text, length)]
 
 
 class Vocabulary:
@@ -59,12 +49,12 @@ class Vocabulary:
         return groups
 
     @cached_property
-    def _by_half(self) -> dict[str, list[str]]:
+    def _by_typo_term(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         for identity, cells in self.by_identity.items():
             if not cells[0].code:
-                for half in halves(identity, len(identity)):
-                    index.setdefault(half, []).append(identity)
+                for term in typo_terms(identity, len(identity)):
+                    index.setdefault(term, []).append(identity)
         return index
 
     def slips(self, cell: Cell) -> list[Cell]:
@@ -72,8 +62,8 @@ class Vocabulary:
         if cell.code or self.codes:
             return []
         near: dict[str, None] = {}
-        for half in halves_nearby(cell.identity):
-            bucket = self._by_half.get(half)
+        for term in typo_probes(cell.identity):
+            bucket = self._by_typo_term.get(term)
             if bucket and len(bucket) <= _LARGEST_BUCKET:
                 found = process.extract(
                     cell.identity, bucket, scorer=OSA.distance, score_cutoff=1, limit=None

@@ -158,6 +158,18 @@ def slip(a: Cell, b: Cell) -> bool:
     return _mistyped(padding + words[0], padding + words[1])
 
 
+def typo_terms(text: str, length: int) -> tuple[str, str]:
+    """Index terms for a text's start and end. One edit leaves at least one of the two as it was."""
+    half = (length - 1) // 2
+    return f"{length}<{text[:half]}", f"{length}>{text[len(text) - half :]}"
+
+
+def typo_probes(text: str) -> list[str]:
+    """The terms to look up in order to find every indexed text that is one edit from this one."""
+    lengths = range(max(len(text) - 1, 4), len(text) + 2)
+    return [term for length in lengths for term in typo_terms(text, length)]
+
+
 def same_by_rule(a: str, b: str) -> bool:
     ours, theirs = read_cell(a), read_cell(b)
     return ours.identity == theirs.identity or slip(ours, theirs)

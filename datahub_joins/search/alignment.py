@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from datahub_joins.matching.key_values import Shown
+from datahub_joins.search.samples import Query, TableSample
 
 _OPTIONS = 3
 _FEW_ROWS = 15
@@ -28,45 +28,43 @@ class Alignment(NamedTuple):
     """
 
 
-def _within(ours: Sequence[str | None], theirs: Sequence[str | None], *, typos: bool) -> np.ndarray:
+def _equal(ours: Sequence[str | None], theirs: Sequence[str | None], *, typos: bool) -> np.ndarray:
     a, b = [cell or "" for cell in ours], [cell or "\0\0" for cell in theirs]
     edits = process.cdist(a, b, scorer=OSA.distance, score_cutoff=1, dtype=np.uint8)
     return edits <= np.array([typos and len(cell) >= _SHORTEST_TYPO for cell in a])[:, None]
 
 
-def _agreement(query: Shown, ours: str, table: Shown, theirs: str) -> np.ndarray:
+def _agreement(query: TableSample, ours: str, table: TableSample, theirs: str) -> np.ndarray:
     """For each pair of sample rows, whether the two cells are equal or, unless numbers, a typo apart."""
     rows = slice(None, None, len(query.cells[ours]) // _QUERY_ROWS + 1)
     typos = query.profile.column(ours).kind not in _NUMBERS
-    agree = _within(query.written[ours][rows], table.written[theirs], typos=typos)
+    agree = _equal(query.written[ours][rows], table.written[theirs], typos=typos)
     if query.written[ours] is not query.cells[ours] or table.written[theirs] is not table.cells[theirs]:
-        agree |= _within(query.cells[ours][rows], table.cells[theirs], typos=False)
+        agree |= _equal(query.cells[ours][rows], table.cells[theirs], typos=False)
     return agree
 
 
 def _credits(agreements: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """For each query row. The key's columns come first and have weights; the others only bear them out."""
-    cells, key = np.array(agreements), len(weights)
+    """Each query row's credit. The key's columns come first and have weights; the others only confirm a row."""
+    cells, width = np.array(agreements), len(weights)
     rows = cells.shape[2]
     rarity = np.log(np.maximum(cells.mean(axis=2), 1 / rows))
     by_chance = rows * np.exp(np.einsum("cqr,cq->qr", cells, rarity))
-    agreeing = np.average(cells[:key], axis=0, weights=weights)
+    agreeing = np.average(cells[:width], axis=0, weights=weights)
     credit = (cells.sum(axis=0) >= 2) * agreeing / (1 + by_chance) ** 3
     return credit.max(axis=1)
 
 
-def align(query: Shown, key: int, table: Shown, shares: np.ndarray) -> Alignment | None:
-    """The query's first `key` columns are its key.
-
-    `shares` has a row for each column of the query, saying how many of its values each of the table's has.
-    """
-    ours, theirs = list(query.cells), list(table.cells)
+def align(query: Query, table: TableSample, shares: np.ndarray) -> Alignment | None:
+    """`shares` has a row for each column of the query: the share of its values in each of the table's."""
+    sample, width = query.sample, len(query.key.columns)
+    ours, theirs = list(sample.cells), list(table.cells)
     likeness = process.cdist(ours, theirs, scorer=fuzz.ratio, processor=str.lower) / 100
     fit = shares * (1 + 0.2 * likeness)
     # Among a few rows, the right column may share no value at all.
-    few_rows = min(query.profile.rows, table.profile.rows) <= _FEW_ROWS
+    few_rows = min(sample.profile.rows, table.profile.rows) <= _FEW_ROWS
     options = []
-    for row, named in zip(fit[:key], likeness, strict=False):
+    for row, named in zip(fit[:width], likeness, strict=False):
         best = [at for at in np.argsort(-row)[:_OPTIONS].tolist() if row[at] > 0.3 * row.max()]
         namesake = int(named.argmax())
         alike = named[namesake] >= (0.6 if best else 0.3) and (few_rows or row[namesake] > 0)
@@ -74,18 +72,18 @@ def align(query: Shown, key: int, table: Shown, shares: np.ndarray) -> Alignment
 
     @cache
     def agreement(at: int, other: int) -> np.ndarray:
-        return _agreement(query, ours[at], table, theirs[other])
+        return _agreement(sample, ours[at], table, theirs[other])
 
-    choices = [choice for choice in itertools.product(*options) if len(set(choice)) == key]
-    overlaps = {choice: float(fit[range(key), choice].mean()) for choice in choices}
+    choices = [choice for choice in itertools.product(*options) if len(set(choice)) == width]
+    overlaps = {choice: float(fit[range(width), choice].mean()) for choice in choices}
     tried = sorted(choices, key=lambda choice: -overlaps[choice])[:_CHOICES]
     if not tried or not table.profile.rows:
         return None
     # A column with few values says little of which row is meant.
-    weights = np.array([query.profile.column(name).distinct for name in ours[:key]]) ** 2.0
+    weights = np.array([sample.profile.column(name).distinct for name in ours[:width]]) ** 2.0
     cells = {choice: [agreement(*pair) for pair in enumerate(choice)] for choice in tried}
     chosen = max(tried, key=lambda choice: _credits(cells[choice], weights).mean() + 0.05 * overlaps[choice])
-    beside = {int(fit[at].argmax()): at for at in range(key, len(ours)) if fit[at].any()}
+    beside = {int(fit[at].argmax()): at for at in range(width, len(ours)) if fit[at].any()}
     context = [agreement(at, other) for other, at in beside.items() if other not in chosen]
     credit = float(_credits(cells[chosen] + context, weights).mean())
     return Alignment(tuple(theirs[at] for at in chosen), credit)

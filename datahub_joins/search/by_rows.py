@@ -1,29 +1,17 @@
-"""Search a lake for a key of one to four columns, allowing for other spellings. Whole rows decide."""
+"""Score keys by matching their rows with the query's, allowing for other spellings."""
 
-import hashlib
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.discover.index.key_vectors import (
-    FEWEST_NAMES,
-    KEY_VECTORS,
-    CachedEncoder,
-    KeyIndex,
-    holds_names,
-    key_text,
-    may_hold_names,
-    vector_keys,
-)
-from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.discover.index.key_vectors import FEWEST_NAMES, holds_names, may_hold_names
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.matching.crosswalks import Crosswalks
-from datahub_joins.matching.key_values import Sample, Shown, canonical_samples, read_keys, shown_tables
+from datahub_joins.matching.key_values import Sample, canonical_samples, read_keys
 from datahub_joins.matching.list_fit import Fit, NameList, may_gain, worthwhile_fit
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.measure.figures import build_join
@@ -32,63 +20,42 @@ from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
 from datahub_joins.search.alignment import align
-from datahub_joins.search.cell_index import CellIndex
-from datahub_joins.store.stored_profiles import StoredProfiles
+from datahub_joins.search.index import SearchIndex
+from datahub_joins.search.samples import Query, TableSample, table_samples
+from datahub_joins.search.shortlist import similar_tables
+from datahub_joins.store.cache import cache_key
 from datahub_joins.workspace import Workspace
 
-_CLOSE_LOOKS = 3
+_MATCHED_BY_MODEL = 3
 """Candidates for a composite key that get n-grams and the encoder. The others are matched by rule alone."""
-_NEIGHBOURS = 8
 _CONTEXT_COLUMNS = 4
 _LEAST_CREDIT = 0.03
-"""Of the shorter table's keys. With less, and no match at all, the agreement is likely to be chance."""
+"""A key with no match needs part credit for this share of the shorter table's keys. Less is chance."""
 _LARGEST_READ = 2_000_000
 """Rows. A search does not read a longer table."""
 _CACHED_TABLES = 2_000
 _CROSSWALK_SECONDS = 7 * 24 * 3600
 
 
-@dataclass(frozen=True)
-class _Query:
-    shown: Shown
-    """The key's columns, then a few others that can bear out a row."""
-    columns: tuple[str, ...]
-    keys: KeySet
-    names: list[int]
-    """The places of the key's columns of names."""
-
-
 @dataclass
-class _Found:
+class _Candidate:
     key: Key
-    keys: KeySet
+    values: KeySet
     matches: Mapping[Cells, Match]
-    twin: Join | None
-    """What the exact search says of the same columns."""
+    exact: Join | None
+    """The join that the profiles gave for the same columns."""
     credit: float = 0.0
 
 
-class FuzzySearcher:
-    """Keeps its indexes and the tables that it has read, so that one searcher answers many queries."""
+class RowScorer:
+    """Keeps the samples and keys that it has read, for the next query."""
 
-    def __init__(self, workspace: Workspace, encoder: Encoder | None) -> None:
-        self._workspace = workspace
-        self._store = store = workspace.store
-        self._tables = StoredProfiles(store)
-        self._fingerprints = {name: fingerprint for name, (fingerprint, _) in store.fingerprints().items()}
-        self._matcher = RowMatcher(workspace.models, encoder and CachedEncoder(encoder, workspace.cache))
-        self._shown: dict[str, Shown] = {}
-        self._keys = lru_cache(maxsize=256)(self._read)
-
-    @cached_property
-    def _cells(self) -> CellIndex:
-        return CellIndex(self._store, self._fingerprints)
-
-    @cached_property
-    def _vectors(self) -> KeyIndex:
-        encoder = self._matcher.encoder
-        keys = vector_keys(self._fingerprints, encoder) if encoder else {}
-        return KeyIndex(self._workspace.cache.get(KEY_VECTORS, keys))
+    def __init__(self, workspace: Workspace, index: SearchIndex) -> None:
+        self._workspace, self._store = workspace, workspace.store
+        self._index, self._profiles = index, index.profiles
+        self._matcher = RowMatcher(workspace.models, index.encoder)
+        self._samples: dict[str, TableSample] = {}
+        self._cached_values = lru_cache(maxsize=256)(self._values_of)
 
     @cached_property
     def _crosswalks(self) -> Crosswalks:
@@ -96,70 +63,49 @@ class FuzzySearcher:
         folder.remove(folder.older_than(_CROSSWALK_SECONDS))
         return folder
 
-    def search(
-        self,
-        query_profile: TableProfile,
-        query_sample: pa.Table,
-        columns: Sequence[str],
-        k: int,
-        exact: Sequence[Join] = (),
+    def rescore(
+        self, profile: TableProfile, rows: pa.Table | None, key: tuple[str, ...], joins: list[Join], k: int
     ) -> list[Join]:
-        """The best `k` joins, those of the exact search among them, with the query on the left."""
-        single = len(columns) == 1
-        if single and not may_hold_names(query_profile.column(columns[0])):
-            return list(exact[:k])
-        others = (column for column in query_profile.columns if column.name not in columns and not single)
-        context = [c.name for c in heapq.nlargest(_CONTEXT_COLUMNS, others, key=lambda c: c.distinct)]
-        (shown,) = shown_tables([(query_profile, query_sample.select([*columns, *context]))]).values()
-        names = [at for at, c in enumerate(columns) if holds_names(query_profile.column(c), shown.cells[c])]
-        keys = self._keys_of(query_profile, columns, shown.cells) if names or not single else None
-        if keys is None or not keys.counts:
-            return list(exact[:k])
-        query = _Query(shown, tuple(columns), keys, names)
-        return (self._one_column if single else self._several_columns)(query, k, exact)[:k]
+        """Rank the profiles' joins with those that only the rows show. `rows` is an outside file's sample."""
+        if (query := self._query(profile, rows, key)) is None:
+            return joins
+        exact = {join.right: join for join in joins}
+        return self._one_column(query, exact, k) if len(key) == 1 else self._several_columns(query, exact, k)
 
-    def _keys_of(self, profile: TableProfile, columns: Sequence[str], sample: Sample) -> KeySet | None:
+    def _query(self, profile: TableProfile, rows: pa.Table | None, key: tuple[str, ...]) -> Query | None:
+        """None for one column that holds no names, and for a key that cannot be read."""
+        single = len(key) == 1
+        if single and not may_hold_names(profile.column(key[0])):
+            return None
+        if (rows := rows or self._store.sample(profile.name)) is None:
+            return None
+        others = (column for column in profile.columns if column.name not in key and not single)
+        context = [c.name for c in heapq.nlargest(_CONTEXT_COLUMNS, others, key=lambda c: c.distinct)]
+        (sample,) = table_samples([(profile, rows.select([*key, *context]))]).values()
+        names = [at for at, name in enumerate(key) if holds_names(profile.column(name), sample.cells[name])]
+        values = self._read(profile, key, sample.cells) if names or not single else None
+        return Query(Key(profile.name, key), sample, values, names) if values and values.counts else None
+
+    def _read(self, profile: TableProfile, columns: Sequence[str], sample: Sample) -> KeySet | None:
+        if profile.rows > _LARGEST_READ:
+            return None
         try:
-            return (
-                read_keys(self._workspace.source, profile, columns, sample)
-                if profile.rows <= _LARGEST_READ
-                else None
-            )
+            return read_keys(self._workspace.source, profile, columns, sample)
         except UnreadableTable:
             return None
 
-    def _read(self, key: Key) -> KeySet | None:
-        shown = self._shown.get(key.table)
-        return self._keys_of(self._tables[key.table], key.columns, shown.cells if shown else {})
+    def _values_of(self, key: Key) -> KeySet | None:
+        sample = self._samples.get(key.table)
+        return self._read(self._profiles[key.table], key.columns, sample.cells if sample else {})
 
-    def _shortlist(self, query: _Query, most: int, exact: Sequence[Join]) -> dict[str, np.ndarray]:
-        """Other tables that show the query's values or lie near its vector, with their columns' shares."""
-        values = [query.shown.values(name) for name in query.shown.cells]
-        shares = self._cells.best_tables(values, len(query.columns), most + 1)
-        hinted = [(join.right, np.arange(len(query.columns))) for join in exact]
-        if query.names and self._matcher.encoder and self._vectors.keys:
-            order = sorted(range(len(query.columns)), key=lambda at: at not in query.names)
-            text = key_text(query.shown.cells, [query.columns[at] for at in order])
-            (near,) = self._vectors.neighbours(self._matcher.encoder.embed([text]), _NEIGHBOURS)
-            hinted += [(key, np.array(order)) for key in near]
-        for key, places in hinted:
-            names = [column.name for column in self._tables[key.table].columns]
-            row = shares.setdefault(key.table, np.zeros((len(values), len(names))))
-            row[places[:, None], [names.index(name) for name in key.columns]] += 0.01
-        own = query.shown.profile.table
-        return {
-            name: row
-            for name, row in shares.items()
-            if ((table := self._tables[name].table).uri, table.options) != (own.uri, own.options)
-        }
-
-    def _likely_lists(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, Sample]:
+    def _likely_lists(self, query: Query, exact: Mapping[Key, Join], k: int) -> dict[Key, Sample]:
         """The `k` columns of names that are most like the query's, less those with nothing to gain."""
-        ours = NameList.of(query.shown.profile.column(query.columns[0]), query.shown.cells[query.columns[0]])
-        shares = self._shortlist(query, 2 * k, exact[:k])
-        columns = {table: self._tables[table].columns[int(row.argmax())] for table, row in shares.items()}
+        (name,) = query.key.columns
+        ours = NameList.of(query.sample.profile.column(name), query.sample.cells[name])
+        shares = similar_tables(self._index, query, 2 * k, list(exact)[:k])
+        columns = {table: self._profiles[table].columns[int(row.argmax())] for table, row in shares.items()}
         samples = canonical_samples(
-            (self._tables[table], sample.select([column.name]))
+            (self._profiles[table], sample.select([column.name]))
             for table, column in columns.items()
             if column.sketch != ours.column.sketch and may_hold_names(column)
             if (sample := self._store.sample(table)) is not None
@@ -178,111 +124,107 @@ class FuzzySearcher:
             and may_gain(ours.column, columns[table])
         }
 
-    def _one_column(self, query: _Query, k: int, exact: Sequence[Join]) -> list[Join]:
-        """The exact search's order stands. A fuzzy join steps in where it matches clearly more."""
-        twins = {join.right: join for join in exact}
+    def _one_column(self, query: Query, exact: Mapping[Key, Join], k: int) -> list[Join]:
+        """A fuzzy join is added to the profiles' joins, or replaces one of them, where it matches more."""
         fuzzy = {}
         # Many tables hold one list, of states or of countries, and it is matched once.
         fits: dict[bytes | Key, Fit | None] = {}
-        for key, sample in self._likely_lists(query, k, exact).items():
-            column = self._tables[key.table].column(key.columns[0])
-            values = column.sketch if column.sketched_whole else key
-            if fits.get(values, True) and (
-                keys := self._keys_of(self._tables[key.table], key.columns, sample)
-            ):
-                if values not in fits:
-                    fits[values] = worthwhile_fit(query.keys, keys, 0, self._matcher)
-                if fit := fits[values]:
-                    twin = twins.get(key)
-                    share = len(fit.matches) / len(query.keys.counts)
-                    confidence = max(fit.confidence * share, twin.confidence if twin else 0)
-                    fuzzy[key] = self._join(query, _Found(key, keys, fit.matches, twin), confidence)
-        kept = [join for join in exact if join.right not in fuzzy]
-        best = sorted(fuzzy.values(), key=_rank)
-        return list(heapq.merge(kept, best, key=_rank))
+        for key, sample in self._likely_lists(query, exact, k).items():
+            profile = self._profiles[key.table]
+            column = profile.column(key.columns[0])
+            content = column.sketch if column.sketched_whole else key
+            if fits.get(content, True) and (values := self._read(profile, key.columns, sample)):
+                if content not in fits:
+                    fits[content] = worthwhile_fit(query.values, values, 0, self._matcher)
+                if fit := fits[content]:
+                    candidate = _Candidate(key, values, fit.matches, exact.get(key))
+                    share = len(fit.matches) / len(query.values.counts)
+                    confidence = max(fit.confidence * share, exact[key].confidence if key in exact else 0)
+                    fuzzy[key] = self._join(query, candidate, confidence)
+        kept = [join for key, join in exact.items() if key not in fuzzy]
+        return sorted([*kept, *fuzzy.values()], key=rank)
 
-    def _aligned(self, query: _Query, k: int, exact: Sequence[Join]) -> dict[Key, float]:
+    def _aligned(self, query: Query, exact: Mapping[Key, Join], k: int) -> dict[Key, float]:
         """The keys that are worth matching, each with its part credit."""
-        shortlist = self._shortlist(query, 3 * k + 20, exact)
-        if len(self._shown) > _CACHED_TABLES:
-            self._shown.clear()
-        new = (
-            (self._tables[name], self._store.sample(name)) for name in shortlist.keys() - self._shown.keys()
+        shortlist = similar_tables(self._index, query, 3 * k + 20, list(exact))
+        if len(self._samples) > _CACHED_TABLES:
+            self._samples.clear()
+        new = [name for name in shortlist if name not in self._samples]
+        self._samples |= table_samples(
+            [(self._profiles[name], rows) for name in new if (rows := self._store.sample(name)) is not None]
         )
-        self._shown |= shown_tables([(profile, sample) for profile, sample in new if sample is not None])
         credits = {}
         for name, shares in shortlist.items():
-            if name in self._shown and (
-                found := align(query.shown, len(query.columns), self._shown[name], shares)
-            ):
+            if name in self._samples and (found := align(query, self._samples[name], shares)):
                 credits[Key(name, found.columns)] = found.credit
         ranked = sorted(credits, key=lambda key: -credits[key])
         # A long table's sample shows few of its matches, so low credit does not rule it out.
-        short = [key for key in ranked if self._shown[key.table].whole][: k + 10]
-        long = [key for key in ranked if not self._shown[key.table].whole][:k]
-        return {key: credits.get(key, 0) for key in (*short, *long, *(join.right for join in exact))}
+        short = [key for key in ranked if self._samples[key.table].whole][: k + 10]
+        long = [key for key in ranked if not self._samples[key.table].whole][:k]
+        return {key: credits.get(key, 0) for key in (*short, *long, *exact)}
 
-    def _several_columns(self, query: _Query, k: int, exact: Sequence[Join]) -> list[Join]:
+    def _several_columns(self, query: Query, exact: Mapping[Key, Join], k: int) -> list[Join]:
         """Each table's best key, by the share of the query's rows that match, and then by part credit."""
-        twins = {join.right: join for join in exact}
         found, unread = [], []
-        for key, credit in self._aligned(query, k, exact).items():
-            if (keys := self._keys(key)) is not None:
-                matches = self._matcher.match(query.keys, keys, rules_only=True)
-                found.append(_Found(key, keys, matches, twins.get(key), credit))
-            elif key in twins:
-                unread.append(twins[key])
-        for each in heapq.nlargest(_CLOSE_LOOKS, found, key=lambda each: _promise(query, each)):
-            if _promise(query, each) > 0:
-                each.matches = self._matcher.match(query.keys, each.keys)
+        for key, credit in self._aligned(query, exact, k).items():
+            if (values := self._cached_values(key)) is not None:
+                matches = self._matcher.match(query.values, values, rules_only=True)
+                found.append(_Candidate(key, values, matches, exact.get(key), credit))
+            elif key in exact:
+                unread.append(exact[key])
+        for each in heapq.nlargest(_MATCHED_BY_MODEL, found, key=lambda each: _possible_gain(query, each)):
+            if _possible_gain(query, each) > 0:
+                each.matches = self._matcher.match(query.values, each.values)
         joins: dict[str, Join] = {}
         for score, each in sorted(((_joinability(query, e), e) for e in found), key=lambda pair: -pair[0]):
             if score > 0 and len(joins) < k and each.key.table not in joins:
                 joins[each.key.table] = self._join(query, each, score)
         estimates = [join for join in unread if join.right.table not in joins]
-        return sorted([*joins.values(), *estimates], key=_rank)
+        return sorted([*joins.values(), *estimates], key=rank)
 
-    def _join(self, query: _Query, found: _Found, confidence: float) -> Join:
-        tables, crosswalk = (query.shown.profile, self._tables[found.key.table]), None
+    def _join(self, query: Query, found: _Candidate, confidence: float) -> Join:
+        tables, crosswalk = (query.sample.profile, self._profiles[found.key.table]), None
         if any(key != match.right for key, match in found.matches.items()):
-            content = hashlib.blake2b(repr(sorted(found.matches.items())).encode(), digest_size=10)
-            name = Crosswalks.name(*tables, content.hexdigest())
+            name = Crosswalks.name(*tables, cache_key(sorted(found.matches.items()))[:20])
             self._crosswalks.write(name, found.matches)
             crosswalk = self._crosswalks.uri(name)
-        keys = Key(tables[0].name, query.columns), found.key
-        measurement = measure_matches(query.keys, found.keys, found.matches)
-        reasons = reasons_for_matches(query.keys, found.matches)
+        elif found.exact and found.exact.measured:
+            return replace(found.exact, confidence=round(float(confidence), 4))
+        measurement = measure_matches(query.values, found.values, found.matches)
+        reasons = reasons_for_matches(query.values, found.matches)
+        keys, exact = (query.key, found.key), found.exact
         join = build_join(tables, keys, "shared", confidence, measurement, reasons, crosswalk)
-        return replace(join, relation=found.twin.relation, origin=found.twin.origin) if found.twin else join
+        return replace(join, relation=exact.relation, origin=exact.origin) if exact else join
 
 
-def _rank(join: Join) -> tuple[bool, float]:
+def rank(join: Join) -> tuple[bool, float]:
+    """The order of results: joins that someone declared or confirmed, and then by confidence."""
     return join.origin == "inferred", -join.confidence
 
 
-def _promise(query: _Query, found: _Found) -> float:
-    """How much a closer look at the names could add: the keys still open on both sides, by the fit so far."""
-    if not query.names:
+def _possible_gain(query: Query, found: _Candidate) -> float:
+    """What matching the names by model could add: the keys unmatched on both sides, weighted by the fit so far."""
+    if not query.name_positions:
         return 0
-    fixed = [at for at in range(len(query.columns)) if at not in query.names]
+    fixed = [at for at in range(len(query.key.columns)) if at not in query.name_positions]
     taken = {match.right for match in found.matches.values()}
-    free = {tuple(key[at] for at in fixed) for key in found.keys.counts if key not in taken}
-    pending = (key for key in query.keys.counts if key not in found.matches)
+    free = {tuple(key[at] for at in fixed) for key in found.values.counts if key not in taken}
+    pending = (key for key in query.values.counts if key not in found.matches)
     room = min(
-        sum(tuple(key[at] for at in fixed) in free for key in pending), len(found.keys.counts) - len(taken)
+        sum(tuple(key[at] for at in fixed) in free for key in pending), len(found.values.counts) - len(taken)
     )
-    return room * (0.05 + found.credit + len(found.matches) / len(query.keys.counts))
+    return room * (0.05 + found.credit + len(found.matches) / len(query.values.counts))
 
 
-def _joinability(query: _Query, found: _Found) -> float:
+def _joinability(query: Query, found: _Candidate) -> float:
     """PolyJoin's share of matching rows, with part credit for near misses.
 
     Small numbers match by chance, so a key without names also needs the credit or the ranker behind it.
     """
-    rate = sum(query.keys.counts[key] for key in found.matches) / query.keys.counts.total()
-    shorter = min(len(query.keys.counts), len(found.keys.counts))
-    if not rate and found.credit * len(query.keys.counts) < _LEAST_CREDIT * shorter:
+    rate = sum(query.values.counts[key] for key in found.matches) / query.values.counts.total()
+    shorter = min(len(query.values.counts), len(found.values.counts))
+    if not rate and found.credit * len(query.values.counts) < _LEAST_CREDIT * shorter:
         return 0
-    ranked = found.twin.confidence if found.twin else 0
-    belief = 1.0 if query.names else max(min(found.credit / max(rate, 1e-9), 1), ranked)
+    ranked = found.exact.confidence if found.exact else 0
+    belief = 1.0 if query.name_positions else max(min(found.credit / max(rate, 1e-9), 1), ranked)
     return 0.95 * (rate * (0.5 + 0.5 * belief) + 0.5 * (1 - rate) * found.credit)

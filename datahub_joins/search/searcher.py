@@ -1,15 +1,14 @@
 """Answer searches over a store, for its own tables and for files outside the lake."""
 
-import functools
-import hashlib
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from typing import Literal
 
-import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.discover.index.key_vectors import CachedEncoder
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.encoder.protocol import Encoder
@@ -22,28 +21,26 @@ from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
-from datahub_joins.search.by_profiles import Searcher, freyja_search
-from datahub_joins.search.shortlist import Finder
-from datahub_joins.store.arrays import load_arrays, save_arrays
+from datahub_joins.search.by_profiles import score_freyja, score_profiles
+from datahub_joins.search.by_rows import RowScorer, rank
+from datahub_joins.search.index import SearchIndex
+from datahub_joins.search.shortlist import similar_keys
 from datahub_joins.store.lookup import column_names, stored_profile
+from datahub_joins.store.stored_profiles import StoredProfiles
 from datahub_joins.workspace import Workspace
-
-if TYPE_CHECKING:
-    from datahub_joins.search.by_rows import FuzzySearcher
 
 Method = Literal["best", "exact", "freyja"]
 
-_FINDER_FORMAT = 1
-
 
 class StoreSearch:
-    """Loads its indexes on first use, and keeps them for the next query."""
+    """Loads its index on first use, and keeps it for the next query."""
 
     def __init__(self, workspace: Workspace, encoder: Encoder | None = None) -> None:
-        self._workspace, self._encoder, self._models = workspace, encoder, workspace.models
+        self._workspace, self._models = workspace, workspace.models
+        self._encoder = encoder and CachedEncoder(encoder, workspace.cache)
         self._store = store = workspace.store
-        self._fingerprints = store.fingerprints()
-        self._tables = sorted(self._fingerprints)
+        self._profiles = StoredProfiles(store)
+        self._hashings = {own for _, own in store.fingerprints().values()}
         self._rejected = {decision.id for decision in store.decisions() if decision.verdict == "rejected"}
 
     def search(
@@ -55,7 +52,11 @@ class StoreSearch:
         method: Method = "best",
         measure: bool = False,
     ) -> list[Join]:
-        """`table` is a lake table's name or any file. `best` adds differently spelled keys to what `exact` finds."""
+        """`table` is a lake table's name or any file.
+
+        `exact` shortlists keys from the index and scores them from their profiles. `best` then looks at the
+        rows, where the key may be spelled differently.
+        """
         if not 1 <= len(columns) <= (1 if method == "freyja" else WIDEST_KEY):
             raise JoinsError(
                 f"A search takes 1 to {WIDEST_KEY} columns, and FREYJA's takes 1, but got {len(columns)}."
@@ -66,24 +67,19 @@ class StoreSearch:
         if method == "freyja":
             found = self._freyja(query, key[0], wanted)
         else:
-            found = self._with_suggestions(query, key, self._searcher.search(query, key, wanted))
-        loose = method == "best" and (len(key) > 1 or query.column(key[0]).kind == "text")
-        if loose and (sample := outside_sample or self._store.sample(query.name)) is not None:
-            measured = {join.id: join for join in found if join.measured}
-            found = [
-                replace(measured[join.id], confidence=join.confidence)
-                if join.id in measured and join.matching != "fuzzy"
-                else join
-                for join in self._fuzzy.search(query, sample, key, wanted, exact=found)
-            ]
+            shortlist = similar_keys(self._index, query, key, wanted)
+            found = score_profiles(query, key, shortlist, self._profiles, self._models, wanted)
+            found = self._with_suggestions(query, key, found)
+        if method == "best":
+            found = self._rows.rescore(query, outside_sample, key, found, wanted)
         found = [join for join in found if join.id not in self._rejected][:k]
-        return _measured(self._workspace, found, query) if measure else found
+        return self._measured(query, found) if measure else found
 
     def _query(self, table: str) -> tuple[TableProfile, pa.Table | None]:
         """The profile, and the sample of a file that is not in the store."""
-        if table in self._fingerprints or not ("://" in table or os.path.exists(table)):
+        if table in self._profiles or not ("://" in table or os.path.exists(table)):
             return stored_profile(self._store, table), None
-        if any(stored != hashing() for _, stored in self._fingerprints.values()):
+        if self._hashings - {hashing()}:
             raise JoinsError(
                 "The store was profiled with another release of DuckDB. Run `datahub-joins profile` again."
             )
@@ -101,67 +97,43 @@ class StoreSearch:
         for join in self._store.joins(query.name):
             if join.matching == "fuzzy" or join.left.table == join.right.table:
                 continue
-            if sorted((join.left if join.left.table == query.name else join.right).columns) != sorted(key):
+            forward = join.left.table == query.name
+            if sorted((join.left if forward else join.right).columns) != sorted(key):
                 continue
-            own = (
-                join
-                if join.left.table == query.name
-                else turned(join, (stored_profile(self._store, join.left.table), query))
-            )
+            own = join if forward else turned(join, (self._profiles[join.left.table], query))
             partner = dict(zip(own.left.columns, own.right.columns, strict=True))
             right = Key(own.right.table, tuple(partner[name] for name in key))
             guess = joins[join.id].confidence if join.id in joins else 0
             confidence = guess if guess and join.relation == "shared" else max(guess, join.confidence)
             joins[join.id] = replace(own, left=Key(query.name, key), right=right, confidence=confidence)
-        return sorted(joins.values(), key=lambda join: (join.origin == "inferred", -join.confidence))
+        return sorted(joins.values(), key=rank)
 
     def _freyja(self, query: TableProfile, column: str, k: int) -> list[Join]:
-        if query.name in self._fingerprints:
-            return freyja_search(self._lake, self._models, self._tables.index(query.name), column, k)
-        return freyja_search(Lake([query, *self._profiles]), self._models, 0, column, k)
+        if query.name in self._profiles:
+            return score_freyja(self._lake, self._models, self._lake.table_number[query.name], column, k)
+        return score_freyja(Lake([query, *self._profiles.values()]), self._models, 0, column, k)
 
-    @functools.cached_property
-    def _profiles(self) -> list[TableProfile]:
-        return sorted(self._store.profiles(), key=lambda profile: profile.name)
-
-    @functools.cached_property
+    @cached_property
     def _lake(self) -> Lake:
-        return Lake(self._profiles)
+        return Lake(list(self._profiles.values()))
 
-    @functools.cached_property
-    def _fuzzy(self) -> "FuzzySearcher":
-        from datahub_joins.search.by_rows import FuzzySearcher
+    @cached_property
+    def _index(self) -> SearchIndex:
+        return SearchIndex(self._workspace, self._profiles, self._encoder)
 
-        return FuzzySearcher(self._workspace, self._encoder)
+    @cached_property
+    def _rows(self) -> RowScorer:
+        return RowScorer(self._workspace, self._index)
 
-    @functools.cached_property
-    def _searcher(self) -> Searcher:
-        state = hashlib.blake2b(
-            msgspec.msgpack.encode(sorted(self._fingerprints.items())), digest_size=8
-        ).hexdigest()
-        path = self._store.folder / f"finder-{_FINDER_FORMAT}-{state}.arrow"
-        if (arrays := load_arrays(path)) is None:
-            for outdated in self._store.folder.glob("finder-*.arrow"):
-                outdated.unlink(missing_ok=True)
-            save_arrays(path, arrays := vars(Finder.of(self._profiles)))
-        profile = functools.partial(stored_profile, self._store)
-        return Searcher(self._tables, profile, Finder(**arrays), self._models)
+    def _measured(self, query: TableProfile, joins: Sequence[Join]) -> list[Join]:
+        """Replace the estimates among these joins with measured figures."""
+        pairs = [(join.left, join.right) for join in joins if not join.measured and join.matching != "fuzzy"]
+        profiles = {right.table: self._profiles[right.table] for _, right in pairs} | {query.name: query}
+        measured = CachedMeasurer(self._workspace, profiles.values())(pairs)
 
+        def rebuilt(join: Join) -> Join:
+            keys, tables = (join.left, join.right), (query, self._profiles[join.right.table])
+            reasons = reasons_for(keys, join.relation, {}, measured[keys])
+            return build_join(tables, keys, join.relation, join.confidence, measured[keys], reasons)
 
-def _measured(workspace: Workspace, joins: Sequence[Join], left: TableProfile) -> list[Join]:
-    """Replace the estimates among these joins of one table with measured figures."""
-    estimates = [join for join in joins if not join.measured and join.matching != "fuzzy"]
-    profiles = {join.right.table: stored_profile(workspace.store, join.right.table) for join in estimates} | {
-        left.name: left
-    }
-    measured = CachedMeasurer(workspace, profiles.values())([(j.left, j.right) for j in estimates])
-
-    def exact(join: Join) -> Join:
-        keys = join.left, join.right
-        if keys not in measured:
-            return join
-        reasons = reasons_for(keys, join.relation, {}, measured[keys])
-        tables = left, profiles[join.right.table]
-        return build_join(tables, keys, join.relation, join.confidence, measured[keys], reasons)
-
-    return list(map(exact, joins))
+        return [rebuilt(join) if (join.left, join.right) in measured else join for join in joins]

@@ -1,64 +1,104 @@
-"""A small index of a whole lake, which tells a search the few tables that are worth loading."""
+"""The tables and columns that a search goes on to score."""
 
+import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from datahub_joins.discover.index.column_index import INTEGER, ColumnIndex
-from datahub_joins.discover.index.name_similarity import Names
-from datahub_joins.discover.index.postings import Postings
+from datahub_joins.discover.index.key_vectors import key_text
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
+from datahub_joins.search.index import SearchIndex
+from datahub_joins.search.samples import Query
 
-_INTEGER_PROBES = 24
-_PROBES = 128
-_WINDOW = 2048
+_SPARE = 15
+_NAMESAKES = 8
+_NEIGHBOURS = 8
 
 
-@dataclass(frozen=True)
-class Finder:
-    values: np.ndarray
-    """Postings of the sketches' hashes."""
-    names: np.ndarray
-    """Postings of the words in the columns' names, and in their tables' names for unique columns."""
-    table: np.ndarray
-    first_column: np.ndarray
-    distinct: np.ndarray
-    sampled: np.ndarray
-    """The share of each column's values that its sketch holds."""
+def similar_keys(index: SearchIndex, query: TableProfile, columns: Sequence[str], k: int) -> list[Key]:
+    """Somewhat more than `k` keys of other tables, whose sketches or names are like the query's."""
+    most = k + max(k // 2, _SPARE)
+    key = [query.columns.index(query.column(name)) for name in columns]
+    ours = ColumnIndex([query], np.array(key))
+    own = bisect.bisect_left(index.tables, query.name)
+    near = int(index.first_column[min(own, len(index.tables) - 1)])
+    own = own if query.name in index.profiles else -1
+    scored = []
+    for column in key:
+        found, common = index.overlapping(ours, column, near)
+        size = ours.distinct[column]
+        score = common / np.sqrt(size * index.distinct[found]) + common / size / 4
+        # All counters overlap, so the nearer table is the better guess.
+        if ours.kind[column] == INTEGER:
+            score += 1 / (1 + np.abs(found - near) / 200)
+        apart = index.table[found] != own
+        scored.append((found[apart], score[apart]))
+    if len(key) > 1:
+        return _composite_keys(index, scored, most)
+    ((found, score),) = scored
+    named, terms = index.namesakes(ours, near)
+    # A namesake must share a value too, unless its sketch is too short to show that.
+    likely = (np.isin(named, found) | (index.sketched_share[named] < 1)) & (index.table[named] != own)
+    named, likeness = named[likely], terms[likely] + 1 / (2 + np.abs(named[likely] - near))
+    by_values, by_name = found[np.argsort(-score)], named[np.argsort(-likeness)]
+    chosen = np.union1d(by_values[:most], by_name[: max(_NAMESAKES, most // 3)])
+    return [_key(index, [column]) for column in chosen]
 
-    @classmethod
-    def of(cls, profiles: Sequence[TableProfile]) -> "Finder":
-        index = ColumnIndex(profiles)
-        names = Names(index)
-        unique = index.uniqueness > 0.9
-        terms = [
-            names.terms(np.flatnonzero(index.key_like & (unique == wanted)), with_table=wanted)
-            for wanted in (True, False)
-        ]
-        return cls(
-            index.postings(np.flatnonzero(index.distinct > 0)).entries,
-            Postings.of(*map(np.concatenate, zip(*terms, strict=True))).entries,
-            index.table,
-            index.first_column,
-            index.distinct,
-            index.sketch_size / np.maximum(index.distinct, 1),
-        )
 
-    def overlapping(self, query: ColumnIndex, column: int, near: int) -> tuple[np.ndarray, np.ndarray]:
-        """The columns that share values with the query's, and roughly how many."""
-        hashes, _ = query.probes(
-            np.array([column]), _INTEGER_PROBES if query.kind[column] == INTEGER else _PROBES
-        )
-        found, hits = self._matches(self.values, hashes, near)
-        tested = np.minimum(len(hashes), self.sampled[found] * query.distinct[column])
-        common = np.minimum(hits / np.maximum(tested, 1), 1) * query.distinct[column]
-        return found, np.minimum(common, self.distinct[found])
+def _composite_keys(index: SearchIndex, scored: list[tuple[np.ndarray, np.ndarray]], most: int) -> list[Key]:
+    """The tables with a different overlapping column for each of the query's, in the best arrangement."""
+    scores, best = np.zeros((len(scored), len(index.table))), np.zeros((len(scored), len(index.tables)))
+    for at, (found, score) in enumerate(scored):
+        scores[at, found] = score
+        np.maximum.at(best[at], index.table[found], score)
+    weakest, keys = best.min(axis=0), []
+    for table in np.argsort(-weakest)[: min(most, np.count_nonzero(weakest))]:
+        first, end = index.first_column[table : table + 2]
+        rows, positions = linear_sum_assignment(scores[:, first:end], maximize=True)
+        if len(rows) == len(scored) and scores[rows, first + positions].all():
+            keys.append(_key(index, first + positions))
+    return keys
 
-    def namesakes(self, terms: np.ndarray, near: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._matches(self.names, terms, near)
 
-    def _matches(self, entries: np.ndarray, terms: np.ndarray, near: int) -> tuple[np.ndarray, np.ndarray]:
-        for _, found, hits in Postings(entries).matches(terms, np.full(len(terms), near), _WINDOW):
-            return found, hits
-        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+def _key(index: SearchIndex, columns: Sequence[int]) -> Key:
+    table = index.table[columns[0]]
+    profile, first = index.profiles[index.tables[table]], index.first_column[table]
+    return Key(profile.name, tuple(profile.columns[column - first].name for column in columns))
+
+
+def similar_tables(
+    index: SearchIndex, query: Query, most: int, known: Sequence[Key]
+) -> dict[str, np.ndarray]:
+    """Other tables whose samples have the query's cells, that lie near its vector, or that have a known key.
+
+    Each comes with the share of each query column's values (a row) that each of its own columns has.
+    """
+    width = len(query.key.columns)
+    shares = np.array([index.cell_shares(query.sample.values(name)) for name in query.sample.cells])
+    hit = np.flatnonzero(shares.any(axis=0))
+    numbers, starts = np.unique(index.table[hit], return_index=True)
+    best = np.sqrt(np.maximum.reduceat(shares[:, hit], starts, axis=1))
+    scores = best[:width].sum(axis=0) + 0.25 * best[width:].sum(axis=0)
+    tables = {
+        index.tables[table]: shares[:, index.first_column[table] : index.first_column[table + 1]]
+        for table in numbers[np.argsort(-scores, kind="stable")[: most + 1]]
+    }
+    hints = [(key, list(range(width))) for key in known]
+    if query.name_positions and index.encoder and index.vectors.keys:
+        order = sorted(range(width), key=lambda at: at not in query.name_positions)
+        text = key_text(query.sample.cells, [query.key.columns[at] for at in order])
+        (neighbours,) = index.vectors.neighbours(index.encoder.embed([text]), _NEIGHBOURS)
+        hints += [(key, order) for key in neighbours]
+    for key, rows in hints:
+        names = [column.name for column in index.profiles[key.table].columns]
+        own = tables.setdefault(key.table, np.zeros((len(shares), len(names))))
+        own[np.ix_(rows, [names.index(name) for name in key.columns])] += 0.01
+    ours = query.sample.profile.table
+    return {
+        name: own
+        for name, own in tables.items()
+        if ((table := index.profiles[name].table).uri, table.options) != (ours.uri, ours.options)
+    }

@@ -115,3 +115,45 @@ def test_the_index_follows_the_lake(store, tmp_path):
     (tmp_path / "lake/m.csv").unlink()
     write(tmp_path / "lake/n.csv", list("wxyz"), first[:20])
     assert tables() == ["n"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_updated_index_ranks_as_a_new_one_does(store, tmp_path, seed):
+    """Copies of one table tie, and more of them tie than a search shortlists."""
+    rng = random.Random(seed)
+    rows = stations(rng)
+    query = write(
+        tmp_path / "query.csv", list("ab"), [(mistype(a, rng), mistype(b, rng)) for a, b, *_ in rows]
+    )
+
+    def search():
+        return [
+            (j.right, j.confidence) for j in StoreSearch(Workspace(store)).search(str(query), list("ab"), 2)
+        ]
+
+    for names in (range(40, 80), rng.sample(range(80), 20), rng.sample(range(40), 5)):
+        for name in names:
+            width = rng.randint(2, 4)
+            write(tmp_path / f"lake/t{name:02}.csv", list("wxyz"[:width]), [row[:width] for row in rows])
+        rng.choice(sorted((tmp_path / "lake").iterdir())).unlink()
+        profiled(store, tmp_path / "lake")
+        updated = search()
+    for path in store.folder.glob("*.arrow"):
+        path.unlink()
+    assert len(updated) == 2
+    assert search() == updated
+
+
+def test_an_exact_search_reads_no_sample(store, tmp_path, monkeypatch):
+    for name in "ab":
+        write(tmp_path / f"lake/{name}.csv", list("wxyz"), stations(random.Random(0)))
+    profiled(store, tmp_path / "lake")
+    monkeypatch.delattr(Store, "sample")
+    (join,) = StoreSearch(Workspace(store)).search("a", ["w", "x"], method="exact")
+    assert (join.right.table, join.right.columns) == ("b", ("w", "x"))
+
+
+@pytest.mark.parametrize("method", ["best", "exact", "freyja"])
+def test_an_empty_store_has_no_joins(store, tmp_path, method):
+    query = write(tmp_path / "query.csv", list("wxyz"), stations(random.Random(0)))
+    assert StoreSearch(Workspace(store)).search(str(query), ["w"], method=method) == []

@@ -10,6 +10,7 @@ from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder, Vectors
 from datahub_joins.encoder.serialise import serialise_key
 from datahub_joins.matching.key_values import Sample, complete_keys
+from datahub_joins.matching.nearest import nearest_dense
 from datahub_joins.matching.spelling import holds_codes, read_cell
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
@@ -35,11 +36,8 @@ class TableVectors(Struct, frozen=True):
     """float16, a row a key."""
 
     def matrix(self) -> Vectors:
-        return (
-            np.frombuffer(self.vectors, np.float16)
-            .reshape(len(self.keys), self.dimensions)
-            .astype(np.float32)
-        )
+        vectors = np.frombuffer(self.vectors, np.float16).astype(np.float32)
+        return vectors.reshape(len(self.keys), self.dimensions)
 
 
 KEY_VECTORS: Stage[TableVectors] = Stage("key-vectors", 1, TableVectors, shareable=True)
@@ -58,18 +56,12 @@ class CachedEncoder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         def compute(missing: list[str]) -> dict[str, bytes]:
-            return dict(
-                zip(
-                    missing,
-                    map(np.ndarray.tobytes, self._encoder.embed(missing).astype(np.float16)),
-                    strict=True,
-                )
-            )
+            vectors = self._encoder.embed(missing).astype(np.float16)
+            return {text: vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
 
         version = self.version
-        known = self._cache.fetch(
-            _TEXT_VECTORS, {t: _TEXT_VECTORS.key((), version, t) for t in texts}, compute
-        )
+        keys = {text: _TEXT_VECTORS.key((), version, text) for text in texts}
+        known = self._cache.fetch(_TEXT_VECTORS, keys, compute)
         return np.array([np.frombuffer(known[text], np.float16) for text in texts], np.float32)
 
 
@@ -121,13 +113,10 @@ def embed_tables(workspace: Workspace, values: TableValues, encoder: Encoder) ->
             rows = CachedEncoder(encoder, workspace.cache).embed(texts).astype(np.float16)
             for name, own in keys.items():
                 vectors, rows = rows[: len(own)], rows[len(own) :]
-                lists = [
-                    c
-                    for c, cells in samples[name].items()
-                    if holds_names(values.profiles[name].column(c), cells)
-                ]
+                profile, sample = values.profiles[name], samples[name]
+                lists = tuple(c for c, cells in sample.items() if holds_names(profile.column(c), cells))
                 done[name] = TableVectors(
-                    tuple(lists), tuple(own), vectors.shape[1] if own else 0, vectors.tobytes()
+                    lists, tuple(own), vectors.shape[1] if own else 0, vectors.tobytes()
                 )
             workspace.progress("Embedding keys", len(done), len(tables))
         return done
@@ -141,7 +130,7 @@ def _columns_to_embed(profile: TableProfile) -> list[str]:
 
 
 class KeyIndex:
-    """FAISS over the key vectors of one model."""
+    """Nearest-neighbour search over the key vectors of one model."""
 
     def __init__(self, tables: Mapping[str, TableVectors]) -> None:
         self.keys = [Key(name, key) for name in sorted(tables) for key in tables[name].keys]
@@ -151,12 +140,11 @@ class KeyIndex:
     def neighbours(self, queries: Vectors, k: int) -> list[list[Key]]:
         if not self.keys:
             return [[] for _ in queries]
-        import faiss
-
-        k = min(k, len(self.keys))
         if len(queries) <= _EXACT_SEARCH:
-            _, found = faiss.knn(queries, self.vectors, k, faiss.METRIC_INNER_PRODUCT)
+            found = nearest_dense(queries, self.vectors, k)[1].reshape(len(queries), -1)
         else:  # A graph is worth building only when there are many queries.
+            import faiss
+
             graph = faiss.index_factory(self.vectors.shape[1], "HNSW32", faiss.METRIC_INNER_PRODUCT)
             graph.add(self.vectors)
             _, found = graph.search(queries, k)

@@ -1,6 +1,6 @@
 """The inverted index behind proposing and searching."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,24 @@ class Postings:
     @classmethod
     def of(cls, terms: np.ndarray, columns: np.ndarray) -> "Postings":
         return cls(np.sort(pack_pairs(terms, columns)))
+
+    @classmethod
+    def merged(cls, parts: Iterable["Postings"]) -> "Postings":
+        entries = np.concatenate([np.empty(0, np.uint64), *(part.entries for part in parts)])
+        entries.sort()
+        return cls(entries)
+
+    def renumbered(self, numbers: np.ndarray) -> "Postings":
+        """`numbers` has each column's new number, or -1 to drop it. The columns must keep their order."""
+        columns = numbers.astype(np.int32)[self.entries.astype(np.uint32)]
+        kept = columns >= 0
+        return Postings(pack_pairs(self.entries[kept] >> SHIFT, columns[kept]))
+
+    def holders(self, terms: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that hold each term, with the term's position. A term in over `most` is skipped."""
+        first, end = self._bounds(terms)
+        positions, term = ranges(first, np.where(end - first > most, 0, end - first))
+        return self.entries[positions].astype(np.uint32), term
 
     def _bounds(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low = terms.astype(np.uint64) << SHIFT
