@@ -7,25 +7,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.records.profiles import DATE_STEPS, NUMBER_STEPS, Spelling, Style
-from datahub_joins.sql.steps import NULL_WORDS, composed, is_null_word, iso_date, shortest_number
+from datahub_joins.records.profiles import Spelling, Style
+from datahub_joins.records.specs import STEPS, Step
+from datahub_joins.sql.steps import NULL_WORDS, step_sql
 
 STYLES: tuple[Style, ...] = get_args(Style)
-
-MISSING_STEP, FOLDED_STEP = 1, 2
+BITS: dict[Step, int] = {step: 1 << at for at, step in enumerate(STEPS)}
 
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
+_STYLES_OF: dict[Step, set[Style]] = {
+    "null-words": set(STYLES) - {"codes"},
+    "null-words-but-na": {"codes"},
+    "decimal-comma": {"decimal-comma"},
+    "thousands-comma": {"thousands-comma"},
+    "year-first-date": {"plain", "codes", "decimal-comma", "thousands-comma"},
+    "day-first-date": {"day-first"},
+    "month-first-date": {"month-first"},
+    "named-month-date": {"named-month"},
+    "day-number-date": {"day-numbers"},
+}
+"""The steps that only some styles take."""
+_MAY_CHANGE: dict[Step, str] = {
+    "compose": "NOT ascii",
+    "drop-invisible": "NOT ascii",
+    "plain-spaces": "NOT ascii",
+    "trim": "prefix(value, ' ') OR suffix(value, ' ')",
+    "unquote": "value < '(' OR prefix(value, '=')",
+    "null-words": f"strlen(value) <= {_LONGEST_NULL_WORD}",
+    "exponent": "value < ':' AND contains(value, 'e')",
+    "trailing-zeros": "value < ':' AND (suffix(value, '.') OR (suffix(value, '0') AND contains(value, '.')))",
+    "year-first-date": "value < ':' AND (value LIKE '____-%' OR value LIKE '____/%')",
+}
+"""Cheap tests that most values fail. They only save time."""
 
 
 def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
-    """What `canonical_query` reads of texts. Arrow trims and lowers plain ASCII five times as fast as DuckDB."""
-    trimmed, content = pc.ascii_trim(texts, " "), np.frombuffer(texts.buffers()[2] or b"", np.int8)
+    """What `canonical_query` reads of texts. Arrow lowers plain ASCII five times as fast as DuckDB."""
+    content = np.frombuffer(texts.buffers()[2] or b"", np.int8)
     all_ascii = content.min(initial=ord(" ")) >= ord(" ")  # Any other byte is negative, or a control.
     return {
         "raw": texts,
         "ascii": pa.repeat(True, len(texts)) if all_ascii else pc.ascii_is_printable(texts),
-        "ascii_trimmed": trimmed,
-        "ascii_folded": pc.ascii_lower(trimmed),
+        "ascii_folded": pc.ascii_lower(texts),
     }
 
 
@@ -35,7 +58,8 @@ def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarra
     if style not in ("plain", "codes"):
         return np.arange(len(folded))
     simple = pc.and_(columns["ascii"], pc.greater(pc.binary_length(folded), _LONGEST_NULL_WORD))
-    places = pc.indices_nonzero(pc.invert(pc.and_(simple, pc.greater_equal(folded, ":"))))
+    simple = pc.and_not(simple, pc.ends_with(folded, " "))
+    places = pc.indices_nonzero(pc.invert(pc.and_(simple, pc.greater(folded, ">"))))
     rest = folded.take(places)
     digits = pc.equal(pc.ascii_ltrim(rest, "0123456789."), "")
     shortest = pc.or_(pc.ascii_is_decimal(rest), pc.equal(pc.ascii_rtrim(rest, "0."), rest))
@@ -46,44 +70,24 @@ def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     """Every step at once, for columns whose spelling is not known yet.
 
     `source` has `raw_columns` and `style`, the index in STYLES of one of `styles`. The query adds `value`, and
-    `steps`: the bits that `spelling_of` reads. The tests before each step only save time.
+    `steps`, the BITS of those that changed it. Do not filter it: DuckDB would copy each layer into the next.
     """
-    index = STYLES.index
-    dates = " ".join(
-        f"WHEN style = {index(style)} THEN {iso_date('folded', step)}"
-        for style, step in DATE_STEPS.items()
-        if style in styles
-    )
-    numbers = " ".join(
-        f"WHEN style = {index(style)} THEN {shortest_number('folded', step)}"
-        for style, step in NUMBER_STEPS.items()
-        if style in styles
-    )
-    return f"""
-        SELECT * EXCLUDE (composed, trimmed, folded, missing, iso, number),
-            CASE WHEN NOT missing THEN coalesce(iso, number, folded) END AS value,
-            (composed <> raw)::INT * 16 + CASE WHEN missing THEN {MISSING_STEP}
-                ELSE (folded <> composed)::INT * {FOLDED_STEP}
-                + coalesce(iso IS NULL AND number <> folded, false)::INT * 4
-                + coalesce(iso <> folded, false)::INT * 8 END AS steps
-        FROM (
-            SELECT *,
-                CASE WHEN strlen(trimmed) > {_LONGEST_NULL_WORD} THEN false
-                    WHEN style = {index("codes")} THEN {is_null_word("trimmed", "null-words-but-na")}
-                    ELSE {is_null_word("trimmed", "null-words")} END AS missing,
-                CASE {dates} WHEN folded >= ':' THEN NULL
-                    WHEN folded LIKE '____-%' OR folded LIKE '____/%'
-                    THEN {iso_date("folded", "year-first-date")} END AS iso,
-                CASE {numbers} WHEN folded >= ':' THEN NULL
-                    WHEN contains(folded, 'e') OR suffix(folded, '.') OR (suffix(folded, '0') AND contains(folded, '.'))
-                    THEN {shortest_number("folded", "number")} END AS number
+    query = f"SELECT *, raw AS value, 0 AS steps FROM {source}"
+    for step in STEPS:
+        if not (taking := _STYLES_OF.get(step, set(STYLES)).intersection(styles)):
+            continue
+        test = _MAY_CHANGE.get(step, "true")
+        if len(taking) < len(set(styles)):
+            test = f"style IN ({', '.join(str(STYLES.index(style)) for style in taking)}) AND ({test})"
+        shortcut = "WHEN ascii AND steps = 0 THEN ascii_folded" if step == "lower" else ""
+        query = f"""
+            SELECT * EXCLUDE (stepped) REPLACE (
+                stepped AS value, steps + {BITS[step]} * (stepped IS DISTINCT FROM value)::INT AS steps)
             FROM (
-                SELECT *, CASE WHEN ascii THEN raw ELSE {composed("raw")} END AS composed,
-                    CASE WHEN ascii THEN ascii_trimmed ELSE trim(composed) END AS trimmed,
-                    CASE WHEN ascii THEN ascii_folded ELSE lower(trimmed) END AS folded
-                FROM {source})
-        )"""
+                SELECT *, CASE {shortcut} WHEN {test} THEN {step_sql("value", step)} ELSE value END AS stepped
+                FROM ({query}))"""
+    return query
 
 
-def spelling_of(style: Style, steps: int) -> Spelling:
-    return Spelling(style, *(bool(steps & bit) for bit in (MISSING_STEP, FOLDED_STEP, 4, 8, 16)))
+def spelling_of(style: Style, bits: int) -> Spelling:
+    return Spelling(style, tuple(step for step in STEPS if bits & BITS[step]))

@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.canonical import (
-    FOLDED_STEP,
-    MISSING_STEP,
+    BITS,
     STYLES,
     canonical_query,
     may_be_rewritten,
@@ -18,6 +17,7 @@ from datahub_joins.records.profiles import Style
 
 FREQUENT = 10
 _EVEN_SAMPLE = 4096
+_MISSING = BITS["null-words"] | BITS["null-words-but-na"]
 _WHOLE_NUMBER = "coalesce(CASE WHEN value < ':' THEN TRY_CAST(value AS BIGINT) END::DOUBLE, 'NaN')"
 
 
@@ -26,7 +26,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
 
     A row has `raw`, its canonical hash `h`, its count `n`, and a `number` that places it in the column's range.
     """
-    typed, steps = fits_a_word(values.type), np.zeros(len(texts), np.uint8)
+    typed, steps = fits_a_word(values.type), np.zeros(len(texts), np.int32)
     if pa.types.is_integer(values.type):
         found = [project(pa.table({"value": texts}), "hash(value)")[0].to_numpy()]
     else:
@@ -36,7 +36,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
         found = [
             np.require(column.to_numpy(), requirements="W") for column in project(folded, figures).columns
         ]
-        steps[pc.indices_nonzero(pc.not_equal(folded["value"], texts))] = FOLDED_STEP
+        steps[pc.indices_nonzero(pc.not_equal(folded["value"], texts))] = BITS["lower"]
         if len(at := may_be_rewritten(columns, style)):
             rest = pa.table(columns).take(at).append_column("style", pa.repeat(STYLES.index(style), len(at)))
             answers = project(rest, f"{figures}, steps", f"({canonical_query('projected', [style])})")
@@ -45,7 +45,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
     numbers = _numbers(values) if typed else found[1]
     rows = pa.table({"raw": texts, "h": found[0], "n": counts, "number": numbers})
     taken = int(np.bitwise_or.reduce(steps))
-    return rows.filter(steps & MISSING_STEP == 0) if taken & MISSING_STEP else rows, taken
+    return rows.filter(steps & _MISSING == 0) if taken & _MISSING else rows, taken
 
 
 def _numbers(values: pa.Array) -> np.ndarray:

@@ -19,7 +19,7 @@ _SCALED = ("numbers", "integers", "dates", "padded")
 
 _COUNT = """
     CREATE TEMP TABLE counted AS
-    SELECT col, value, (hash(value) >> 32)::UINTEGER AS h, sum(n)::BIGINT AS n, bit_or(steps)::UTINYINT AS steps
+    SELECT col, value, (hash(value) >> 32)::UINTEGER AS h, sum(n)::BIGINT AS n, bit_or(steps) AS steps
     FROM ({canonical}) GROUP BY col, value"""
 _SUMMARISE = f"""
     SELECT col, count(value) AS cardinality, bit_or(steps) AS steps,

@@ -10,50 +10,39 @@ from datahub_joins.records.tables import Column, Repair, Table
 Kind = Literal["empty", "integer", "decimal", "date", "text"]
 Vocabulary = Literal["flags", "calendar"]
 Style = Literal[
-    "plain", "codes", "day-first", "month-first", "named-month", "decimal-comma", "thousands-comma"
+    "plain",
+    "codes",
+    "day-first",
+    "month-first",
+    "named-month",
+    "day-numbers",
+    "decimal-comma",
+    "thousands-comma",
 ]
-DATE_STEPS: dict[Style, Step] = {
-    "day-first": "day-first-date",
-    "month-first": "month-first-date",
-    "named-month": "named-month-date",
-}
-NUMBER_STEPS: dict[Style, Step] = {
-    "decimal-comma": "decimal-comma-number",
-    "thousands-comma": "thousands-comma-number",
-}
 
 
 class Spelling(Struct, frozen=True, gc=False):
-    """How a column writes its values, which decides the SQL that makes them canonical."""
+    """How a column writes its values."""
 
     style: Style = "plain"
-    null_words: bool = False
-    """Some cells are blank or hold a word for null."""
-    folded: bool = False
-    """Some cells have capitals or outer spaces."""
-    numbers: bool = False
-    """Some numbers are not in their shortest form."""
-    dates: bool = False
-    """Some dates are not in ISO form."""
-    accents: bool = False
-    """Some accents are characters of their own, as macOS writes them, or some cells hold tabs."""
+    steps: tuple[Step, ...] = ()
+    """Those that change some cell on the way to its canonical value."""
+
+    @property
+    def null_words(self) -> bool:
+        return any(step.startswith("null-words") for step in self.steps)
+
+    @property
+    def dates(self) -> bool:
+        return any(step.endswith("date") for step in self.steps)
+
+    @property
+    def accents(self) -> bool:
+        return "compose" in self.steps
 
     @property
     def rewritten(self) -> bool:
-        return self.folded or self.numbers or self.dates or self.accents
-
-    @property
-    def steps(self) -> tuple[Step, ...]:
-        """Those that make the column's values canonical."""
-        needed: dict[Step, bool] = {
-            "compose": self.accents,
-            "null-words-but-na" if self.style == "codes" else "null-words": self.null_words,
-            "trim": self.folded,
-            "lower": self.folded,
-            DATE_STEPS.get(self.style, "year-first-date"): self.dates,
-            NUMBER_STEPS.get(self.style, "number"): self.numbers,
-        }
-        return tuple(step for step, is_needed in needed.items() if is_needed)
+        return len(self.steps) > self.null_words
 
 
 class Words(Struct, frozen=True, gc=False):

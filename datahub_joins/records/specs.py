@@ -1,25 +1,33 @@
 """A join's specification: what is compared, as data. Measuring and the SQL of every dialect follow from it."""
 
 import hashlib
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 Step = Literal[
-    "compose",  # Unicode's composed form, with a space for each tab.
-    "null-words",  # Blank cells and words such as `NULL` become null.
+    "compose",  # Unicode's composed form.
+    "drop-invisible",  # Remove zero-width characters.
+    "plain-spaces",  # Tabs, line ends and no-break spaces become spaces.
+    "trim",  # Remove outer spaces.
+    "unquote",  # `="007"`, `"007"` and `'007` become `007`.
+    "null-words",  # Empty text and words such as `NULL` become null.
     "null-words-but-na",  # The same for a column of country codes, where `NA` is Namibia.
-    "trim",
     "lower",
-    "year-first-date",
+    "decimal-comma",  # `1.234,5` becomes `1234.5`.
+    "thousands-comma",  # `1,234.5` becomes `1234.5`.
+    "exponent",  # `2e-05` becomes a decimal with 18 places, which the next step shortens.
+    "trailing-zeros",  # `1.50` becomes `1.5`, and `12.0` becomes `12`.
+    "year-first-date",  # Each date step gives `2024-03-01`, or `2024-03-01 08:30:00` after midnight.
     "day-first-date",
     "month-first-date",
     "named-month-date",
-    "number",  # The shortest spelling: `1.50` and `1.5e0` become `1.5`.
-    "decimal-comma-number",
-    "thousands-comma-number",
+    "day-number-date",  # A spreadsheet's count of days: `45352` becomes `2024-03-01`.
 ]
+"""Each turns text into text, and leaves alone what it does not fit. `sql.steps` defines them."""
+STEPS: tuple[Step, ...] = get_args(Step)
+"""In the order in which they are applied."""
 
 
 class Key(Struct, frozen=True, gc=False, order=True):
@@ -31,7 +39,10 @@ class Key(Struct, frozen=True, gc=False, order=True):
 
 
 class Operand(Struct, frozen=True, gc=False):
-    """A column, and the steps that are applied to its text before it is compared."""
+    """A column, and the steps that are applied to its text, in this order, before it is compared.
+
+    Two columns without steps are compared as they are stored if `sql.steps.comparable` allows it, and else as text.
+    """
 
     column: str
     steps: tuple[Step, ...] = ()

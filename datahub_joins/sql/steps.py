@@ -1,6 +1,7 @@
 """What each step means, as DuckDB's SQL. Profiling, measuring and the SQL that users run there all come from here."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
+from functools import reduce
 
 from datahub_joins.records.specs import Step
 from datahub_joins.records.tables import Column
@@ -11,83 +12,83 @@ NULL_WORDS = (
     *("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null"),
     *("NaN", "nan", "NaT", "None", "\\N", "-", "?", "."),
 )
-
-
-# A bare `12e3` is more often a code than a number, so an exponent needs a point or a sign beside it.
-_EXPONENT = r"-?\d(\.\d+e\+?|e\+)\d\d?"
-_TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0+)$"
-# Other offsets stay as written: DuckDB releases disagree on how to cast them.
-_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?(z|\+00(:?00)?)?)?"
+REPLACEMENTS: dict[Step, tuple[str, str]] = {
+    "drop-invisible": (r"[\x{00AD}\x{200B}-\x{200F}\x{202A}-\x{202E}\x{2060}\x{FEFF}]", ""),
+    "plain-spaces": (r"[\t\n\r\x{00A0}\x{2000}-\x{200A}\x{202F}\x{3000}]", " "),
+    "unquote": (r"""^=?["']([^"']*)["']?$""", r"\1"),
+    "trailing-zeros": (r"^(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0+)$", r"\1\2"),
+}
+"""The steps that replace every match of a pattern."""
+EXPONENT = r"-?\d((\.\d{1,18}[eE]\+?|[eE]\+)[01]?\d|(\.\d{1,9})?[eE]-0?\d|(\.\d{1,3})?[eE]-1[0-5])"
+"""Numbers that DECIMAL(38, 18) holds exactly. A bare `12e3` is left out, since it is more often a code."""
+YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?([ tT]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?([zZ]|\+00(:?00)?)?)?"
+"""Other offsets stay as written, because DuckDB releases disagree on how to cast them."""
+DAY_NUMBER, DAY_ZERO = r"\d{5}", "1899-12-30"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 # %y comes first because %Y would read `21` as the year 21.
-_DATE_FORMATS: dict[Step, list[str]] = {
+DATE_FORMATS: dict[Step, list[str]] = {
     "day-first-date": [f"%d/%m/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
     "month-first-date": [f"%m/%d/{year}{time}" for year in ("%y", "%Y") for time in _TIMES],
     "named-month-date": [
-        "%d-%b-%y",
-        "%d-%b-%Y",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%b %d, %Y",
-        "%B %d, %Y",
-        "%b %d %Y",
+        *("%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y"),
+        *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
     ],
 }
+_NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DOUBLE")
+_CLOCK_TYPES = {"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"}
 # Valid UTF-8 in hexadecimal, less the codes 0 to 8. DuckDB's TRY is slow, and its lenient decode fails in 1.5.
 _UTF8 = (
     "(0[9A-F]|[1-7].|(C[2-9A-F]|D.|E0[AB].|ED[89].|(E[1-9ABCEF]|F0[9AB].|F[1-3][89AB].|F48.)[89AB].)[89AB].)*"
 )
 
 
-def composed(text: str) -> str:
-    return f"nfc_normalize(replace({text}, chr(9), ' '))"
+def null_words(step: Step) -> list[str]:
+    return [word for word in NULL_WORDS if not (word == "NA" and step == "null-words-but-na")]
 
 
-def is_null_word(text: str, step: Step) -> str:
-    words = [word for word in NULL_WORDS if not (word == "NA" and step == "null-words-but-na")]
-    return f"{text} IN ({', '.join(map(quote_text, words))})"
+def step_sql(text: str, step: Step) -> str:
+    """A VARCHAR expression after one step."""
+    match step:
+        case "compose":
+            return f"nfc_normalize({text})"
+        case "trim":
+            return f"trim({text}, ' ')"
+        case "null-words" | "null-words-but-na":
+            return f"CASE WHEN {text} NOT IN ({', '.join(map(quote_text, null_words(step)))}) THEN {text} END"
+        case "lower":
+            return f"lower({text})"
+        case "decimal-comma":
+            return f"replace(replace({text}, '.', ''), ',', '.')"
+        case "thousands-comma":
+            return f"replace({text}, ',', '')"
+        case "exponent":
+            decimal = f"CAST(CAST({text} AS DECIMAL(38, 18)) AS VARCHAR)"
+            return f"CASE WHEN regexp_full_match({text}, '{EXPONENT}') THEN {decimal} ELSE {text} END"
+        case "day-number-date":
+            day = f"CAST(DATE '{DAY_ZERO}' + CAST({text} AS INTEGER) AS VARCHAR)"
+            return f"CASE WHEN regexp_full_match({text}, '{DAY_NUMBER}') THEN {day} ELSE {text} END"
+        case "year-first-date":
+            cast = f"TRY_CAST(upper({text}) AS TIMESTAMP)"
+            parsed = f"CASE WHEN regexp_full_match({text}, '{YEAR_FIRST}') THEN {cast} END"
+        case "day-first-date" | "month-first-date" | "named-month-date":
+            slashed = text if step == "named-month-date" else f"translate({text}, '.-', '//')"
+            parsed = f"try_strptime({slashed}, [{', '.join(map(quote_text, DATE_FORMATS[step]))}])"
+        case _:
+            return f"regexp_replace({text}, {', '.join(map(quote_text, REPLACEMENTS[step]))}, 'g')"
+    return f"coalesce(regexp_replace(CAST({parsed} AS VARCHAR), ' 00:00:00$', ''), {text})"
 
 
-def shortest_number(folded: str, step: Step) -> str:
-    if step == "decimal-comma-number":
-        folded = f"replace(replace({folded}, '.', ''), ',', '.')"
-    elif step == "thousands-comma-number":
-        folded = f"replace({folded}, ',', '')"
-    spelled_out = (
-        f"CASE WHEN regexp_full_match({folded}, '{_EXPONENT}') "
-        f"THEN coalesce(CAST(TRY_CAST({folded} AS DECIMAL(38, 16)) AS VARCHAR), {folded}) ELSE {folded} END"
-    )
-    return f"regexp_replace({spelled_out}, '{_TRAILING_ZEROS}', '\\1\\2')"
+def apply_steps(text: str, steps: Iterable[Step]) -> str:
+    return reduce(step_sql, steps, text)
 
 
-def iso_date(folded: str, step: Step) -> str:
-    """The ISO form, or NULL for what is no date."""
-    if step in _DATE_FORMATS:
-        text = folded if step == "named-month-date" else f"translate({folded}, '.-', '//')"
-        parsed = f"try_strptime({text}, [{', '.join(map(quote_text, _DATE_FORMATS[step]))}])"
-    else:
-        parsed = (
-            f"CASE WHEN regexp_full_match({folded}, '{_YEAR_FIRST}') "
-            f"THEN TRY_CAST(upper({folded}) AS TIMESTAMP) END"
-        )
-    return f"replace(CAST({parsed} AS VARCHAR), ' 00:00:00', '')"
+def comparable(left: str, right: str) -> bool:
+    """Whether `a = b` compares columns of these two types by value, in every time zone.
 
-
-def apply_steps(text: str, steps: Collection[Step]) -> str:
-    """A VARCHAR expression after these steps."""
-    text = composed(text) if "compose" in steps else text
-    value = f"trim({text})" if "trim" in steps else text
-    result = value = f"lower({value})" if "lower" in steps else value
-    for step in steps:
-        if step.endswith("number"):
-            result = shortest_number(value, step)
-    for step in steps:
-        if step.endswith("date"):
-            result = f"coalesce({iso_date(value, step)}, {result})"
-    for step in steps:
-        if step.startswith("null-words"):
-            result = f"CASE WHEN {is_null_word(f'trim({text})', step)} THEN NULL ELSE {result} END"
-    return result
+    Left to itself, DuckDB would cast text to the other type: `007` would match 7, and `x` would fail.
+    """
+    numbers = all(kind.removeprefix("U").startswith(_NUMBER_TYPES) for kind in (left, right))
+    return left == right or numbers or {left, right} <= _CLOCK_TYPES
 
 
 def binary_text_sql(blob: str) -> str:

@@ -3,11 +3,12 @@
 import shutil
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from datahub_joins.records.profiles import TableProfile, spec_of
-from datahub_joins.records.specs import Key
+from datahub_joins.records.specs import STEPS, Key, Step
 
 _OLD_CACHES = ("measurements", "ranking", "vectors", "cell-vectors", "fuzzy", "catalog")
 
@@ -18,6 +19,7 @@ def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
         profile = msgspec.msgpack.decode(blob)
         for column in profile["columns"]:
             column["words"] = facts = column.pop("local")
+            column["spelling"]["steps"] = _steps(column["spelling"])
             if facts and facts["low"] is not None:
                 column["range"] = facts
         profiles[name] = msgspec.convert(profile, TableProfile)
@@ -36,3 +38,16 @@ def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
     db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in _OLD_CACHES])
     shutil.rmtree(folder / "counts", ignore_errors=True)
     (folder / "cell-index-1.arrow").unlink(missing_ok=True)
+
+
+def _steps(spelling: dict[str, Any]) -> list[Step]:
+    """Format 1 had a flag for each group of steps."""
+    style = spelling["style"]
+    groups = {
+        "accents": ["compose", "plain-spaces"],
+        "null_words": ["trim", "null-words-but-na" if style == "codes" else "null-words"],
+        "folded": ["plain-spaces", "trim", "lower"],
+        "numbers": [style, "exponent", "trailing-zeros"],
+        "dates": [f"{style}-date" if f"{style}-date" in STEPS else "year-first-date"],
+    }
+    return [step for step in STEPS if any(spelling[flag] and step in groups[flag] for flag in groups)]

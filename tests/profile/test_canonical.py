@@ -89,7 +89,7 @@ def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     db = duckdb.connect()
     columns = raw_columns(pa.array(cells))
     db.register("cells", pa.table(columns | {"style": [STYLES.index(style)] * len(cells)}))
-    db.sql(canonical_query("cells")).create_view("whole")
+    db.sql(canonical_query("cells")).create("whole")
     ((steps,),) = db.sql("SELECT bit_or(steps) FROM whole").fetchall()
     short = apply_steps("raw", spelling_of(style, steps).steps)
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
