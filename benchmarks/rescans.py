@@ -1,4 +1,7 @@
-"""Do slight changes leave the joins that a new ranking would find? Trims joined tables of a lake, one at a time."""
+"""Does a lake give the same joins whatever ran before? Edits one table a night, and compares three runs.
+
+They are a rescan with the store kept, a recipe's night from an empty store, and first runs of both on that lake.
+"""
 
 import random
 import shutil
@@ -6,42 +9,50 @@ import tempfile
 from pathlib import Path
 
 import click
-from open_data import copy_files
 from product import run, run_json
+from stand_in import Server
+
+
+def edit(table: Path, draw: random.Random) -> None:
+    header, *rows = table.read_bytes().splitlines(keepends=True)
+    kept = rows[: max(int(len(rows) * draw.choice([0.98, 0.9, 0.5])), 1)]
+    table.write_bytes(b"".join([header, *kept, *rows[: draw.choice([0, 2])]]))
+
+
+def undated(joins: list[dict]) -> list[dict]:
+    for join in joins:
+        join["evidence"]["measured_at"] = join["published_at"] = None
+    return sorted(joins, key=lambda join: join["id"])
+
+
+def scanned(lake: Path, store: Path) -> list[dict]:
+    run("scan", lake, "--no-semantic", "--store", store)
+    return undated(run_json("joins", "--store", store))
+
+
+def published(lake: Path, server: Server) -> list[dict]:
+    with tempfile.TemporaryDirectory() as work:
+        settings = {"lake": lake, "store": Path(work, "store"), "allow_mass_retraction": True}
+        run("ingest", server.recipe(Path(work, "recipe.yml"), **settings))
+    return undated(server.joins())
 
 
 @click.command(help=__doc__)
-@click.argument("files", type=click.Path(exists=True, path_type=Path))
-@click.option("--changes", default=30)
-def main(files: Path, changes: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        lake = copy_files(files, work / "lake", 1500)
-
-        def scan(store: str, *options: str) -> dict[str, dict]:
-            run("scan", lake, "--no-semantic", "--store", work / store, *options)
-            return {join["id"]: join for join in run_json("joins", "--store", work / store)}
-
-        joined = sorted({join[side]["table"] for join in scan("kept").values() for side in ("left", "right")})
-        same = missed = extra = 0
-        drift = 0.0
-        for name in random.Random(0).sample(joined, changes):
-            lines = (lake / f"{name}.csv").read_bytes().splitlines(keepends=True)
-            (lake / f"{name}.csv").write_bytes(b"".join(lines[: -max(len(lines) // 50, 1)]))
-            kept = scan("kept")
-            shutil.copytree(work / "kept", work / "ranked", dirs_exist_ok=True)
-            ranked = scan("ranked", "--min-confidence", "0.5000001")  # Another setting forces a ranking.
-            same += kept.keys() == ranked.keys()
-            missed, extra = max(missed, len(ranked.keys() - kept)), max(extra, len(kept.keys() - ranked))
-            for id_ in kept.keys() & ranked:
-                assert all(
-                    kept[id_][field] == ranked[id_][field] for field in ("match_rate", "row_growth", "sql")
-                )
-                drift = max(drift, abs(kept[id_]["confidence"] - ranked[id_]["confidence"]))
-        print(
-            f"{same} of {changes} rescans list the same {len(kept)} or so joins; at worst {missed} are missing and "
-            f"{extra} extra, and a confidence differs by {drift:.2f}"
-        )
+@click.argument("lakes", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--nights", default=6)
+def main(lakes: tuple[Path, ...], nights: int) -> None:
+    for original in lakes:
+        with tempfile.TemporaryDirectory() as folder:
+            work, draw, nightly = Path(folder), random.Random(0), Server()
+            lake = shutil.copytree(original, work / "lake")
+            joins, rescans, catalogs = scanned(lake, work / "kept"), 0, 0
+            published(lake, nightly)
+            for night in range(nights):
+                edit(lake / f"{draw.choice(joins)[draw.choice(['left', 'right'])]['table']}.csv", draw)
+                joins = scanned(lake, work / "kept")
+                rescans += joins == scanned(lake, work / f"first{night}")
+                catalogs += published(lake, nightly) == published(lake, Server())
+            print(f"{original}: of {nights} nights, {rescans} rescans and {catalogs} catalogs equal a first run's")
 
 
 if __name__ == "__main__":

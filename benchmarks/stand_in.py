@@ -6,6 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+import msgspec
+
+from datahub_joins.catalog.state.catalog_records import from_aspect, record_kind
+
 sys.path.append(str(Path(__file__).parents[1]))
 
 from tests.catalog import gms
@@ -36,6 +40,14 @@ class Server(gms.Gms):
     def answer(self, *request: object) -> object:
         self.requests += 1
         return super().answer(*request)
+
+    def joins(self) -> list[dict]:
+        """The records of the joins that are published."""
+        return [
+            msgspec.to_builtins(from_aspect(urn, aspects["platformResourceInfo"]))
+            for urn, aspects in self.entities.items()
+            if record_kind(urn) == "join" and not gms.removed(aspects)
+        ]
 
     def recipe(self, path: Path, **config: object) -> Path:
         source = {"type": "lake-joins", "config": {"create_missing_tables": True, **config}}

@@ -42,11 +42,13 @@ class Measured:
     """The measured candidates, with all that the ranker needs to know of the references among them."""
 
     references: Scored
-    """Those that the data leaves standing, with the shortlist's chance."""
+    """Those that the data does not refute, each with the shortlist model's probability."""
     figures: list[Measurement]
     refuted: list[Contender]
     sharing: list[Contender]
+    """The candidates for shared keys."""
     certain: list[Contender]
+    """The accepted and declared joins."""
 
 
 def discover_lake(

@@ -15,19 +15,21 @@ from datahub_joins.measure.measurement import Measurement
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.records.joins import Relation
 
-_SHARED_A_TABLE = 5
+_MOST_SHARED_KEYS = 5
 _SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
 _CLOSED = 0.6
 """A folder is a database of its own when this share of its references stay inside it."""
 _ONE_DATABASE = 20
 """The most tables in a folder that still suggest a single purpose."""
 _MOST_GROWTH = 100
-_FUZZY_A_KEY = 3
+_MOST_FUZZY_PARTNERS = 3
 _FUZZY_REFERENCE_MATCH_RATE = 0.95
 
 
 @dataclass
 class Contender:
+    """A measured candidate. Its keys are column numbers."""
+
     left: tuple[int, ...]
     right: tuple[int, ...]
     relation: Relation
@@ -227,9 +229,9 @@ class Selection:
                 contender.objection = "The tables join better on other columns."
             elif (a, family[b]) in taken:
                 contender.objection = "It repeats a join with a copy of one of the tables."
-            elif suggested[a] >= _SHARED_A_TABLE:
+            elif suggested[a] >= _MOST_SHARED_KEYS:
                 contender.objection = (
-                    f"{lake.profiles[a].name} has {_SHARED_A_TABLE} more useful shared keys."
+                    f"{lake.profiles[a].name} has {_MOST_SHARED_KEYS} more useful shared keys."
                 )
             elif lake.kinship.same_data(a, b):
                 contender.objection = _SAME_DATA
@@ -277,7 +279,7 @@ class Selection:
                 contender.relation = twin.relation if twin.left == contender.left else "shared"
                 contender.confidence = max(contender.confidence, twin.confidence)
                 twin.objection = "It matches more rows as a fuzzy join."
-            elif len(partners[contender.left]) >= _FUZZY_A_KEY or tables[1] in partners[contender.left]:
+            elif len(partners[contender.left]) >= _MOST_FUZZY_PARTNERS or tables[1] in partners[contender.left]:
                 contender.objection = "These columns have better fuzzy joins."
             else:
                 contender.objection = self._too_unsure(contender)

@@ -23,7 +23,7 @@ class ColumnIndex:
     """Columns are numbered in the order of `profiles`, and each array has an item for each column."""
 
     def __init__(self, profiles: Sequence[TableProfile], only: np.ndarray | None = None) -> None:
-        """`only` has the columns that will be asked about, if those are few. The others pass as nameless non-keys."""
+        """A search gives in `only` the few columns that it compares. The names of the others are not analysed."""
         self.profiles = profiles
         self.headers = [tuple([column.column.name for column in profile.columns]) for profile in profiles]
         self.columns = [column for profile in profiles for column in profile.columns]

@@ -73,7 +73,7 @@ class Kinship:
         ]
         self._families = functools.partial(_families, index, headers, paths)
         self.plainness = -np.array([len(words_of(path[-1])) + len(path) / 2 for path in paths])
-        """Highest for the member of a family that looks like the original."""
+        """Higher for a shorter name and path. Among copies of a table, the plainest is taken for the original."""
 
     @functools.cached_property
     def family(self) -> np.ndarray:
@@ -174,5 +174,5 @@ def _same_content(index: ColumnIndex, twins: list[tuple[int, int]]) -> list[tupl
     text = index.kind[a] == TEXT
     pair, a, b = pair[text], a[text], b[text]
     alike = index.common_values(a, b) >= _SAME_CONTENT * np.maximum(index.distinct[a], index.distinct[b])
-    telling = Counter(pair[alike & (index.uniqueness[a] > 0.9) & (index.distinct[a] >= 3)].tolist())
-    return [twins[i] for i in sorted(telling.keys() - set(pair[~alike].tolist()))]
+    unique_and_alike = Counter(pair[alike & (index.uniqueness[a] > 0.9) & (index.distinct[a] >= 3)].tolist())
+    return [twins[i] for i in sorted(unique_and_alike.keys() - set(pair[~alike].tolist()))]

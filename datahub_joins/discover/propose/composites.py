@@ -1,4 +1,4 @@
-"""Propose composite keys: find a table for one telling member of a unique key, then columns for the others."""
+"""Propose composite keys: find a child table by a unique key's most selective column, then pair the others."""
 
 import itertools
 from collections import defaultdict
@@ -49,15 +49,15 @@ def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
     nameless = lake.names.meaningless
     nearly_all = lake.distinct[child] >= 0.5 * lake.distinct[member]
     identifier = lake.names.identifier
-    untold = nameless[child] | nameless[member] | (identifier[child] & identifier[member])
-    return np.maximum(fit, _NAMED * (np.isin(lake.kind[member], (TEXT, DATE)) | (untold & nearly_all)))
+    uninformative_names = nameless[child] | nameless[member] | (identifier[child] & identifier[member])
+    return np.maximum(fit, _NAMED * (np.isin(lake.kind[member], (TEXT, DATE)) | (uninformative_names & nearly_all)))
 
 
 def _partner_tables(
     lake: Lake, children: np.ndarray, keys: list[list[tuple[int, ...]]]
 ) -> list[tuple[int, int]]:
-    telling = np.where(lake.is_time, 0, lake.distinct)
-    anchors = sorted({max(key, key=telling.__getitem__) for own in keys for key in own})
+    selectivity = np.where(lake.is_time, 0, lake.distinct)
+    anchors = sorted({max(key, key=selectivity.__getitem__) for own in keys for key in own})
     child, anchor = contained_pairs(lake, children, np.array(anchors, np.int64), _LEAST_CONTAINMENT)
     evidence = _evidence(lake, child, anchor)
     left, right = lake.table[child], lake.table[anchor]

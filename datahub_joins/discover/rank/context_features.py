@@ -54,13 +54,17 @@ def linked_groups(tables: int, left: np.ndarray, right: np.ndarray) -> np.ndarra
 
 
 def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, matched: np.ndarray) -> Features:
-    """`chance` is the shortlist's. Copies of one parent are not each other's rivals."""
+    """How each candidate compares with its rivals, which are the other possible parents of its child key.
+
+    `chance` is the probability that the shortlist model gave each. Copies of one parent are not each other's rivals.
+    """
     child, parent = candidates.key_numbers()
     keys = max(child.max(initial=0), parent.max(initial=0)) + 1
     left, right = lake.table[candidates.left[:, 0]], lake.table[candidates.right[:, 0]]
     family = lake.kinship.family
     teams = family[right] * 4096 + lake.position[candidates.right.max(axis=1)]
     rival = best_of_others(child, chance, teams)
+    # A candidate's claim is its probability if it leads its rivals, and otherwise 0.
     claim = np.where(chance >= rival, chance, 0)
     as_child, as_parent = np.zeros(keys), np.bincount(parent, claim, keys)
     np.maximum.at(as_child, child, chance)

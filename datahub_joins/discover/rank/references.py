@@ -47,7 +47,7 @@ def worth_measuring(proposed: Scored) -> np.ndarray:
 def with_context(
     lake: Lake, shortlisted: Scored, measurements: Sequence[Measurement | None]
 ) -> tuple[np.ndarray, Features]:
-    """Which of the shortlisted pairs the data leaves standing, and all the ranker's features for those."""
+    """The shortlisted pairs that their measurements do not refute, and all the ranker's features for those."""
     measured = measured_features(measurements)
     repeated = lake.repeated_ids[shortlisted.candidates.right[:, 0]] & (shortlisted.candidates.arity == 1)
     measured["parent_key_uniqueness"] = np.maximum(measured["parent_key_uniqueness"], repeated)

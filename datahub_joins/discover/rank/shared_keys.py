@@ -36,7 +36,7 @@ def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
 
 
 def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: float) -> Scored:
-    """Single columns, and those of the composite candidates that are one such thing with a time or a wider place."""
+    """Single columns, and the composite candidates that pair an identifying column with a time or a place."""
     singles = Candidates.single(*propose_shared(lake))
     left, right, starts = composites.members()
     things = telling(lake) & (lake.distinct >= FEWEST_KEYS)
@@ -53,7 +53,7 @@ def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: 
 
 
 def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
-    """The features of a composite key are those of its most telling member."""
+    """The features of a composite key are those of its most identifying column."""
     left, right, starts = candidates.members()
     pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)
     features: Features = column_features(lake, models.freyja, *unpack_pairs(pairs))
