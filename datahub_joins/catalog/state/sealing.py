@@ -113,4 +113,5 @@ def _public_profile(profile: TableProfile) -> TableProfile:
         excluded=profile.excluded,
         share_read=profile.share_read,
         relation_is_public=True,
+        repair=profile.repair,
     )
