@@ -14,7 +14,10 @@ from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.rank.shared_keys import shortlist_shared
 from datahub_joins.discover.reasons import reasons_for
-from datahub_joins.discover.select import Contender, Selection
+from datahub_joins.discover.select.fuzzy import choose_fuzzy
+from datahub_joins.discover.select.parents import choose_parents
+from datahub_joins.discover.select.selection import Contender, Selection
+from datahub_joins.discover.select.shared import choose_shared
 from datahub_joins.measure.figures import build_join
 from datahub_joins.measure.measurement import Measurement, Measurer
 from datahub_joins.measure.measuring import CachedMeasurer
@@ -66,7 +69,7 @@ def discover_lake(
         return replace(_discovery(lake, contenders), unread=frozenset(measurer.unread))
     chosen = [contender for contender in contenders if not contender.objection]
     loose = fuzzy.contenders(lake, chosen, decisions)
-    selection.choose_fuzzy(loose, chosen)
+    choose_fuzzy(selection, loose, chosen)
     crosswalks = fuzzy.write_crosswalks(loose)
     unread = frozenset(measurer.unread | fuzzy.unread)
     return replace(_discovery(lake, contenders + loose), unread=unread, crosswalks=crosswalks)
@@ -133,9 +136,9 @@ def _choose(lake: Lake, selection: Selection, measured: Measured, ranker: Model)
     references = _contenders(ranked, "reference", measured.figures)
     sharing = list(map(copy.copy, measured.sharing))
     for contender in measured.certain:
-        selection.settle(contender)
-    selection.choose_references(references)
-    selection.choose_shared(sharing)
+        selection.take(contender)
+    choose_parents(selection, references)
+    choose_shared(selection, sharing)
     for contender in references:
         if contender.measurement.measured_at or lake.repeated_ids[contender.right[0]]:
             contender.relation = relation_of(contender.measurement)

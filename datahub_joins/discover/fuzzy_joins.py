@@ -6,7 +6,7 @@ from datahub_joins.discover.fuzzy_matching import FuzzyMatcher, Matched
 from datahub_joins.discover.index.key_vectors import embed_tables
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.respellings import Proposal, propose_respellings
-from datahub_joins.discover.select import Contender
+from datahub_joins.discover.select.selection import Contender
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.crosswalks import Crosswalks, mark_of, marks_in

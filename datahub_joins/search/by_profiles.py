@@ -11,8 +11,8 @@ from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT
 from datahub_joins.discover.rank.profile_features import freyja_quality, key_features
-from datahub_joins.discover.rank.shared_keys import by_chance, telling
-from datahub_joins.discover.select import Contender
+from datahub_joins.discover.rank.shared_keys import by_chance
+from datahub_joins.discover.select.selection import Contender
 from datahub_joins.models.loading import Models
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
@@ -53,7 +53,7 @@ def _confidence(lake: Lake, models: Models, candidates: Candidates) -> np.ndarra
     reference = (models.shortlist.predict(features) * possible).reshape(2, count).max(axis=0)
     shared = models.shared.predict(features) * np.where(by_chance(features), _BY_CHANCE, 1)
     left, right, starts = candidates.members()
-    entities, ids = telling(lake), lake.names.identifier & ~lake.names.bare_identifier
+    entities, ids = lake.distinctive, lake.names.identifier & ~lake.names.bare_identifier
     # Two foreign keys to one parent overlap as any counters do, so only their names show that they join.
     siblings = _SIBLINGS * features["least_name_fit"][:count] ** 4 * ids[left[starts]] * ids[right[starts]]
     both_entities = np.logical_or.reduceat(entities[left] & entities[right], starts)

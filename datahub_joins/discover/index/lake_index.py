@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import DATE, INTEGER, ColumnIndex
+from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT, ColumnIndex
 from datahub_joins.discover.index.freyja import ProfileDistances
 from datahub_joins.discover.index.kinship import Kinship
 from datahub_joins.discover.index.name_similarity import Names
@@ -65,6 +65,14 @@ class Lake(ColumnIndex):
         named = self.marked(lambda column: column.vocabulary == "calendar")
         years = (low >= 1700) & (high <= 2100) & ~self.names.identifier
         return (self.kind == DATE) | years | self.names.time | named
+
+    @functools.cached_property
+    def distinctive(self) -> np.ndarray:
+        """Whether overlap means anything. Any two counters overlap, so numbers must be large or sparse ids."""
+        low, high, _ = self.span
+        ids = self.names.identifier & ((low > 100) | (high > 2 * self.distinct + 100))
+        words = (self.kind == TEXT) & (self.stat("average_length") > 1.5)
+        return self.key_like & ~self.is_time & (words | ((self.kind == INTEGER) & ids))
 
     @functools.cached_property
     def key_rank(self) -> np.ndarray:

@@ -50,7 +50,9 @@ def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
     nearly_all = lake.distinct[child] >= 0.5 * lake.distinct[member]
     identifier = lake.names.identifier
     uninformative_names = nameless[child] | nameless[member] | (identifier[child] & identifier[member])
-    return np.maximum(fit, _NAMED * (np.isin(lake.kind[member], (TEXT, DATE)) | (uninformative_names & nearly_all)))
+    return np.maximum(
+        fit, _NAMED * (np.isin(lake.kind[member], (TEXT, DATE)) | (uninformative_names & nearly_all))
+    )
 
 
 def _partner_tables(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.column_index import INTEGER, TEXT
+from datahub_joins.discover.index.column_index import INTEGER
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
@@ -20,17 +20,11 @@ _PARTNERS = 12
 _MEASURED_A_KEY = 6
 
 
-def telling(lake: Lake) -> np.ndarray:
-    """Whether overlap in a column means anything. Any two counters overlap, so numbers must be large or sparse ids."""
-    low, high, _ = lake.span
-    ids = lake.names.identifier & ((low > 100) | (high > 2 * lake.distinct + 100))
-    words = (lake.kind == TEXT) & (lake.stat("average_length") > 1.5)
-    return lake.key_like & ~lake.is_time & (words | ((lake.kind == INTEGER) & ids))
-
-
 def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
-    a, b = overlapping_pairs(lake, np.flatnonzero(telling(lake) & (lake.distinct >= FEWEST_KEYS)), _PARTNERS)
+    a, b = overlapping_pairs(
+        lake, np.flatnonzero(lake.distinctive & (lake.distinct >= FEWEST_KEYS)), _PARTNERS
+    )
     swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
     return unpack_pairs(np.unique(pack_pairs(np.where(swap, b, a), np.where(swap, a, b))))
 
@@ -39,7 +33,7 @@ def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: 
     """Single columns, and the composite candidates that pair an identifying column with a time or a place."""
     singles = Candidates.single(*propose_shared(lake))
     left, right, starts = composites.members()
-    things = telling(lake) & (lake.distinct >= FEWEST_KEYS)
+    things = lake.distinctive & (lake.distinct >= FEWEST_KEYS)
     apart = lake.table[left[starts]] != lake.table[right[starts]]
     candidates = singles + composites[apart & np.logical_or.reduceat(things[left] & things[right], starts)]
     scored = score_shared(lake, models, candidates)
@@ -59,8 +53,7 @@ def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
     features: Features = column_features(lake, models.freyja, *unpack_pairs(pairs))
     chance = models.shared.predict(features)[again]
     is_time = lake.is_time[left] & lake.is_time[right]
-    things = telling(lake)
-    chance[~things[left] | ~things[right]] = 0
+    chance[~lake.distinctive[left] | ~lake.distinctive[right]] = 0
     chance[(lake.kind[left] == INTEGER) & (features["name_fit"][again] < _NAMED_ALIKE)] = 0
     chance[by_chance(features)[again]] = 0
     tied = (chance >= 0.5) | (features["name_fit"][again] >= _NAMED_ALIKE) | is_time

@@ -1,0 +1,155 @@
+"""Choose references: each child key gets one parent."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS
+from datahub_joins.discover.select.selection import SAME_DATA, Contender, Selection
+from datahub_joins.profile.name_words import words_of
+
+_CLOSED = 0.6
+"""A folder is a database of its own when this share of its references stay inside it."""
+_ONE_DATABASE = 20
+"""The most tables in a folder that still suggest a single purpose."""
+
+
+def choose_parents(selection: Selection, contenders: Sequence[Contender]) -> None:
+    _prefer_originals(selection, contenders)
+    _choose_directions(contenders, selection.min_confidence)
+    for contender in sorted(contenders, key=lambda c: -c.confidence):
+        contender.objection = (
+            contender.objection
+            or selection.too_unsure(contender)
+            or _coincidence(selection, contender)
+            or _contradiction(selection, contender)
+        )
+        if not contender.objection:
+            selection.take(contender)
+    _fold_into_composites(selection, [contender for contender in contenders if not contender.objection])
+
+
+def _prefer_originals(selection: Selection, contenders: Sequence[Contender]) -> None:
+    """Of the copies of a parent, keep the one that matches most, has the child's own date, or is the original."""
+    lake, copies = selection.lake, defaultdict(list)
+    for contender in contenders:
+        names = tuple(lake.columns[column].name.lower() for column in contender.right)
+        copies[contender.left, lake.kinship.family[selection.tables(contender)[1]], names].append(contender)
+
+    def merit(contender: Contender) -> tuple[float, ...]:
+        left, right = selection.tables(contender)
+        common = set(words_of(lake.profiles[left].name)) & set(words_of(lake.profiles[right].name))
+        return contender.measurement.left.matched, len(common), lake.kinship.plainness[right], right
+
+    for group in (group for group in copies.values() if len(group) > 1):
+        best = max(group, key=merit)
+        best.confidence = max(contender.confidence for contender in group)
+        for contender in group:
+            if contender is not best:
+                contender.objection = (
+                    f"It repeats the join with {lake.key(best.right)}, a copy of that table."
+                )
+
+
+def _choose_directions(contenders: Sequence[Contender], min_confidence: float) -> None:
+    """The ranker rates a one-to-one join alike both ways; the shortlist knows which side is the child."""
+    by_pairs = {frozenset(zip(c.left, c.right, strict=True)): c for c in contenders if not c.objection}
+    for contender in by_pairs.values():
+        other = by_pairs.get(frozenset(zip(contender.right, contender.left, strict=True)))
+        if not other or other.objection or min(other.confidence, contender.confidence) < min_confidence:
+            continue
+        if other.features["chance"] >= contender.features["chance"] and other.features["lead"] >= 0:
+            contender.objection = "The reference runs the other way."
+
+
+def _coincidence(selection: Selection, contender: Contender) -> str | None:
+    """Why these keys would match even if neither referred to the other."""
+    lake, measurement = selection.lake, contender.measurement
+    a, b = selection.tables(contender)
+    names_parent = contender.features["parent_table_in_child"] > 0.9
+    crowded = lake.kinship.neighbourhood(np.array([a]), np.array([b]))[0] > _ONE_DATABASE
+    if crowded and measurement.shared_keys == 1 and not lake.names.identifier[contender.left[0]]:
+        return "One common value is too little to tell, among so many tables."
+    only_time = lake.is_time[list(contender.right)].all() and not lake.names.in_calendar[contender.right[0]]
+    if only_time and (crowded or measurement.shared_keys < FEWEST_KEYS):
+        return "Any two tables of one period share its dates, and neither is a calendar."
+    if min(measurement.left.rows, measurement.right.rows) < 2 and not names_parent:
+        return "One row is too little to tell."
+    if objection := _across_databases(lake, contender):
+        return objection
+    extends_parent = names_parent and contender.features["tables_alike"] < 1
+    one_to_one = a != b and measurement.left.keys >= 0.9 * measurement.left.rows
+    return SAME_DATA if one_to_one and not extends_parent and lake.kinship.same_data(a, b) else None
+
+
+def _across_databases(lake: Lake, contender: Contender) -> str | None:
+    """Between folders that each join within themselves, only a column that names its parent is a reference."""
+    features, child = contender.features, contender.measurement.left
+    closed = sorted((features["left_folder_closed"], features["right_folder_closed"]))
+    if closed[0] < _CLOSED / 2 or closed[1] < _CLOSED or features["folders_linked"] > 1 - _CLOSED:
+        return None
+    if lake.distinctive[list(contender.left)].any():
+        if features["left_entity"]:
+            return "The tables belong to two databases, so this is at most a shared key."
+    elif child.keys == child.rows or features["name_fit"] < 0.75 or features["left_time"]:
+        return "The tables belong to two databases, and any two of those share ids and dates."
+    return None
+
+
+def _contradiction(selection: Selection, contender: Contender) -> str | None:
+    """How a likelier reference rules this one out."""
+    child = frozenset(contender.left)
+    if parent := selection.parent_of.get(child):
+        return f"These columns refer to {selection.lake.key(parent)}, which is the likelier parent."
+    if frozenset(selection.parent_of.get(frozenset(contender.right), ())) == child:
+        return "The reference runs the other way."
+    if len(child) > 1 and any(set(key) & set(contender.right) for key in selection.children_of[child]):
+        return "A likelier reference runs the other way, through some of the same columns."
+    return None
+
+
+def _fold_into_composites(selection: Selection, chosen: Sequence[Contender]) -> None:
+    """A composite key replaces its own parts, and other ways to say the same."""
+    lake, tables, by_table = selection.lake, selection.tables, defaultdict(list)
+    for contender in chosen:
+        by_table[tables(contender)[0]].append(contender)
+    for contender in chosen:
+        own = set(contender.left)
+        stands_alone = len(own) == 1 and lake.uniqueness[contender.right[0]] == 1
+        for other in by_table[tables(contender)[0]]:
+            if other is contender or len(other.left) == 1 or own.isdisjoint(other.left):
+                continue
+            if own < set(other.left) and not stands_alone and _replaces(selection, other, contender):
+                contender.objection = f"It is only a part of the key {lake.key(other.left)}."
+            elif tables(other) == tables(contender) and _restates(lake, contender, other):
+                contender.objection = f"It says the same as the join on {lake.key(other.left)}."
+
+
+def _replaces(selection: Selection, whole: Contender, part: Contender) -> bool:
+    """Whether the part's parent is the whole key's too, or is reached through it."""
+    onward = frozenset(b for a, b in zip(whole.left, whole.right, strict=True) if a in part.left)
+    reached = selection.parent_of.get(onward) == part.right and whole.confidence > part.confidence
+    return len(part.left) == 1 or reached
+
+
+def _restates(lake: Lake, contender: Contender, other: Contender) -> bool:
+    """Of two overlapping keys to one table, both stay only as roles: other values that refer to the same key."""
+    if contender.right != other.right:
+        ids = lake.names.identifier
+        weaker, stronger = ((ids[list(c.right)].mean(), c.confidence) for c in (contender, other))
+        return len(contender.left) > 1 and weaker < stronger
+    pairs, own_id, columns = (
+        list(zip(contender.left, other.left, strict=True)),
+        lake.names.bare_identifier,
+        lake.columns,
+    )
+    if any(own_id[a] and not own_id[b] for a, b in pairs):
+        return True  # A table's own id is no role.
+    # Columns with equal profiles, row order included, are one column twice.
+    twins = all(
+        (columns[a].stats, columns[a].sketch) == (columns[b].stats, columns[b].sketch) for a, b in pairs
+    )
+    mine, theirs = ((max(c.left) - min(c.left), -c.confidence, c.left) for c in (contender, other))
+    return twins and theirs < mine
