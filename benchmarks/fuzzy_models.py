@@ -10,7 +10,7 @@ import click
 import datahub_joins
 from datahub_joins.cli.encoder_options import endpoint_option
 from datahub_joins.encoder.sidecar.client import connect
-from datahub_joins.train.matcher import gather, train
+from datahub_joins.train.matcher import label_pairs, train_matcher
 from datahub_joins.train.matcher_examples import training_tasks
 
 
@@ -21,7 +21,7 @@ def main(data: Path, endpoints: tuple[str, ...]) -> None:
     tasks = list(training_tasks(data))
     with connect(endpoints) as encoder:
         for each in (None, encoder):
-            train(gather(tasks, each), Path(datahub_joins.__file__).parent / "models")
+            train_matcher(label_pairs(tasks, each), Path(datahub_joins.__file__).parent / "models")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from datahub_joins.discover.index.key_vectors import CachedEncoder
 from datahub_joins.encoder.sidecar.client import connect
 from datahub_joins.store import Store
 from datahub_joins.store.cache import Cache
-from datahub_joins.train.matcher import gather, train
+from datahub_joins.train.matcher import label_pairs, train_matcher
 from datahub_joins.train.matcher_examples import PARTLY_LABELLED, LabelledFiles, training_tasks
 
 FOLDS = 5
@@ -103,9 +103,11 @@ def main(data: Path, sets: tuple[str, ...]) -> None:
     results = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, sidecar() as url, connect([url]) as encoder:
         for each in (None, CachedEncoder(encoder, Cache(Store(Path(scratch, "store"))))):
-            examples = gather(training_tasks(data), each)
+            examples = label_pairs(training_tasks(data), each)
             for fold in {folds[task.name] for task in tasks}:
-                train(examples, Path(scratch, str(fold)), {name for name in folds if folds[name] == fold})
+                train_matcher(
+                    examples, Path(scratch, str(fold)), {name for name in folds if folds[name] == fold}
+                )
         for task in tasks:
             group, name = task.name.split("/")
             for method, option in {"encoder": f"--endpoint={url}", "--no-semantic": "--no-semantic"}.items():

@@ -22,6 +22,7 @@ _NAME = re.compile(r"crosswalk-[0-9a-f]{12}-[0-9a-f]{12}-[0-9a-f]{20}\.parquet")
 
 
 def mark_of(profile: TableProfile) -> str:
+    """A short hash that stands for the table in a crosswalk's name."""
     return hashlib.blake2b(f"{profile.table.uri}\0{profile.name}".encode(), digest_size=6).hexdigest()
 
 

@@ -1,4 +1,7 @@
-"""The evidence on a pair of values that their spelling gives, alone and beside the rest of their columns."""
+"""Features of a pair of values, from their spelling and from the rest of their columns.
+
+The features' names are those in the model files. `leads` marks each left value's best pair.
+"""
 
 import re
 from collections import Counter
@@ -10,18 +13,17 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
 from scipy import sparse
 
-from datahub_joins.matching.spelling import Cell, read_cell, slip
-
-Features = dict[str, np.ndarray]
+from datahub_joins.matching.spelling import Cell, is_typo, read_cell
+from datahub_joins.models.loading import Features
 
 LONGEST = 200
 """Characters of a value that are compared."""
 _ASIDE = re.compile(r"\([^)]*\)|\[[^]]*\]|[,;].*")
-_FILLERS = frozenset({"the", "of", "and", "for", "de", "la"})
+_STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
 
 
 def initials(cell: Cell) -> str:
-    words = [word for word in cell.folded.split() if word not in _FILLERS]
+    words = [word for word in cell.folded.split() if word not in _STOP_WORDS]
     return "".join(word[0] for word in words) if len(words) > 1 else ""
 
 
@@ -68,12 +70,12 @@ def spelling_features(ours: Sequence[Cell], theirs: Sequence[Cell]) -> Features:
         "extra_words": words[0] - words[1],
         "asides": asides[0] + 2 * asides[1],
         "marks_differ": np.array([(x.numbers != y.numbers) + 2 * (x.labels != y.labels) for x, y in ordered]),
-        "slip": np.array([slip(*pair) for pair in ordered]),
+        "slip": np.array([is_typo(*pair) for pair in ordered]),
     }
 
 
 def coverage_features(name: str, vectors: sparse.csr_array, left: np.ndarray, right: np.ndarray) -> Features:
-    """How much of each value's weight the other lacks, and the heaviest term that it lacks."""
+    """The TF-IDF weight of the terms that only one value has: in all, and of the heaviest."""
     features = {}
     for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
         missing = _lacking(vectors[ours], vectors[theirs])
@@ -90,27 +92,28 @@ def _row_max(matrix: sparse.csr_array) -> np.ndarray:
     return matrix.max(axis=1).toarray().ravel()
 
 
-def _telling(words: sparse.csr_array) -> np.ndarray:
-    """For each word, how often it is all that tells two of these values apart."""
+def _sole_differences(words: sparse.csr_array) -> np.ndarray:
+    """For each word, how often two of these values differ in that word alone."""
+    # A value is hashed as the sum of its words' random marks, so subtracting a mark removes that word.
     marks = np.random.default_rng(0).integers(1, 1 << 40, words.shape[1])
     wholes = (words > 0).astype(np.int64) @ marks
     rests = np.repeat(wholes, np.diff(words.indptr)) - marks[words.indices]
     _, groups, sizes = np.unique(np.concatenate([rests, wholes]), return_inverse=True, return_counts=True)
-    tells = (sizes[groups[: len(rests)]] > 1) & (rests != 0)
-    return np.bincount(words.indices, tells, words.shape[1])
+    sole = (sizes[groups[: len(rests)]] > 1) & (rests != 0)
+    return np.bincount(words.indices, sole, words.shape[1])
 
 
 def word_features(
     words: sparse.csr_array, first_right: int, left: np.ndarray, right: np.ndarray, leads: np.ndarray
 ) -> Features:
-    """What the columns say of the words in which a pair differs.
+    """Features of the words that only one value of a pair has.
 
-    A word that tells right values apart ("women's") counts against the pair. A word in which many of the
-    leading pairs differ ("ltd") is a habit of one side, and does not.
+    A word that distinguishes right values ("women's") counts against the pair. A word in which many of the
+    best pairs differ ("ltd") is one column's convention, and does not.
     """
     present = (words > 0).astype(np.float32)
     on_right = present[first_right:].sum(axis=0)
-    telling = _telling(words[first_right:]) / (on_right + 1)
+    distinguishing = _sole_differences(words[first_right:]) / (on_right + 1)
     shared = present[left] * present[right]
     features = {"shared_rarest": _row_max(shared * (1 / np.maximum(on_right, 1)))}
     for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
@@ -118,7 +121,7 @@ def word_features(
         dropped, kept = extra[leads].sum(axis=0), shared[leads].sum(axis=0)
         features |= {
             f"{side}_extra": extra.sum(axis=1),
-            f"{side}_extra_telling": _row_max(extra * telling),
+            f"{side}_extra_telling": _row_max(extra * distinguishing),
             f"{side}_extra_known": _row_max(extra * np.log1p(on_right)),
             f"{side}_extra_rare": _row_max(extra * (1 / (on_right + 1))),
             f"{side}_extra_usually_kept": _row_max(extra * (kept / (kept + dropped + 1))),
@@ -128,17 +131,17 @@ def word_features(
 
 
 def difference_features(ours: Sequence[Cell], theirs: Sequence[Cell], leads: np.ndarray) -> Features:
-    """How alike the words are that only one of a pair has, and how many leading pairs differ in those."""
+    """How alike the words are that only one of a pair has, and how many best pairs differ in the same."""
     differences = []
     for a, b in zip(ours, theirs, strict=True):
         x, y = a.folded[:LONGEST].split(), b.folded[:LONGEST].split()
-        common = _FILLERS | (set(x) & set(y))
+        common = _STOP_WORDS | (set(x) & set(y))
         differences.append(tuple(" ".join(w for w in side if w not in common) for side in (x, y)))
-    habits = Counter(difference for difference, lead in zip(differences, leads, strict=True) if lead)
+    repeats = Counter(difference for difference, lead in zip(differences, leads, strict=True) if lead)
     x, y = (list(side) for side in zip(*differences, strict=True))
     shortest = np.array([min(map(len, difference)) for difference in differences])
     return {
-        "habit": np.array([habits[difference] for difference in differences]) - leads,
+        "habit": np.array([repeats[difference] for difference in differences]) - leads,
         "rest_ratio": np.where(shortest, _compare(fuzz.ratio, x, y), 100),
         "rest_start": np.where(shortest, _compare(JaroWinkler.similarity, x, y), 1),
         "rest_subsequence": (_compare(LCSseq.similarity, x, y) + 0.01) / (shortest + 0.01),

@@ -14,20 +14,20 @@ from datahub_joins.records.profiles import ColumnProfile
 
 _LEAST_OVERLAP = 0.3
 _LEAST_COVERAGE = 0.7
-"""Of the names of the shorter list. Lists of people or titles that only overlap fall below it."""
+"""The share of the shorter list that must match. Lists of people or titles that only overlap fall below it."""
 _LEAST_MATCH_RATE = 0.3
 _MOST_DOUBTFUL = 0.25
 _ENCODER_SLACK = 0.12
-"""How far short of those three a pair may fall by its spelling alone, and still go to the encoder."""
-_FEW_NAMES, _DICTIONARY = 30, 1_000
-"""A list this long holds something like any few names."""
+"""A pair that misses the three limits above by this much without the encoder is still tried with it."""
+_FEW_NAMES, _LONG_LIST = 30, 1_000
+"""A few names always find something similar in so long a list, so the two are not matched."""
 _PROBED = 150
 _LEAST_YIELD = 0.2
-"""Of the names that equality leaves over. Chance resemblances are rarer than this."""
+"""The share of the unequal names that must match. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
 _FEWEST_RESPELLED = 2
 _MOST_EMBEDDED = 1_500
-"""Names in the two columns together. Longer lists are matched by their spelling alone."""
+"""Two columns with more names than this between them are matched by their spelling alone."""
 
 
 def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
@@ -44,24 +44,25 @@ def may_gain(ours: ColumnProfile, theirs: ColumnProfile) -> bool:
 
 
 def _sizes_allow(ours: int, theirs: int, common: int) -> bool:
-    return ours - common >= _FEWEST_RESPELLED and not (ours < _FEW_NAMES and theirs > _DICTIONARY)
+    return ours - common >= _FEWEST_RESPELLED and not (ours < _FEW_NAMES and theirs > _LONG_LIST)
 
 
 @dataclass(frozen=True)
 class NameList:
-    """A column of names, as far as its sample shows them: enough to turn most pairs down without reading them."""
+    """A summary of a column's sample, which rules out most pairs of columns without reading them."""
 
     column: ColumnProfile
     words: frozenset[str]
-    """The starts of the words that tell its values apart."""
+    """The first letters of the words that few of its values have."""
     seen: float
+    """The share of its values that the sample has."""
 
     @classmethod
     def of(cls, column: ColumnProfile, cells: Iterable[str | None]) -> "NameList":
         values = set(filter(None, cells))
         words = Counter(w[:4] for v in values for w in set(read_cell(v).folded.split()) if w.isalpha())
-        telling = frozenset(word for word, count in words.items() if count <= 3 and len(word) > 2)
-        return cls(column, telling, min(len(values) / max(column.distinct, 1), 1))
+        rare = frozenset(word for word, count in words.items() if count <= 3 and len(word) > 2)
+        return cls(column, rare, min(len(values) / max(column.distinct, 1), 1))
 
     def overlap(self, other: "NameList") -> float:
         """A rough share of common names, or 0 where it is too low to go on with."""
@@ -76,13 +77,15 @@ class NameList:
 
 @dataclass(frozen=True)
 class Fit:
+    """The matches between two keys with a column of names, and how well those lists of names agree."""
+
     matches: Mapping[Cells, Match]
     match_rate: float
     coverage: float
     """The share of the shorter list of names that found a partner."""
     respelled: int
     """Left names whose partner is spelled otherwise."""
-    sureness: float
+    mean_score: float
     """The mean score of those."""
     doubtful: float
     """Of the left names with a partner, the share that seem to be something else that mentions it."""
@@ -90,7 +93,7 @@ class Fit:
     @property
     def confidence(self) -> float:
         """A rule of thumb, from 0.5 up. Unlike the ranker's it is not a calibrated probability."""
-        return 0.5 + 0.45 * self.sureness * (2 * self.coverage - 1) * (1 - self.doubtful)
+        return 0.5 + 0.45 * self.mean_score * (2 * self.coverage - 1) * (1 - self.doubtful)
 
 
 def _extra_words(a: str, b: str) -> set[str]:
@@ -100,9 +103,9 @@ def _extra_words(a: str, b: str) -> set[str]:
 
 
 def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> Fit:
-    """Nobody watches these matches being made, so those that `match` would leave to a reader are dropped.
+    """Where two left names have one partner, the weaker match is dropped, since nobody reviews these matches.
 
-    They are the looser of two names with one partner: "Finland, Sweden" beside "Finland".
+    An example is "Finland, Sweden" beside "Finland".
     """
     partners = {key[at]: (match.right[at], match.score) for key, match in matches.items()}
     sure = {a for a, (b, _) in partners.items() if same_by_rule(a, b)}
@@ -111,10 +114,10 @@ def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -
         a for a, (b, _) in partners.items() if a not in sure and owners[b] != a and not _is_short_for(a, b)
     }
     loose = {a: (b, score) for a, (b, score) in partners.items() if a != b and a not in rivals}
-    # "County" after every name is a habit. A word of its own after each ("Miami Heat") makes other things.
+    # "County" after every name is a convention. A different word after each ("Miami Heat") names other things.
     extras = [_extra_words(a, b) for a, (b, _) in loose.items() if a not in sure]
-    habits = Counter(word for words in extras for word in words)
-    mentions = sum(any(habits[word] < max(3, len(extras) / 5) for word in words) for words in extras)
+    repeats = Counter(word for words in extras for word in words)
+    mentions = sum(any(repeats[word] < max(3, len(extras) / 5) for word in words) for words in extras)
     kept = {key: match for key, match in matches.items() if key[at] not in rivals}
     names = len(partners) - len(rivals)
     return Fit(
@@ -132,7 +135,7 @@ def _is_short_for(a: str, b: str) -> bool:
     return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
 
 
-def _holds(fit: Fit, slack: float) -> bool:
+def _passes(fit: Fit, slack: float) -> bool:
     return (
         fit.coverage >= _LEAST_COVERAGE - slack
         and fit.match_rate >= _LEAST_MATCH_RATE - slack
@@ -153,31 +156,30 @@ def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
 
 
 def fit_by_letters(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
-    """The first half of `worthwhile_fit`, for a matcher without an encoder: None if no encoder could help."""
+    """The first step of `worthwhile_fit`, without an encoder. None if the encoder could not help either."""
     if not left.counts or not right.counts:
         return None
     ours, theirs = left.columns[at].values, right.columns[at].values
     common, equal = _equal(left, right, at)
-    if (
-        not _sizes_allow(len(ours), len(theirs), common)
-        or equal * (1 + LEAST_GAIN) > 1
-        or right.columns[at].crowded
-    ):
+    can_gain = _sizes_allow(len(ours), len(theirs), common) and equal * (1 + LEAST_GAIN) <= 1
+    if not can_gain or right.columns[at].has_near_duplicates:
         return None
+    # A sample of a long list shows cheaply whether matching all of it is hopeless.
     if len(ours) > 2 * _PROBED:
         probed = set(list(ours)[:: len(ours) // _PROBED])
         probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
         if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
             return None
     fit = _fit(left, right, matcher.match(left, right), at)
-    return fit if _holds(fit, _ENCODER_SLACK) else None
+    return fit if _passes(fit, _ENCODER_SLACK) else None
 
 
 def confirmed_fit(fit: Fit, left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+    """The second step: match again with the encoder, and require a clear gain over equality."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
     if matcher.encoder is not None and ours + theirs <= _MOST_EMBEDDED:
         fit = _fit(left, right, matcher.match(left, right), at)
     common, equal = _equal(left, right, at)
-    chances = min(ours, theirs) - common or ours - common
-    clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * chances)
-    return fit if clear and _holds(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None
+    unequal = min(ours, theirs) - common or ours - common
+    clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
+    return fit if clear and _passes(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None

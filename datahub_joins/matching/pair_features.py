@@ -9,9 +9,10 @@ from scipy import sparse
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.groupwise import best_of_others, rank_within
 from datahub_joins.matching import evidence
-from datahub_joins.matching.evidence import LONGEST, Features
+from datahub_joins.matching.evidence import LONGEST
 from datahub_joins.matching.nearest import Pairs, gram_vectors, nearest_dense, nearest_sparse, word_vectors
 from datahub_joins.matching.spelling import Cell, conflict, look_alike
+from datahub_joins.models.loading import Features
 
 _NEIGHBOURS = 8
 _KEPT, _KEPT_ABBREVIATIONS = 4, 12
@@ -19,12 +20,13 @@ _LONGEST_ABBREVIATION = 4
 _MOST_ABBREVIATED = 300
 """Among more values with one first letter, an abbreviation could stand for anything."""
 _SHORT_LIST = 1_000
-"""Only in a list this short does a shared pair of letters single anything out."""
-_FEW = 20
+"""Bigrams propose neighbours only in a list this short. In a longer one, too many values share them."""
+_PRIOR_VALUES = 20
+"""A column's mean vector is smoothed as if it had this many unrelated values too."""
 _EMBED_ALL = 12_000
 """Of a right column with more values, only those that n-grams propose are embedded."""
 _PAIRS_A_BLOCK = 20_000
-_BACKGROUND = (
+_UNRELATED = (
     *("north harbour bridge", "maria gonzalez", "sodium chloride", "acme supply company", "grey heron"),
     *("portugal", "quarterly sales report", "blue cotton shirt", "city general hospital", "oslo", "apple"),
     *("summer league final", "the long way home", "department of transport", "wei zhang", "violin", "xkt"),
@@ -35,9 +37,9 @@ _BACKGROUND = (
 
 
 @dataclass(frozen=True)
-class Candidates:
-    left: np.ndarray
-    right: np.ndarray
+class ValuePairs:
+    left: list[Cell]
+    right: list[Cell]
     features: Features
     alike: np.ndarray
     """The pairs that are `look_alike`."""
@@ -52,17 +54,14 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 
 
-class _Space:
+class _ValueVectors:
     """The values of both columns, left ones first, as vectors of several kinds."""
 
     def __init__(self, left: Sequence[Cell], right: Sequence[Cell]) -> None:
         self.cells, self.first = [*left, *right], len(left)
         texts = [cell.folded[:LONGEST] for cell in self.cells]
-        self.grams, self.bigrams, self.words = (
-            gram_vectors(texts),
-            gram_vectors(texts, 2),
-            word_vectors(texts),
-        )
+        self.grams, self.bigrams = gram_vectors(texts), gram_vectors(texts, 2)
+        self.words = word_vectors(texts)
         self._meanings: dict[str, np.ndarray] = {}
         self._place = np.zeros(len(self.cells), np.int64)
 
@@ -82,7 +81,7 @@ class _Space:
         return left, right
 
     def neighbours(self, taken: np.ndarray, encoder: Encoder | None) -> list[Pairs]:
-        """Each left value's nearest right values, and its nearest among those that are free."""
+        """Each left value's nearest right values, and its nearest among those that have no partner yet."""
         pools = [self.first + np.arange(len(taken))]
         if taken.any() and not taken.all():
             pools.append(self.first + np.flatnonzero(~taken))
@@ -97,11 +96,14 @@ class _Space:
             pools = [np.unique(np.concatenate([found for _, found in proposed]))]
         embedded = np.concatenate([np.arange(self.first), pools[0]])
         self._place[embedded] = np.arange(len(embedded))
-        vectors = encoder.embed([*_BACKGROUND, *(self.cells[at].text[:LONGEST] for at in embedded)])
-        background, ours, theirs = np.split(vectors, [len(_BACKGROUND), len(_BACKGROUND) + self.first])
+        vectors = encoder.embed([*_UNRELATED, *(self.cells[at].text[:LONGEST] for at in embedded)])
+        background, ours, theirs = np.split(vectors, [len(_UNRELATED), len(_UNRELATED) + self.first])
         centre = background.mean(axis=0)
-        # Taking away each column's own mean takes its topic and its language with it.
-        own = [side - (side.sum(axis=0) + _FEW * centre) / (len(side) + _FEW) for side in (ours, theirs)]
+        # Subtracting each column's own mean removes its topic and its language. What is left is the "gist".
+        own = [
+            side - (side.sum(axis=0) + _PRIOR_VALUES * centre) / (len(side) + _PRIOR_VALUES)
+            for side in (ours, theirs)
+        ]
         self._meanings = {
             "meaning": _unit(np.concatenate([ours, theirs]) - centre),
             "gist": _unit(np.concatenate(own)),
@@ -112,7 +114,7 @@ class _Space:
             proposed.append((at, pool[found]))
         return proposed
 
-    def likeness(self, a: np.ndarray, b: np.ndarray) -> Features:
+    def similarities(self, a: np.ndarray, b: np.ndarray) -> Features:
         each = {name: _dots(getattr(self, name), a, b) for name in ("grams", "bigrams", "words")}
         letters = (each["grams"] + each["bigrams"] + each["words"]) / 3
         if not self._meanings:
@@ -121,19 +123,19 @@ class _Space:
         return each | {"all": (letters + each["gist"]) / 2}
 
 
-def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> Features:
-    """Each pair's likeness, and its lead over the other candidates of either value."""
-    features = space.likeness(a, b)
+def _margin_features(space: _ValueVectors, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> Features:
+    """Each pair's similarities, and their margins ("leads") over the other candidates of either value."""
+    features = space.similarities(a, b)
     for name, scores in list(features.items()):
         features[f"{name}_lead"] = scores - best_of_others(a, scores)
         features[f"{name}_lead_back"] = scores - best_of_others(b, scores)
     overall = features["all"]
     rank = rank_within(a, overall + 0.1 * free)
-    # A right value with a close sibling of its own needs a closer match than one that stands alone.
+    # A right value that is much like the next best candidate needs a closer match.
     leaders = np.full((2, space.first), -1)
     leaders[rank[rank < 2], a[rank < 2]] = b[rank < 2]
     sibling = leaders[(rank == 0).astype(int), a]
-    near = space.likeness(b, np.where(sibling < 0, b, sibling))["all"]
+    near = space.similarities(b, np.where(sibling < 0, b, sibling))["all"]
     return features | {
         "free_lead": overall - best_of_others(a, np.where(free, overall, 0)),
         "crowd_lead": overall - (np.bincount(a, overall * (rank < _NEIGHBOURS))[a] - overall) / _NEIGHBOURS,
@@ -143,10 +145,10 @@ def _rivalry(space: _Space, a: np.ndarray, b: np.ndarray, free: np.ndarray) -> F
     }
 
 
-def _column_features(pairs: Features, taken: np.ndarray, asking: int) -> Features:
+def _column_features(pairs: Features, taken: np.ndarray, unmatched: int) -> Features:
     """How the two columns fit as a whole, which says how likely any value is to have a partner.
 
-    The added constants keep a handful of values from saying much.
+    The added constants smooth the figures of short columns.
     """
     leads = pairs["rank"] == 0
     mutual = leads & ~pairs["taken"] & (pairs["all_lead_back"] > 0)
@@ -155,17 +157,17 @@ def _column_features(pairs: Features, taken: np.ndarray, asking: int) -> Feature
         "column_mutual": (mutual.sum() + 2) / (leads.sum() + 4),
         "column_clear": ((pairs["sibling_lead"][leads] > 0.1).sum() + 2) / (leads.sum() + 4),
         "column_taken": taken.sum() / (len(taken) + 4),
-        "column_settled": taken.sum() / (taken.sum() + asking + 4),
-        "column_room": min(np.log((len(taken) - taken.sum() + 4) / (asking + 4)), 1.5),
+        "column_settled": taken.sum() / (taken.sum() + unmatched + 4),
+        "column_room": min(np.log((len(taken) - taken.sum() + 4) / (unmatched + 4)), 1.5),
     }
     return {name: np.full(len(leads), value) for name, value in whole.items()}
 
 
-def find_candidates(
+def candidate_pairs(
     left: Sequence[Cell], right: Sequence[Cell], taken: np.ndarray, encoder: Encoder | None
-) -> Candidates | None:
+) -> ValuePairs | None:
     """The likeliest partners of each left value. `taken` marks the right values that already have one."""
-    space = _Space(left, right)
+    space = _ValueVectors(left, right)
     cells = space.cells
     proposed = [at * len(cells) + to for at, to in space.neighbours(taken, encoder)]
     a, b = np.divmod(np.unique(np.concatenate(proposed)), len(cells))
@@ -173,7 +175,7 @@ def find_candidates(
     if not any(allowed):
         return None
     a, b = a[allowed], b[allowed]
-    features = _rivalry(space, a, b, ~taken[b - space.first])
+    features = _margin_features(space, a, b, ~taken[b - space.first])
     kept = features["rank"] < np.where(np.isin(a * len(cells) + b, proposed[0]), _KEPT_ABBREVIATIONS, _KEPT)
     kept |= (features["bigrams_lead"] > 0) | (features["grams_lead"] > 0)
     a, b, features = a[kept], b[kept], {name: values[kept] for name, values in features.items()}
@@ -186,4 +188,4 @@ def find_candidates(
     features |= evidence.difference_features(ours, theirs, leads)
     features |= _column_features(features, taken, space.first)
     alike = np.array([look_alike(*pair) for pair in zip(ours, theirs, strict=True)])
-    return Candidates(a, b - space.first, features, alike)
+    return ValuePairs(ours, theirs, features, alike)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.matching.column_pairs import ColumnPair, Vocabulary
+from datahub_joins.matching.column_pairs import ColumnPair, ColumnValues
 from datahub_joins.matching.spelling import read_cell
 from datahub_joins.models.loading import Models
 
@@ -33,7 +33,7 @@ class KeySet:
 
     def __init__(self, keys: Iterable[Cells]) -> None:
         self.counts = Counter(keys)
-        self.columns = [Vocabulary(values) for values in zip(*self.counts, strict=True)]
+        self.columns = [ColumnValues(values) for values in zip(*self.counts, strict=True)]
         self._rests: dict[int, Counter[Cells]] = {}
 
     def support(self, key: Cells, at: int) -> float:
@@ -70,7 +70,7 @@ class RowMatcher:
             and all(not read_cell(v).code or pair.options(v) for v, pair in zip(key, pairs, strict=True))
         ]
         for at, pair in enumerate(pairs):
-            pair.look_closer((key[at] for key in pending), self.encoder, self.models)
+            pair.score_by_model((key[at] for key in pending), self.encoder, self.models)
             pending = [key for key in pending if pair.options(key[at])]
         return matches | self._choose(pending, pairs, right)
 
@@ -80,7 +80,7 @@ class RowMatcher:
         chosen = {}
         for key in keys:
             found = sorted(_partners(key, pairs, right), key=lambda match: -match.score)
-            if found and found[0].score >= self.min_score and not _contested(found):
+            if found and found[0].score >= self.min_score and not _is_ambiguous(found):
                 chosen[key] = found[0]
         return chosen
 
@@ -97,17 +97,19 @@ def _partners(key: Cells, pairs: Sequence[ColumnPair], right: KeySet) -> list[Ma
     for choice in itertools.product(*choices):
         other = tuple(value for value, _ in choice)
         if other in right.counts:
-            scores = [_raised(score, right.support(other, at)) for at, (_, score) in enumerate(choice)]
+            scores = [
+                _with_odds_times(score, right.support(other, at)) for at, (_, score) in enumerate(choice)
+            ]
             found.append(Match(other, math.floor(min(scores) * 1000 + 1e-6) / 1000))
     return found
 
 
-def _raised(probability: float, factor: float) -> float:
+def _with_odds_times(probability: float, factor: float) -> float:
     return probability * factor / (probability * factor + 1 - probability)
 
 
-def _contested(found: Sequence[Match]) -> bool:
-    """Whether a key that is more than a respelling of the best one comes close to it."""
+def _is_ambiguous(found: Sequence[Match]) -> bool:
+    """Whether another key scores nearly as high as the best, and is not just another spelling of it."""
     best = [read_cell(value).identity for value in found[0].right]
     return any(
         1 - other.score < 1 - found[0].score + min(_MARGIN, 2 * (1 - found[0].score))

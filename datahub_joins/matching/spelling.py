@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-_SHORTEST_SLIP = 5
+_SHORTEST_TYPO = 5
 """In shorter words, one letter makes another word more often than a typo: Iran and Iraq, Mali and Bali."""
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _MINUS = re.compile(r"(?<![^\s(])-(?=\d)|(?<=[a-z])-$")
-_SILENT = re.compile(r"['’`´]|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|(?<=\d),(?=\d{3}\b)")
+_DROPPED_MARKS = re.compile(r"['’`´]|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|(?<=\d),(?=\d{3}\b)")
 _FULL_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _LONG_WORD = re.compile(r"(?<!\S)[^\d\s]{4,}(?!\S)")
 _ADDRESS = re.compile(r"\S+@\S+|\S+://\S+|www\.\S+|/\S+")
@@ -34,7 +34,7 @@ _CONTRASTS = {
     }.items()
     for word in words.split()
 }
-"""Words whose whole job is to tell two like things apart, each with the label that it amounts to."""
+"""Words that distinguish two otherwise equal names. Synonyms share a label."""
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _VOWELS = "aeiouy"
 
@@ -70,13 +70,13 @@ TOUCHING_KEYS = _touching_keys()
 
 
 class Cell(NamedTuple):
-    """A value, taken apart."""
+    """A value in the forms that the rules compare."""
 
     text: str
     folded: str
     """Its words, without case, accents or punctuation."""
     identity: str
-    """Equal for values that differ in nothing but those and spacing."""
+    """The same for values that differ only in case, accents, punctuation or spacing."""
     numbers: tuple[str, ...]
     """Its numbers in order, with their signs, and the months of its dates."""
     labels: frozenset[str]
@@ -87,7 +87,7 @@ class Cell(NamedTuple):
 
 @lru_cache(maxsize=200_000)
 def read_cell(text: str) -> Cell:
-    plain = _SILENT.sub("", unicodedata.normalize("NFKD", _SILENT.sub("", text.casefold())))
+    plain = _DROPPED_MARKS.sub("", unicodedata.normalize("NFKD", _DROPPED_MARKS.sub("", text.casefold())))
     words = _FULL_STOP.sub(" ", _MINUS.sub("−", plain)).translate(_FOLDING).split()
     folded = " ".join(words)
     labels = frozenset(_CONTRASTS.get(w, w) for w in words if w in _CONTRASTS or _LABEL.fullmatch(w))
@@ -107,23 +107,22 @@ def read_cell(text: str) -> Cell:
 
 def holds_codes(cells: Sequence[Cell]) -> bool:
     """Single words that all have one length are tickers or booking references, not names."""
-    return (
-        len(cells) >= 8 and len({len(c.text) for c in cells}) == 1 and not any(" " in c.text for c in cells)
-    )
+    one_length = len({len(cell.text) for cell in cells}) == 1
+    return len(cells) >= 8 and one_length and not any(" " in cell.text for cell in cells)
 
 
-def _within(few: Sequence[str], many: Sequence[str]) -> bool:
+def _is_subsequence(few: Sequence[str], many: Sequence[str]) -> bool:
     rest = iter(many)
     return all(item in rest for item in few)
 
 
 def conflict(a: Cell, b: Cell) -> bool:
-    """Whether two values of unlike identity must stay apart, however alike they look."""
+    """Whether two values with different identities must never match, however similar they are."""
     return (
         a.code
         or b.code
-        or max(len(a.folded), len(b.folded)) < _SHORTEST_SLIP
-        or not (_within(a.numbers, b.numbers) or _within(b.numbers, a.numbers))
+        or max(len(a.folded), len(b.folded)) < _SHORTEST_TYPO
+        or not (_is_subsequence(a.numbers, b.numbers) or _is_subsequence(b.numbers, a.numbers))
         or not (a.labels <= b.labels or b.labels <= a.labels)
     )
 
@@ -137,7 +136,7 @@ def _changed_word(a: Cell, b: Cell) -> tuple[str, str] | None:
 
 
 def _mistyped(a: str, b: str) -> bool:
-    if OSA.distance(a, b, score_cutoff=1) != 1 or max(len(a), len(b)) < _SHORTEST_SLIP:
+    if OSA.distance(a, b, score_cutoff=1) != 1 or max(len(a), len(b)) < _SHORTEST_TYPO:
         return False
     if len(a) != len(b):
         return True
@@ -146,14 +145,14 @@ def _mistyped(a: str, b: str) -> bool:
     return len(changed) == 2 or len(a) >= 9 or y in TOUCHING_KEYS.get(x, "") or {x, y} <= set(_VOWELS)
 
 
-def slip(a: Cell, b: Cell) -> bool:
-    """Whether one slip of a finger in a word turns one value into the other."""
+def is_typo(a: Cell, b: Cell) -> bool:
+    """Whether one typo in one word turns one value into the other."""
     if a.numbers != b.numbers or conflict(a, b):
         return False
     words = _changed_word(a, b)
     if words is None:
         return _mistyped(a.identity, b.identity) and a.labels == b.labels
-    # The rest of a long value vouches for a word that is a letter too short to be trusted alone.
+    # In a long value the other words agree, so the mistyped word may be one letter shorter.
     padding = "~" if len(a.folded) >= 12 and len(words[0]) != len(words[1]) else ""
     return _mistyped(padding + words[0], padding + words[1])
 
@@ -172,11 +171,11 @@ def typo_probes(text: str) -> list[str]:
 
 def same_by_rule(a: str, b: str) -> bool:
     ours, theirs = read_cell(a), read_cell(b)
-    return ours.identity == theirs.identity or slip(ours, theirs)
+    return ours.identity == theirs.identity or is_typo(ours, theirs)
 
 
 def look_alike(a: Cell, b: Cell) -> bool:
-    """Whether they differ in one word, by a little more than a slip or by a contrast.
+    """Whether they differ in one word only, by a little more than a typo or by a contrast such as "West".
 
     Austria and Australia do, as do Virginia and West Virginia, and UK and Ukraine. Dept and Department do
     not, if there are other words beside them.
@@ -185,10 +184,14 @@ def look_alike(a: Cell, b: Cell) -> bool:
     if len(ours ^ theirs) == 1 and (ours ^ theirs) <= _CONTRASTS.keys():
         return True
     words = _changed_word(a, b)
-    if words is None or slip(a, b):
+    if words is None or is_typo(a, b):
         return False
     short, long = sorted(words, key=len)
     alone = " " not in a.folded
-    if short[0] == long[0] and _within(short, long) and (len(short) <= 3 or len(long) - len(short) > 2):
+    if (
+        short[0] == long[0]
+        and _is_subsequence(short, long)
+        and (len(short) <= 3 or len(long) - len(short) > 2)
+    ):
         return alone
     return len(long) <= 2 or OSA.normalized_similarity(short, long) >= 0.5

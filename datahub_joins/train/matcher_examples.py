@@ -1,4 +1,4 @@
-"""Training tasks for the row matcher: labelled ones, harder cuts of them, and generated ones."""
+"""Training tasks for the row matcher: labelled ones, harder subsets of them, and generated ones."""
 
 import csv
 import gzip
@@ -13,33 +13,16 @@ from datahub_joins.matching.spelling import TOUCHING_KEYS, read_cell
 _LABELLED_SETS = ("autofj", "autojoin", "countries", "magellan")
 PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
 _MOST_LEFT, _MOST_RIGHT = 600, 7_000
-_HABITS = 7
-_SOUNDS = [
-    (a, b)
-    for pair in (
-        "c-k",
-        "ph-f",
-        "y-i",
-        "th-t",
-        "s-z",
-        "u-ou",
-        "w-v",
-        "j-y",
-        "sh-ch",
-        "e-a",
-        "o-u",
-        "ll-l",
-        "k-qu",
-    )
-    for a, b in (pair.split("-"), pair.split("-")[::-1])
-]
+_STYLES = 7
+_ALIKE_SOUNDS = "c-k ph-f y-i th-t s-z u-ou w-v j-y sh-ch e-a o-u ll-l k-qu".split()
+_SOUNDS = [swap for pair in _ALIKE_SOUNDS for swap in (pair.split("-"), pair.split("-")[::-1])]
 _SUFFIXES = ("inc", "ltd", "co.", "(the)", "county", "city", "group", "(old)", "total", "*", "region")
 
 
 @dataclass(frozen=True)
 class Task:
     source: str
-    """The labelled task that this one is cut from, as `set/task`, or "generated"."""
+    """The labelled task that this one is taken from, as `set/task`, or "generated"."""
     left: list[str]
     right: list[str]
     truth: set[tuple[str, str]]
@@ -53,7 +36,7 @@ def _rows(path: Path) -> list[dict[str, str]]:
 
 @dataclass(frozen=True)
 class LabelledFiles:
-    """A folder with left.csv, right.csv, matches.csv and keys.txt, turned to put the reference right."""
+    """A folder with left.csv, right.csv, matches.csv and keys.txt, with the cleaner list as the right side."""
 
     name: str
     files: tuple[Path, Path]
@@ -80,7 +63,7 @@ class LabelledFiles:
         )
 
 
-def _some(values: Sequence[str], most: int, rng: random.Random) -> list[str]:
+def _sample(values: Sequence[str], most: int, rng: random.Random) -> list[str]:
     return rng.sample(values, min(most, len(values)))
 
 
@@ -89,30 +72,30 @@ def _labelled(files: LabelledFiles, rng: random.Random) -> Task:
     whole = len(files.columns[0]) != len(files.columns[1])
     left, right = ([" ".join(key) if whole else key[0] for key in keys] for keys in files.keys)
     truth = {(left[a], right[b]) for a, b in files.matches}
-    asked = _some(sorted(set(left) - {""}), _MOST_LEFT, rng)
+    asked = _sample(sorted(set(left) - {""}), _MOST_LEFT, rng)
     partners = {b for a, b in truth if a in asked}
-    others = _some(sorted(set(right) - partners - {""}), _MOST_RIGHT, rng)
+    others = _sample(sorted(set(right) - partners - {""}), _MOST_RIGHT, rng)
     return Task(files.name, asked, sorted({*partners, *others} - {""}), truth)
 
 
-def _cuts(task: Task, rng: random.Random) -> Iterator[Task]:
-    """Users' files are smaller, and fewer of their values have a partner."""
+def _subsets(task: Task, rng: random.Random) -> Iterator[Task]:
+    """Subsets that are more like users' files: smaller, and with fewer values that have a partner."""
 
-    def cut(left: list[str], keep: float, others: int, copies: int, weight: float) -> Task:
+    def subset(left: list[str], keep: float, others: int, copies: int, weight: float) -> Task:
         asked = set(left)
         partners = sorted({b for a, b in task.truth if a in asked} & set(task.right))
-        rest = _some(sorted(set(task.right) - set(partners)), others, rng)
+        rest = _sample(sorted(set(task.right) - set(partners)), others, rng)
         right = [value for value in partners if rng.random() < keep] + rest
         return Task(task.source, left + rest[:copies], right, task.truth, weight)
 
-    yield cut(_some(task.left, 150, rng), 0.4, _MOST_RIGHT, 0, 0.4)
-    yield cut(_some(task.left, 60, rng), 0.8, 200, 180, 0.6)
-    yield cut(_some(task.left, 100, rng), 0.9, 15, 0, 0.5)
+    yield subset(_sample(task.left, 150, rng), 0.4, _MOST_RIGHT, 0, 0.4)
+    yield subset(_sample(task.left, 60, rng), 0.8, 200, 180, 0.6)
+    yield subset(_sample(task.left, 100, rng), 0.9, 15, 0, 0.5)
     for size in (1, 2, 3, 5, 8, 15):
-        yield cut(_some(task.left, size, rng), rng.random(), size + 1, rng.randint(0, size), 1.0)
+        yield subset(_sample(task.left, size, rng), rng.random(), size + 1, rng.randint(0, size), 1.0)
     if task.source.startswith("autofj/"):
         # Its reference tables hold no duplicates, so their values are each other's hardest non-matches.
-        values = _some(task.right, len(task.right), rng)
+        values = _sample(task.right, len(task.right), rng)
         yield Task(task.source, values[:80] + values[80 : 80 + rng.choice((0, 200))], values[80:], set(), 0.4)
 
 
@@ -124,7 +107,7 @@ def mistype(word: str, rng: random.Random) -> str:
 
 
 def _transliterated(word: str, rng: random.Random) -> str:
-    """As another language or another clerk might have it."""
+    """The word as another language might spell it."""
     for old, new in rng.sample(_SOUNDS, 8):
         word = word.replace(old, new, 1)
     return word.rstrip("aeiouy") + rng.choice(("a", "e", "ia", "o", "")) if len(word) > 4 else word
@@ -136,10 +119,10 @@ def _code(words: Sequence[str], rng: random.Random) -> str:
     return rng.choice((letters, letters, consonants, letters[:2] + consonants[2:]))[: rng.choice((3, 3, 4))]
 
 
-def _respell(value: str, habit: int, rng: random.Random) -> str:
+def _respell(value: str, style: int, rng: random.Random) -> str:
     words = value.split()
     at = rng.randrange(len(words))
-    habits = [
+    styles = [
         f"{value} {rng.choice(_SUFFIXES)}",
         " ".join(mistype(word, rng) if len(word) > 3 else word for word in words),
         " ".join(_transliterated(word, rng) for word in words),
@@ -147,17 +130,17 @@ def _respell(value: str, habit: int, rng: random.Random) -> str:
     ]
     if len(words) > 1:
         initials = "".join(word[0] for word in words if word not in ("of", "the", "and"))
-        habits += [
+        styles += [
             initials + rng.choice(("", "", rng.choice("acu"))),
             f"{words[-1]}, {' '.join(words[:-1])}",
             " ".join([*words[:at], words[at][: rng.choice((1, 3, 4))] + ".", *words[at + 1 :]]),
         ]
     else:
-        habits += [value[: rng.choice((4, 5))], f"the {value}", mistype(value, rng)]
-    return habits[habit]
+        styles += [value[: rng.choice((4, 5))], f"the {value}", mistype(value, rng)]
+    return styles[style]
 
 
-def _vocabularies(described: Path) -> list[list[str]]:
+def _name_columns(described: Path) -> list[list[str]]:
     found: dict[str, list[str]] = {}
     with gzip.open(described, "rt", encoding="utf-8") as lines:
         for line in lines:
@@ -170,20 +153,18 @@ def _vocabularies(described: Path) -> list[list[str]]:
 
 
 def _generated(values: list[str], rng: random.Random) -> Task:
-    values = _some(values, rng.choice((6, 12, 50, 50)), rng)
-    strangers = rng.randint(0, len(values) // 2)
-    right = values[strangers:]
-    habit, rate = (
-        rng.choice((None, rng.randrange(_HABITS), rng.randrange(_HABITS))),
-        rng.choice((0, 0.2, 0.5, 1)),
-    )
+    values = _sample(values, rng.choice((6, 12, 50, 50)), rng)
+    unmatched = rng.randint(0, len(values) // 2)
+    right = values[unmatched:]
+    style = rng.choice((None, rng.randrange(_STYLES), rng.randrange(_STYLES)))
+    rate = rng.choice((0, 0.2, 0.5, 1))
     left, truth = [], set()
-    for value in values[: rng.choice((len(values), len(values), strangers + 2))]:
+    for value in values[: rng.choice((len(values), len(values), unmatched + 2))]:
         changed = rng.random() < rate
         spelling = (
-            _respell(value, rng.randrange(_HABITS) if habit is None else habit, rng) if changed else value
+            _respell(value, rng.randrange(_STYLES) if style is None else style, rng) if changed else value
         )
-        left += [spelling, value] if habit is None and rng.random() < 0.2 else [spelling]
+        left += [spelling, value] if style is None and rng.random() < 0.2 else [spelling]
         truth.add((spelling, value))
     if rng.random() < 0.3:
         return Task("generated", right, left, {(b, a) for a, b in truth}, 0.7)
@@ -198,7 +179,7 @@ def training_tasks(data: Path) -> Iterator[Task]:
             if keys.parent.name not in PARTLY_LABELLED:
                 task = _labelled(LabelledFiles.read(keys.parent), rng)
                 yield task
-                yield from _cuts(task, rng)
-    for values in _vocabularies(data / "described" / "columns.jsonl.gz"):
+                yield from _subsets(task, rng)
+    for values in _name_columns(data / "described" / "columns.jsonl.gz"):
         yield _generated(values, rng)
         yield _generated(values, rng)

@@ -1,4 +1,4 @@
-"""Training examples from one lake."""
+"""Training examples for FREYJA's model of join quality."""
 
 import numpy as np
 
@@ -14,14 +14,16 @@ from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.groupwise import pack_pairs, unpack_pairs
 from datahub_joins.measure.measurement import Measurer
-from datahub_joins.train.fitting import Examples
+from datahub_joins.train.fitting import TrainingSet
 
 _MOST_COLUMNS = 3000
 _OVERLAPPING = 8
 _RANDOM = 8
 
 
-def quality_examples(lake: Lake, measurer: Measurer, strictness: Strictness) -> tuple[Examples, np.ndarray]:
+def quality_examples(
+    lake: Lake, measurer: Measurer, strictness: Strictness
+) -> tuple[TrainingSet, np.ndarray]:
     """FREYJA's examples, labelled by exact overlap, and their pairs of tables.
 
     Most pairs in a lake share nothing, so each column is paired with some that overlap it and some at random.
@@ -45,4 +47,4 @@ def quality_examples(lake: Lake, measurer: Measurer, strictness: Strictness) -> 
         jaccard, cardinality_proportion(lake.distinct[a], lake.distinct[b]), strictness
     )
     features = dict(zip(DISTANCES, lake.distances.between(a, b, with_words=True).T, strict=True))
-    return Examples(features, quality, np.ones(len(a))), np.column_stack([lake.table[a], lake.table[b]])
+    return TrainingSet(features, quality, np.ones(len(a))), np.column_stack([lake.table[a], lake.table[b]])

@@ -16,7 +16,7 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.measure.measurement import KeyPair, Measurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.records.joins import Decision
-from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.fitting import TrainingSet, fit
 from datahub_joins.train.labels import checked_labels, link_of
 from datahub_joins.train.quality_examples import quality_examples
 from datahub_joins.train.scoring import Score, Truth, score
@@ -71,8 +71,7 @@ def retrain_ranker(
         if lake.numbers(decision.left) and lake.numbers(decision.right):
             (false if decision.verdict == "rejected" else true).append((decision.left, decision.right))
     truth, shipped = Truth.measured(measurer, true), Models.load()
-    table_number = {profile.name: i for i, profile in enumerate(lake.profiles)}
-    labelled = np.unique([table_number[left.table] for left, _ in [*truth.labels, *false]]).astype(np.int64)
+    labelled = np.unique([lake.table_number[left.table] for left, _ in [*truth.labels, *false]]).astype(int)
     if len(np.unique(lake.kinship.family[labelled])) < _FOLDS:
         raise JoinsError(
             f"Retraining needs labelled references from at least {_FOLDS} different child tables."
@@ -96,9 +95,9 @@ def retrain_ranker(
 
 
 def _ranking_examples(
-    lake: Lake, standing: Scored, truth: Truth, false: Sequence[KeyPair]
-) -> tuple[Candidates, Examples]:
-    pairs = [(lake.key(left), lake.key(right)) for left, right in standing.candidates.pairs()]
+    lake: Lake, scored: Scored, truth: Truth, false: Sequence[KeyPair]
+) -> tuple[Candidates, TrainingSet]:
+    pairs = [(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
     children = {left.table for left, _ in truth.labels}
     rejected = {link_of(*both) for a, b in false for both in ((a, b), (b, a))}
     target = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
@@ -107,4 +106,4 @@ def _ranking_examples(
         for pair in pairs
     ]
     used = target | np.array(known, bool)
-    return standing.candidates[used], Examples(standing.features, target, np.ones(len(pairs)))[used]
+    return scored.candidates[used], TrainingSet(scored.features, target, np.ones(len(pairs)))[used]

@@ -7,7 +7,7 @@ from datahub_joins.discover.index.freyja import DISTANCES
 from datahub_joins.models.loading import Models
 from datahub_joins.records.specs import Key
 from datahub_joins.store.model_shelf import ModelShelf
-from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.fitting import TrainingSet, fit
 from datahub_joins.train.labels import write_labels
 from datahub_joins.train.scoring import calibration_error
 from datahub_joins.train.shipped.generated import write_generated_lake
@@ -88,7 +88,7 @@ def test_freyja_labels_itself_and_replaces_only_a_worse_model(tmp_path):
     store, shelf = tmp_path / "store", ModelShelf(str(tmp_path / "store/models"))
     run(store, "profile", tmp_path / "lake")
     noise = np.random.default_rng(0).random((len(DISTANCES) + 1, 200))
-    poor = fit("freyja", Examples(dict(zip(DISTANCES, noise[1:], strict=True)), noise[0], np.ones(200)))
+    poor = fit("freyja", TrainingSet(dict(zip(DISTANCES, noise[1:], strict=True)), noise[0], np.ones(200)))
     shelf.install("freyja.txt", poor.content())
     assert "The new model is in" in run(store, "retrain", "freyja").stdout
     retrained = Models.load(shelf)

@@ -9,7 +9,7 @@ import pytest
 from datahub_joins.errors import JoinsError
 from datahub_joins.models.loading import Model
 from datahub_joins.train.calibration import calibrated
-from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.fitting import TrainingSet, fit
 
 SHIPPED = ["freyja", "shortlist", "ranker", "shared", "fuzzy/letters", "fuzzy/meaning"]
 SPECIAL = [np.nan, 0.0, -0.0, 1e-35, -1e-35, 1e-36, -1e-36, 2e-35, -2e-35, np.inf, -np.inf, 1.0, -1.0]
@@ -78,7 +78,7 @@ def test_a_model_without_a_split():
 def test_retrained_and_calibrated_models_predict_as_in_lightgbm():
     ranker = Model.load("ranker")
     features = {name: values.clip(-1e6, 1e6) for name, values in awkward_features(ranker, 300).items()}
-    examples = Examples(features, np.arange(300) % 3 == 0, np.ones(300))
+    examples = TrainingSet(features, np.arange(300) % 3 == 0, np.ones(300))
     assert_as_lightgbm(fit("ranker", examples, ranker))
     assert_as_lightgbm(fit("freyja", examples))
     assert_as_lightgbm(calibrated(ranker, ranker.predict(features), examples.target))

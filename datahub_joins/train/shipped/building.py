@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from datahub_joins.discover.rank.shared_keys import propose_shared
 from datahub_joins.measure.measurement import KeyPair, Measurement, Measurer
 from datahub_joins.models.loading import Features, Model, Models
 from datahub_joins.train.calibration import calibrated
-from datahub_joins.train.fitting import Examples, fit
+from datahub_joins.train.fitting import TrainingSet, fit
 from datahub_joins.train.quality_examples import quality_examples
 from datahub_joins.train.shipped.concepts import Concepts
 from datahub_joins.train.shipped.corpus import FOLDS, Corpus, Database
@@ -28,7 +27,7 @@ _SOURCE_WEIGHT = {"keys": 1.0, "spider": 0.25, "generated": 0.2, "unrelated": 0.
 _TYPICAL_KEYS = 15
 _ORPHANED = 0.15
 _MOST_ORPHANS = 0.25
-_CONSIDERED = 0.2
+_LOWEST_CONFIDENCE = 0.2
 _UNDECLARED = 0.3
 _DECLARED_COMPOSITE = 4
 _EASY_NEGATIVES_KEPT = 0.12
@@ -41,10 +40,10 @@ class _Proposals:
     variation: Variation
     candidates: Candidates
     pairs: list[KeyPair]
-    examples: Examples
+    examples: TrainingSet
     either_way: np.ndarray
     kept: np.ndarray
-    """The share of its matches that each candidate is left with."""
+    """The share of each candidate's matches that remains after orphans are simulated."""
 
 
 class Builder:
@@ -55,33 +54,30 @@ class Builder:
             list(variations([db for db in corpus.databases if db.fold == fold], fold))
             for fold in range(FOLDS)
         ]
-        # This one learns from overlaps and sees no label, so one model serves every fold.
-        self._freyja = fit(
-            "freyja", Examples.joined([self._quality(v) for v in self._all() if v.name == "folders"])
-        )
+        # FREYJA learns from overlaps and sees no label, so one model serves every fold.
+        whole = [v for lakes in self._lakes for v in lakes if v.name == "folders"]
+        quality = [quality_examples(v.lake, self._measurer(v), "balanced")[0] for v in whole]
+        self._freyja = fit("freyja", TrainingSet.joined(quality))
         self._proposals = [[self._propose(variation) for variation in lakes] for lakes in self._lakes]
         self._shortlist = functools.cache(self._fit_shortlist)
         concepts = Concepts(pair for database in corpus.databases for pair in database.labels)
-        self._shared = [Examples.joined([self._sharing(v, concepts) for v in lakes]) for lakes in self._lakes]
+        self._shared = [
+            TrainingSet.joined([self._shared_examples(v, concepts) for v in lakes]) for lakes in self._lakes
+        ]
 
     def models(self, without: int | None = None) -> Models:
         folds = frozenset(range(FOLDS)) - {without}
-        # The ranker must see the shortlist's chances as they are on lakes that the shortlist never saw.
-        parts = {fold: self._ranking(fold, self._shortlist(folds - {fold})) for fold in sorted(folds)}
+        # The ranker must see the probabilities that the shortlist model gives on lakes that it never saw.
+        parts = {fold: self._ranker_examples(fold, self._shortlist(folds - {fold})) for fold in sorted(folds)}
 
         def ranker(folds: Iterable[int]) -> Model:
-            return fit("ranker", Examples.joined([part for fold in sorted(folds) for part in parts[fold]]))
+            return fit("ranker", TrainingSet.joined([part for fold in sorted(folds) for part in parts[fold]]))
 
-        shared = fit("shared", Examples.joined([self._shared[fold] for fold in sorted(folds)]))
+        shared = fit("shared", TrainingSet.joined([self._shared[fold] for fold in sorted(folds)]))
 
         def models(folds: frozenset[int], ranker: Model) -> Models:
-            trained = {
-                "freyja": self._freyja,
-                "shortlist": self._shortlist(folds),
-                "ranker": ranker,
-                "shared": shared,
-            }
-            return dataclasses.replace(Models.load(), **trained)
+            trained = {"freyja": self._freyja, "shortlist": self._shortlist(folds), "shared": shared}
+            return dataclasses.replace(Models.load(), ranker=ranker, **trained)
 
         held_out = [
             suggestion
@@ -96,14 +92,11 @@ class Builder:
         for variation in self._lakes[fold]:
             if variation.name == "plain" and variation.databases[0].source == "keys":
                 lake = variation.lake
-                measured = measure_candidates(lake, models, self._measurer(variation), (), _CONSIDERED)
-                for join in choose(lake, measured, models.ranker, _CONSIDERED):
+                measured = measure_candidates(lake, models, self._measurer(variation), (), _LOWEST_CONFIDENCE)
+                for join in choose(lake, measured, models.ranker, _LOWEST_CONFIDENCE):
                     pair = variation.original(join.left), variation.original(join.right)
                     if join.relation == "reference" and not truth.ignores(*pair):
                         yield min(join.confidence, 0.9999), truth.label_of(*pair) is not None
-
-    def _all(self) -> list[Variation]:
-        return list(itertools.chain.from_iterable(self._lakes))
 
     def _measurer(self, variation: Variation) -> Measurer:
         def measurer(pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
@@ -111,9 +104,6 @@ class Builder:
             return {originals[pair]: found for pair, found in self._corpus.measurer(list(originals)).items()}
 
         return measurer
-
-    def _quality(self, variation: Variation) -> Examples:
-        return quality_examples(variation.lake, self._measurer(variation), "balanced")[0]
 
     def _propose(self, variation: Variation) -> _Proposals:
         lake, truth = variation.lake, self._corpus.truth
@@ -127,12 +117,12 @@ class Builder:
         declared = np.array([truth.directed(*pair) is not None for pair in pairs], bool)
         either_way = np.array([truth.label_of(*pair) is not None for pair in pairs], bool)
         # Schemas seldom declare all their composite keys, and one that fits by every name is most likely true.
-        free = np.array(
+        undeclared = np.array(
             [(left.table, frozenset(left.columns)) not in self._referring for left, _ in pairs], bool
         )
         composite = candidates.arity > 1
-        weight[composite & free & ~either_way & (features["least_name_fit"] > 0.9)] *= _UNDECLARED
-        # Nor all their single ones: a column that is named after the table holding all its values is no counterexample.
+        weight[composite & undeclared & ~either_way & (features["least_name_fit"] > 0.9)] *= _UNDECLARED
+        # The same goes for a single column that is named after a table which holds all its values.
         named = (
             (features["parent_table_in_child"] > 0.95)
             & (features["containment"] == 1)
@@ -141,7 +131,7 @@ class Builder:
         own = np.array(
             [left.table.split("/")[:2] == right.table.split("/")[:2] for left, right in pairs], bool
         )
-        weight[free & own & named & ~either_way & (features["same_table"] == 0)] *= _UNDECLARED
+        weight[undeclared & own & named & ~either_way & (features["same_table"] == 0)] *= _UNDECLARED
         weight[composite & either_way] *= _DECLARED_COMPOSITE
         # Databases enforce their keys and lakes do not, so some children get orphans, whatever their parent.
         child = candidates.key_numbers()[0]
@@ -151,23 +141,23 @@ class Builder:
         )
         features |= {name: features[name] * kept for name in ("containment", "least_containment")}
         return _Proposals(
-            variation, candidates, pairs, Examples(features, declared, weight), either_way, kept
+            variation, candidates, pairs, TrainingSet(features, declared, weight), either_way, kept
         )
 
     def _fit_shortlist(self, folds: frozenset[int]) -> Model:
-        examples = Examples.joined([p.examples for fold in sorted(folds) for p in self._proposals[fold]])
+        examples = TrainingSet.joined([p.examples for fold in sorted(folds) for p in self._proposals[fold]])
         easy = (
             ~examples.target
             & (examples.features["name_fit"] < 0.3)
             & ((examples.features["coverage"] < 0.5) | (examples.features["beyond_nearest"] > 2))
         )
         kept = ~easy | (np.random.default_rng(0).random(len(examples)) < _EASY_NEGATIVES_KEPT)
-        examples = Examples(
+        examples = TrainingSet(
             examples.features, examples.target, examples.weight / np.where(easy, _EASY_NEGATIVES_KEPT, 1)
         )
         return fit("shortlist", examples[kept & (examples.weight > 0)])
 
-    def _ranking(self, fold: int, shortlist: Model) -> list[Examples]:
+    def _ranker_examples(self, fold: int, shortlist: Model) -> list[TrainingSet]:
         shortlists = []
         for proposals in self._proposals[fold]:
             features: Features = proposals.examples.features
@@ -179,22 +169,22 @@ class Builder:
             found = [
                 measured.get(proposals.pairs[i]) if proposals.variation.measured else None for i in chosen
             ]
-            standing, features = with_context(proposals.variation.lake, scored[chosen], found)
-            rows = chosen[standing]
+            remaining, features = with_context(proposals.variation.lake, scored[chosen], found)
+            rows = chosen[remaining]
             features |= {
                 name: features[name] * proposals.kept[rows] for name in ("rows_matched", "keys_matched")
             }
-            parts.append(Examples(features, proposals.either_way[rows], proposals.examples.weight[rows]))
+            parts.append(TrainingSet(features, proposals.either_way[rows], proposals.examples.weight[rows]))
         return parts
 
-    def _sharing(self, variation: Variation, concepts: Concepts) -> Examples:
+    def _shared_examples(self, variation: Variation, concepts: Concepts) -> TrainingSet:
         left, right = propose_shared(variation.lake)
         labels = [
             concepts.same(*pair) for pair in variation.originals(Candidates.single(left, right).pairs())
         ]
         features = column_features(variation.lake, self._freyja, left, right)
         known = np.array([label is not None for label in labels], bool)
-        examples = Examples(features, np.array(labels, bool), _weights(variation, left))
+        examples = TrainingSet(features, np.array(labels, bool), _weights(variation, left))
         return examples[known]
 
 
@@ -204,5 +194,5 @@ def _weights(variation: Variation, children: np.ndarray) -> np.ndarray:
 
 
 def _database_weight(database: Database) -> float:
-    """A schema with hundreds of keys should not teach its habits to all."""
+    """A schema with hundreds of keys weighs less, so that its conventions do not dominate."""
     return _SOURCE_WEIGHT[database.source] * min(1, math.sqrt(_TYPICAL_KEYS / max(len(database.labels), 1)))

@@ -27,6 +27,7 @@ _CONCEPT_OF = {word: concept for concept, words in _CONCEPTS.items() for word in
 _PLAIN = IDENTIFIER_WORDS | {"name", "english", "local", "official", "abbreviation"}
 # Such columns often hold countries or states under another name, so they are left unlabelled against those.
 _VAGUE = frozenset("region location place origin area territory district home birthplace residence".split())
+_PLACES = frozenset({"vague", "country", "state", "city", "county"})
 
 
 class Concepts:
@@ -45,11 +46,9 @@ class Concepts:
             return True
         first, second = _concept(*a), _concept(*b)
         if first or second:
-            confusable = {first, second} <= {"vague", "country", "state", "city", "county"} or None in (
-                first,
-                second,
-            )
-            return True if first == second != "vague" else None if confusable else False
+            if first == second != "vague":
+                return True
+            return None if None in (first, second) or {first, second} <= _PLACES else False
         same_database = left.table.split("/")[:2] == right.table.split("/")[:2]
         return None if same_database and not IDENTIFIER_WORDS.isdisjoint(words_of(a[1])) else False
 

@@ -15,7 +15,6 @@ from datahub_joins.lake import find_tables
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.pipeline.profiling import profile_lake
-from datahub_joins.pipeline.stored_measurer import StoredMeasurer
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
 from datahub_joins.records.tables import Listing
@@ -46,7 +45,7 @@ class Corpus:
 
     databases: list[Database]
     truth: Truth
-    measurer: StoredMeasurer
+    measurer: CachedMeasurer
 
 
 def trains_on_publisher(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Random relational lakes with known keys, holding what the labelled data has too little of."""
+"""Random relational lakes with known keys, with the patterns that are rare in the labelled data."""
 
 import csv
 import re
@@ -41,14 +41,14 @@ def _draw_schema(seed: int) -> Schema:
     for _ in range(size * draw.randint(3, 9)):
         add_pattern(schema)
     for table in schema.tables:
-        _attributes(schema, table)
+        _add_attributes(schema, table)
     if draw.random() < 0.25:
-        _calendar(schema)
+        _add_calendar(schema)
     return schema
 
 
-def _attributes(schema: Schema, table: Table) -> None:
-    """Decoys among them: small numbers, a row number, and the id of a table that is not in the lake."""
+def _add_attributes(schema: Schema, table: Table) -> None:
+    """Add other columns, with decoys among them: small numbers, a row number, and a missing table's id."""
     draw, rows = schema.random, range(table.rows)
     if draw.random() < 0.6:
         table.columns.setdefault("name", [f"{table.thing} {draw.getrandbits(24):x}" for _ in rows])
@@ -78,14 +78,12 @@ def _attributes(schema: Schema, table: Table) -> None:
         }
 
 
-def _calendar(schema: Schema) -> None:
+def _add_calendar(schema: Schema) -> None:
     dated = [table for table in schema.tables if "created" in table.columns]
     calendar = schema.add_table(schema.random.choice(["calendar", "dim_date", "day"]))
     days = [date(2023, 1, 1) + timedelta(days) for days in range(1096)]
-    calendar.columns, calendar.key = (
-        {"date": days, "weekday": [day.isoweekday() for day in days]},
-        ("date",),
-    )
+    calendar.columns = {"date": days, "weekday": [day.isoweekday() for day in days]}
+    calendar.key = ("date",)
     schema.references += [(table, ("created",), calendar) for table in dated]
 
 

@@ -12,18 +12,7 @@ _ROLES = [
     ("home", "away"),
     ("primary", "backup"),
 ]
-_ACTORS = [
-    "created_by",
-    "approved_by",
-    "owner",
-    "assigned_to",
-    "updated_by",
-    "buyer",
-    "seller",
-    "reviewer",
-    "user",
-    "rep",
-]
+_ACTORS = "created_by approved_by owner assigned_to updated_by buyer seller reviewer user rep".split()
 _QUALIFIERS = ["default", "current", "original", "preferred", "last", "main", "target"]
 _PEOPLE = {"user", "employee", "agent", "member"}
 _LINES = ["line_no", "seq", "number", "position", "year", "period", "version", "slot"]

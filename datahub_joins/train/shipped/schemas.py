@@ -1,4 +1,4 @@
-"""A random relational schema in the making: its tables, their keys, and references between them."""
+"""A random relational schema: its tables, their keys, and references between them."""
 
 import random
 from dataclasses import dataclass, field
@@ -65,10 +65,8 @@ class Schema:
                 "id": list(range(1, rows + 1)),
                 "code": sorted(self.random.sample(range(1, rows + rows // 5 + 2), rows)),
             }
-            table.key, table.referred_as = (
-                ("code",),
-                (self.random.choice([table.thing, f"{table.thing}_code"]),),
-            )
+            table.key = ("code",)
+            table.referred_as = (self.random.choice([table.thing, f"{table.thing}_code"]),)
         elif self.random.random() < 0.15:
             name = self.random.choice(
                 [f"parent_{self.suffix}", f"parent_{table.referred_as[0]}", "reports_to"]
@@ -88,11 +86,8 @@ class Schema:
         draw = self.random
         if not child.columns.keys().isdisjoint(names):
             return
-        orphans, gaps = (
-            (0, 0)
-            if clean
-            else (draw.choice([0] * 8 + [0.01, 0.02, 0.04, 0.12]), draw.choice([0, 0, 0, 0, 0, 0.2, 0.6]))
-        )
+        orphans = 0 if clean else draw.choice([0] * 8 + [0.01, 0.02, 0.04, 0.12])
+        gaps = 0 if clean else draw.choice([0, 0, 0, 0, 0, 0.2, 0.6])
         members = list(zip(names, parent.key, strict=True))
         for name, source in members if clean else draw.sample(members, len(members)):
             child.columns[name] = [parent.columns[source][row] for row in rows]

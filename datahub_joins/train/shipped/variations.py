@@ -1,9 +1,9 @@
-"""The corpus as the many lakes that it could be: other names, other folders, tables missing, all mixed together."""
+"""Data augmentation: the corpus with other names, in other folders, with tables missing, or mixed together."""
 
 import functools
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,8 +18,9 @@ _THIN_SKETCH_BYTES = 4 * 64
 _FOLDERS = ("raw", "ref", "sales", "core", "ops", "curated")
 
 
-@dataclass(frozen=True)
-class _Placed:
+class _Placed(NamedTuple):
+    """A table under its names in a variation."""
+
     original: TableProfile
     profile: TableProfile
     old_names: dict[str, str]
@@ -36,7 +37,7 @@ class Variation:
         self._placed = {table.profile.name: table for table in placed}
         self.lake = Lake([self._placed[name].profile for name in sorted(self._placed)])
         self.databases = [self._placed[profile.name].database for profile in self.lake.profiles]
-        """Each table's."""
+        """The database that each table comes from."""
 
     def original(self, key: Key) -> Key:
         table = self._placed[key.table]
@@ -65,7 +66,7 @@ def variations(databases: Sequence[Database], seed: int) -> Iterator[Variation]:
 
 
 def _mixed(databases: Sequence[Database], draw: random.Random) -> list[_Placed]:
-    """Databases share folders only if no table of one is named like a table of another, or labels would be luck."""
+    """Databases share folders only if their tables' names differ. Otherwise the true parent would be a guess."""
     placed: list[_Placed] = []
     taken: set[tuple[str, ...]] = set()
     for database in databases:
@@ -134,7 +135,7 @@ def _shuffled(table: _Placed, draw: random.Random) -> _Placed:
     columns = table.profile.columns
     if draw.random() < 0.5:
         columns = tuple(draw.sample(columns, len(columns)))
-    return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
+    return table._replace(profile=replace(table.profile, columns=columns))
 
 
 def _thinned(table: _Placed) -> _Placed:
@@ -142,4 +143,4 @@ def _thinned(table: _Placed) -> _Placed:
     columns = tuple(
         replace(c, range=None, sketch=c.sketch[:_THIN_SKETCH_BYTES]) for c in table.profile.columns
     )
-    return _Placed(table.original, replace(table.profile, columns=columns), table.old_names, table.database)
+    return table._replace(profile=replace(table.profile, columns=columns))
