@@ -1,7 +1,7 @@
 """Runs an encoder many times over. On CUDA its kernels are recorded once for each shape, and replayed.
 
 Launching the kernels from Python takes several times as long as a small batch runs, and at each launch the
-thread has to win the interpreter back from those that tokenize and reply. A graph needs no compiler.
+thread must take the GIL back from those that tokenize and reply. A graph needs no compiler.
 """
 
 from collections.abc import Callable, Sequence
@@ -58,33 +58,32 @@ class _GraphRunner(Runner):
         """The loss changes shape from step to step, so it runs between two graphs."""
         packed, shape = pack(texts)
         vectors = self._replay(self._vectors, shape, packed)[: len(texts)].detach().requires_grad_()
-        (slopes,) = torch.autograd.grad(loss(vectors), vectors)
-        self._replay(
-            self._backward, shape, packed, functional.pad(slopes, (0, 0, 0, shape.texts - len(texts)))
-        )
+        (gradients,) = torch.autograd.grad(loss(vectors), vectors)
+        padded = functional.pad(gradients, (0, 0, 0, shape.texts - len(texts)))
+        self._replay(self._backward, shape, packed, padded)
 
     @torch.no_grad()
     def _vectors(self, shape: Shape, packed: Tensor) -> Tensor:
         return self._forward(shape, packed)
 
-    def _backward(self, shape: Shape, packed: Tensor, slopes: Tensor) -> Tensor:
-        self._forward(shape, packed).backward(slopes)
-        return slopes
+    def _backward(self, shape: Shape, packed: Tensor, gradients: Tensor) -> Tensor:
+        self._forward(shape, packed).backward(gradients)
+        return gradients
 
     def _replay(self, work: Callable[..., Tensor], shape: Shape, *inputs: Tensor) -> Tensor:
         if known := self._graphs.get((work.__name__, shape)):
-            graph, held, result = known
-            for place, value in zip(held, inputs, strict=True):
-                place.copy_(value, non_blocking=True)
+            graph, buffers, result = known
+            for buffer, value in zip(buffers, inputs, strict=True):
+                buffer.copy_(value, non_blocking=True)
             graph.replay()
             return result
-        held = [value.to("cuda", copy=True) for value in inputs]
+        buffers = [value.to("cuda", copy=True) for value in inputs]
         # Recording runs nothing. The run before it gives this result, and sets up the stream's libraries.
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
-            result = work(shape, *held)
+            result = work(shape, *buffers)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            recorded = work(shape, *held)
-        self._graphs[work.__name__, shape] = graph, held, recorded
+            recorded = work(shape, *buffers)
+        self._graphs[work.__name__, shape] = graph, buffers, recorded
         return result

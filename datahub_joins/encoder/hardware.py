@@ -1,4 +1,4 @@
-"""The device to run on, and the fastest number format there that keeps the vectors."""
+"""The device to run on, and the fastest precision there that leaves the vectors nearly unchanged."""
 
 import copy
 import platform
@@ -15,7 +15,7 @@ from datahub_joins.errors import JoinsError
 
 Precision = Literal["float32", "float16", "bfloat16", "int8"]
 
-# The promise is a cosine of 0.99 to full precision on any text; the probes are few, so they must do better.
+# Any text must keep a cosine of 0.99 to full precision. The probes are few, so their limit is stricter.
 _MIN_PROBE_COSINE = 0.995
 _PROBES = ("USA", "são paulo", "INV-2024/0017", "Smith & Sons Ltd.", "spain, chile [SEP] madrid, santiago")
 
@@ -34,7 +34,7 @@ def choose_device(name: str = "auto") -> torch.device:
 def load_on(
     device: torch.device, weights: Weights, precision: Precision | None = None
 ) -> tuple[KeyEncoder, Precision]:
-    """The encoder for inference: in this format, or else in the fastest that keeps its vectors."""
+    """The encoder for inference: in this precision, or else in the fastest that is accurate enough."""
     encoder = load_encoder(weights)
     try:
         if precision:
@@ -61,7 +61,7 @@ def has_int8() -> bool:
 
 
 def fast_precisions(device: torch.device) -> list[Precision]:
-    """The formats worth trying on this device, fastest first."""
+    """The precisions worth trying on this device, fastest first."""
     if device.type != "cpu":
         return ["float16", "bfloat16"] if has_fast_bfloat16(device) else ["float16"]
     if has_fast_bfloat16(device):
@@ -79,7 +79,7 @@ def in_precision(encoder: KeyEncoder, precision: Precision) -> KeyEncoder:
         raise JoinsError("int8 runs only on an x86 CPU. Leave --precision out.")
     peaks = _input_peaks(converted)
     for name, layer in linear_layers(converted).items():
-        # The narrowing layer reads the activation's spikes. In int8, some cells fall to a cosine of 0.98.
+        # The down projection's inputs have outliers. With it in int8, some cells fall to a cosine of 0.98.
         if layer in peaks and layer.in_features <= layer.out_features:
             replace_layer(converted, name, _Int8Linear(layer, peaks[layer]))
     return converted
@@ -101,7 +101,7 @@ def _input_peaks(encoder: KeyEncoder) -> dict[nn.Module, Tensor]:
 
 
 def fastest_faithful(encoder: KeyEncoder, precisions: list[Precision]) -> tuple[KeyEncoder, Precision]:
-    """The first format that keeps this backbone's vectors: some overflow in float16 or blur in int8."""
+    """The first precision that is accurate enough. Some backbones overflow in float16 or drift in int8."""
     exact = encoder.embed(_PROBES)
     for precision in precisions:
         converted = in_precision(encoder, precision)
@@ -131,19 +131,8 @@ class _Int8Linear(nn.Module):
         low, high = inputs.amin(-1, keepdim=True), inputs.amax(-1, keepdim=True)
         step = torch.maximum(high, -low).clamp_min_(1e-12) / 127
         rounded = torch.addcmul(torch.tensor(128.5), inputs, step.reciprocal(), out=inputs).to(torch.uint8)
-        products = torch.ops.onednn.qlinear_pointwise(
-            rounded,
-            1.0,
-            128,
-            self._packed,
-            self._scales,
-            self._zeros,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
+        # Each group has its scale and zero point. There is no bias and no fused operation.
+        activations, weights = (rounded, 1.0, 128), (self._packed, self._scales, self._zeros)
+        output = 1.0, 0, torch.float32
+        products = torch.ops.onednn.qlinear_pointwise(*activations, *weights, None, *output, "none", [], "")
         return torch.addcmul(self._bias, products, step, out=products)

@@ -95,10 +95,10 @@ def _attend_in_block(qkv: Tensor) -> Tensor:
         attended = functional.scaled_dot_product_attention(query, key, value)
     else:
         # The CPU's kernels vectorise along the last axis, and a cell's few tokens leave it idle.
-        # Turning the scores so that the long axis is last halves the time of this step.
+        # Transposing the scores so that the long axis is last halves the time of this step.
         scores = query @ key.mT * query.shape[-1] ** -0.5
-        shares = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous()
-        attended = shares.view(scores.shape) @ value
+        weights = scores.flatten(0, 2).T.contiguous().softmax(0).T.contiguous()
+        attended = weights.view(scores.shape) @ value
     return attended.transpose(1, 2).flatten(2).flatten(0, 1)
 
 

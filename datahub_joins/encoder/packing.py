@@ -41,7 +41,7 @@ def pack(texts: Sequence[Tokens]) -> tuple[Tensor, Shape]:
     step = max(_FEWEST_TOKENS, 2 ** (used.bit_length() - 3))
     tokens = -(-used // step) * step
     longest = max(_ATTENTION_TILE, 2 ** int(lengths.max() - 1).bit_length())
-    # Spare tokens make up texts too. Attention leaves other rows unwritten, and a NaN there spoils a gradient.
+    # The padding counts as texts too. Attention would leave its rows unwritten, and a NaN spoils a gradient.
     starts = np.concatenate([ends - lengths, np.arange(used, tokens, longest)])
     shape = Shape(tokens, 2 ** len(starts).bit_length() - 1, longest)
     packed = np.zeros(2 * tokens + shape.texts + 1, np.int32)

@@ -24,7 +24,7 @@ _POOLING_FILE = "1_Pooling/config.json"
 
 
 class AdapterCard(msgspec.Struct, frozen=True):
-    """What an adapter's file says of itself."""
+    """The metadata in an adapter's file."""
 
     format: int
     backbone: str
@@ -111,7 +111,7 @@ def choose_weights(
 ) -> Weights:
     """The retrained adapter at `models`, or else the shipped one, on the backbone that it was trained on.
 
-    A named `backbone` gets the first of the two that fits it, and runs bare if neither does.
+    A named `backbone` gets the first of the two that fits it, and runs without an adapter if neither does.
     """
     shelf = ModelShelf(models, access) if models else None
     adapters = model_files(ADAPTER_FILE, shelf, f"encoder/{ADAPTER_FILE}")

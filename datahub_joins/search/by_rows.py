@@ -32,7 +32,7 @@ _CONTEXT_COLUMNS = 4
 _LEAST_CREDIT = 0.03
 """A key with no match needs part credit for this share of the shorter table's keys. Less is chance."""
 _LARGEST_READ = 2_000_000
-"""Rows. A search does not read a longer table."""
+"""A search does not read a table with more rows."""
 _CACHED_TABLES = 2_000
 _CROSSWALK_SECONDS = 7 * 24 * 3600
 

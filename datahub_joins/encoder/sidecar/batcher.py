@@ -29,7 +29,7 @@ class _Request:
 
 _Row = tuple[_Request, int]
 _FAILURES_WHEN_DOWN = 3
-# A small request is shared among the workers too, but a batch takes about this many tokens' time to start.
+# Starting a batch takes as long as running this many tokens, so a request is not split into smaller ones.
 _TOKENS_WORTH_A_WORKER = 48
 
 

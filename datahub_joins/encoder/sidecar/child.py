@@ -27,12 +27,12 @@ _BOOTSTRAP = (
 )
 
 
-class _Order(msgspec.Struct):
+class _StartRequest(msgspec.Struct):
     weights: Weights
     token: str
 
 
-class _Answer(msgspec.Struct):
+class _StartReply(msgspec.Struct):
     port: int = 0
     error: str | None = None
 
@@ -50,17 +50,17 @@ class Child:
             start_new_session=True,  # Ctrl-C is the parent's to handle.
         )
         try:
-            self.url = f"http://127.0.0.1:{self._handshake(_Order(weights, self.token))}"
+            self.url = f"http://127.0.0.1:{self._handshake(_StartRequest(weights, self.token))}"
         except BaseException:
             self.close()
             raise
 
-    def _handshake(self, order: _Order) -> int:
+    def _handshake(self, request: _StartRequest) -> int:
         assert self._process.stdin and self._process.stdout
         try:
-            self._process.stdin.write(msgspec.json.encode(order) + b"\n")
+            self._process.stdin.write(msgspec.json.encode(request) + b"\n")
             self._process.stdin.flush()
-            answer = msgspec.json.decode(self._process.stdout.readline(), type=_Answer)
+            answer = msgspec.json.decode(self._process.stdout.readline(), type=_StartReply)
         except (BrokenPipeError, msgspec.DecodeError):
             raise SidecarError(f"The encoder's process ended with status {self._process.wait()}.") from None
         if answer.error:
@@ -95,13 +95,13 @@ def main() -> None:
         return
     threading.Thread(target=_exit_when_pipe_closes, daemon=True).start()
     threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
-    order = msgspec.json.decode(line, type=_Order)
+    request = msgspec.json.decode(line, type=_StartRequest)
     try:
-        listener = listen("127.0.0.1", 0, order.token)
-        with load_server(order.weights, token=order.token) as (server, _):
-            os.write(answers, msgspec.json.encode(_Answer(listener.getsockname()[1])) + b"\n")
+        listener = listen("127.0.0.1", 0, request.token)
+        with load_server(request.weights, token=request.token) as (server, _):
+            os.write(answers, msgspec.json.encode(_StartReply(listener.getsockname()[1])) + b"\n")
             server.run([listener])
     except JoinsError as error:
-        os.write(answers, msgspec.json.encode(_Answer(error=str(error))) + b"\n")
+        os.write(answers, msgspec.json.encode(_StartReply(error=str(error))) + b"\n")
     finally:
         os.close(answers)

@@ -66,7 +66,7 @@ class _Sidecars:
     def __init__(self, urls: Sequence[str], token: str | None, timeout: float, retries: int) -> None:
         self._endpoints = [Endpoint(url, token, timeout) for url in dict.fromkeys(urls)]
         self._timeout, self._retries = timeout, retries
-        self._resting: dict[Endpoint, float] = {}
+        self._skipped_until: dict[Endpoint, float] = {}
 
     def close(self) -> None:
         for endpoint in self._endpoints:
@@ -74,7 +74,7 @@ class _Sidecars:
 
     @cached_property
     def version(self) -> str:
-        """That of the first sidecar to answer. Every reply is held to it."""
+        """The version of the first sidecar to answer. Every later reply must have the same."""
         for _ in self._attempts():
             failures = []
             for endpoint in self._endpoints:
@@ -82,7 +82,7 @@ class _Sidecars:
                     return endpoint.info().version
                 except Unavailable as failure:
                     failures.append(failure)
-                    self._rest(endpoint)
+                    self._back_off(endpoint)
         raise self._gave_up(failures)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
@@ -101,9 +101,9 @@ class _Sidecars:
                 time.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
             yield attempt
 
-    def _rest(self, endpoint: Endpoint) -> None:
+    def _back_off(self, endpoint: Endpoint) -> None:
         """Leave a failed sidecar out for a while, or each call would wait for it to time out again."""
-        self._resting[endpoint] = time.monotonic() + self._timeout
+        self._skipped_until[endpoint] = time.monotonic() + self._timeout
 
     def _gave_up(self, failures: Sequence[Unavailable]) -> SidecarError:
         causes = " ".join(dict.fromkeys(map(str, failures)))
@@ -115,11 +115,11 @@ class _Sidecars:
             before = len(replies)
             for attempt in self._attempts():
                 # The last to fail comes last, or a lone request would wait for it at every try.
-                ordered = sorted(self._endpoints, key=lambda endpoint: self._resting.get(endpoint, 0))
-                rested = [e for e in ordered if self._resting.get(e, 0) < time.monotonic()]
-                # A retry goes to all of them: the one that rests may be the one that is back.
-                endpoints = rested if rested and not attempt else ordered
-                failures = self._round(endpoints, requests, replies, version)
+                ordered = sorted(self._endpoints, key=lambda endpoint: self._skipped_until.get(endpoint, 0))
+                ready = [e for e in ordered if self._skipped_until.get(e, 0) < time.monotonic()]
+                # A retry goes to all of them, since one that failed earlier may have recovered.
+                endpoints = ready if ready and not attempt else ordered
+                failures = self._send_pending(endpoints, requests, replies, version)
                 if len(replies) == len(requests):
                     return [replies[index] for index in range(len(requests))]
                 if len(replies) > before:
@@ -127,7 +127,7 @@ class _Sidecars:
             else:
                 raise self._gave_up(failures)
 
-    def _round(
+    def _send_pending(
         self, endpoints: list[Endpoint], requests: list[list[str]], replies: dict[int, Vectors], version: str
     ) -> list[Unavailable]:
         """Send the unanswered requests. A sidecar that fails hands its request back and takes no more."""
@@ -142,11 +142,11 @@ class _Sidecars:
                 except IndexError:
                     return
                 try:
-                    replies[index] = self._when_it_has_room(endpoint, requests[index], version, stopped)
+                    replies[index] = self._embed_with_retries(endpoint, requests[index], version, stopped)
                 except Unavailable as failure:
                     pending.append(index)
                     failures[endpoint] = failure
-                    self._rest(endpoint)
+                    self._back_off(endpoint)
                     return
                 except SidecarError:
                     stopped.set()
@@ -154,40 +154,39 @@ class _Sidecars:
 
         pool = ThreadPoolExecutor(len(endpoints) * _REQUESTS_IN_FLIGHT)
         try:
-            while lanes := ([e for e in endpoints if e not in failures] * _REQUESTS_IN_FLIGHT)[
-                : len(pending)
-            ]:
+            while pending and (working := [e for e in endpoints if e not in failures]):
+                senders = (working * _REQUESTS_IN_FLIGHT)[: len(pending)]
                 # Starting a thread takes as long as a GPU takes to answer a small request.
-                list(map(work, lanes) if len(lanes) == 1 else pool.map(work, lanes))
+                list(map(work, senders) if len(senders) == 1 else pool.map(work, senders))
         finally:
             stopped.set()
             pool.shutdown(wait=False)
         return list(failures.values())
 
-    def _when_it_has_room(
+    def _embed_with_retries(
         self, endpoint: Endpoint, texts: list[str], version: str, stopped: Event
     ) -> Vectors:
-        """Overload is no fault: the request is offered to the others, and waits as long as it would for an answer."""
+        """If the sidecar is overloaded, try the others, and then retry until the timeout."""
         deadline, pause = time.monotonic() + self._timeout, _FIRST_PAUSE_SECONDS
         while True:
             try:
                 return endpoint.embed(texts, version)
             except Overloaded:
-                if (vectors := self._from_another(endpoint, texts, version)) is not None:
+                if (vectors := self._embed_elsewhere(endpoint, texts, version)) is not None:
                     return vectors
                 if time.monotonic() + pause > deadline or stopped.wait(pause):
                     raise
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _from_another(self, busy: Endpoint, texts: list[str], version: str) -> Vectors | None:
+    def _embed_elsewhere(self, busy: Endpoint, texts: list[str], version: str) -> Vectors | None:
         for endpoint in self._endpoints:
-            if endpoint is not busy and self._resting.get(endpoint, 0) < time.monotonic():
+            if endpoint is not busy and self._skipped_until.get(endpoint, 0) < time.monotonic():
                 try:
                     return endpoint.embed(texts, version)
                 except Overloaded:
                     continue
                 except Unavailable:
-                    self._rest(endpoint)
+                    self._back_off(endpoint)
         return None
 
 

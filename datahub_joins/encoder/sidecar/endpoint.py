@@ -131,9 +131,8 @@ class Endpoint:
     def _decode(self, reply: httpx.Response, count: int) -> Vectors:
         try:
             if reply.headers.get("content-type") == wire.BINARY_TYPE:
-                vectors = (
-                    np.frombuffer(reply.content, wire.BINARY_DTYPE).astype(np.float32).reshape(count, -1)
-                )
+                numbers = np.frombuffer(reply.content, wire.BINARY_DTYPE)
+                vectors = numbers.astype(np.float32).reshape(count, -1)
             else:
                 vectors = np.array(msgspec.json.decode(reply.content, type=list[list[float]]), np.float32)
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

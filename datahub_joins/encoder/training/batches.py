@@ -17,11 +17,11 @@ Pair = tuple[str, str]
 """Two spellings of one thing."""
 
 _DESCRIPTION_CHARACTERS = 80
-_SIBLINGS = 8
+_GROUP_SIZE = 8
 # Keys that need the encoder hold names, but most columns of most lakes hold numbers.
 _NAME_COLUMN_WEIGHT = 8
 _ALIAS_SHARE = 0.15
-_TWIN_SHARE = 0.3
+_HARD_NEGATIVE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _abbreviates(pair: Pair) -> bool:
 
 
 class CellPairs:
-    """Draws pairs in groups from one column, so that the negatives are siblings that look alike."""
+    """Draws pairs in groups from one column, so that the negatives look alike."""
 
     def __init__(self, tables: Sequence[SampledTable]) -> None:
         self._columns = [column for table in tables for column in table.columns if len(column.names) >= 3]
@@ -89,7 +89,7 @@ class CellPairs:
         """About `count` pairs. No text is in two of them, where it would be its own negative."""
         pairs: list[Pair] = []
         seen: set[str] = set()
-        for _ in range(-(-count // _SIBLINGS) if self._columns else 0):
+        for _ in range(-(-count // _GROUP_SIZE) if self._columns else 0):
             for pair in self._group(random):
                 if pair[0] != pair[1] and seen.isdisjoint(pair):
                     seen.update(pair)
@@ -99,12 +99,14 @@ class CellPairs:
     def _group(self, random: Random) -> list[Pair]:
         if self._aliases and random.random() < _ALIAS_SHARE:
             aliases = random.choice(self._aliases)
-            return random.sample(aliases, min(len(aliases), _SIBLINGS))
+            return random.sample(aliases, min(len(aliases), _GROUP_SIZE))
         (column,) = random.choices(self._columns, cum_weights=self._weights)
-        alike = process.extract(random.choice(column.names), column.names, scorer=fuzz.ratio, limit=_SIBLINGS)
+        alike = process.extract(
+            random.choice(column.names), column.names, scorer=fuzz.ratio, limit=_GROUP_SIZE
+        )
         cells = [cell for cell, _, _ in alike]
-        if random.random() < _TWIN_SHARE:
-            cells[-2:] = _twins(cells[-1], column, random)
+        if random.random() < _HARD_NEGATIVE_SHARE:
+            cells[-2:] = _hard_negatives(cells[-1], column, random)
         return spell_otherwise(cells, column, random)
 
 
@@ -113,8 +115,8 @@ def spell_otherwise(cells: Sequence[str], column: SampledColumn, random: Random)
     return [(cell, noisy_copy(cell, random, qualifiers[:12])) for cell in cells]
 
 
-def _twins(cell: str, column: SampledColumn, random: Random) -> list[str]:
-    """Two things that differ in one short word or number, as `route 12` and `route 13` do."""
+def _hard_negatives(cell: str, column: SampledColumn, random: Random) -> list[str]:
+    """Hard negatives: two things that differ in one short word or number, as `route 12` and `route 13` do."""
     number = random.choice((random.randrange(1, 30), random.randrange(1900, 2030)))
     numbers = [str(number), str(number + random.choice((1, 2, 10)))]
     words = [random.choice(name.split()) for name in random.sample(column.names, 2)]

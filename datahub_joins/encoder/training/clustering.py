@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from datahub_joins.encoder.protocol import Vectors
 
-# Affinity propagation is quadratic. Past this many points a sample is clustered, and the rest follow.
+# Affinity propagation is quadratic. Past this many points a sample is clustered, and the rest are assigned.
 _MAX_POINTS = 1000
 # The messages oscillate under scikit-learn's default of 0.5 when the preference is low.
 _DAMPING = 0.8

@@ -63,7 +63,7 @@ def sampled_table(
 
 
 def choose_tables(profiles: Sequence[TableProfile]) -> list[TableProfile]:
-    return sorted(profiles, key=lambda profile: _draw(profile.name))[:_MAX_TABLES]
+    return sorted(profiles, key=lambda profile: _shuffle_key(profile.name))[:_MAX_TABLES]
 
 
 def read_samples(
@@ -80,7 +80,7 @@ def read_samples(
 
 def hold_back(tables: Sequence[SampledTable]) -> tuple[list[SampledTable], list[SampledTable]]:
     """The tables to train on and the fifth to score on, drawn by name so that each run agrees."""
-    usable = sorted((table for table in tables if table.columns), key=lambda table: _draw(table.name))
+    usable = sorted((table for table in tables if table.columns), key=lambda table: _shuffle_key(table.name))
     if len(usable) < _MIN_TABLES:
         raise JoinsError(
             f"Training needs at least {_MIN_TABLES} tables with rows, and there are {len(usable)}. "
@@ -95,5 +95,5 @@ def _is_name(cell: str) -> bool:
     return letters >= 2 and letters > 1.5 * digits and len(cell) <= _NAME_CHARACTERS and "://" not in cell
 
 
-def _draw(name: str) -> bytes:
+def _shuffle_key(name: str) -> bytes:
     return hashlib.sha256(name.encode()).digest()

@@ -34,7 +34,7 @@ _WARM_UP_SHARE = 0.05
 
 @dataclass(frozen=True)
 class _Epoch:
-    """The keys of an epoch and their targets, which stand still until it ends."""
+    """The keys of an epoch and their targets, which are fixed until it ends."""
 
     keys: list[str]
     own: list[int]
@@ -108,8 +108,8 @@ class Trainer:
             self._learn([text for pair in pairs for text in pair], self._loss_on_cells)
         if not torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
             raise JoinsError("Training diverged, and the old weights stay. Lower --learning-rate.")
-        rising = (self.step + 1) / (_WARM_UP_SHARE * self.steps)
-        self._optimizer.param_groups[0]["lr"] = self._rate * min(rising, 1 - self.step / self.steps)
+        warm_up = (self.step + 1) / (_WARM_UP_SHARE * self.steps)
+        self._optimizer.param_groups[0]["lr"] = self._rate * min(warm_up, 1 - self.step / self.steps)
         self._optimizer.step()
         self.step += 1
         if self.between_epochs:
@@ -153,14 +153,14 @@ class Trainer:
         settings = self._settings
         first = self.step % self._steps_per_epoch * settings.keys_per_step
         batch = slice(first, first + settings.keys_per_step)
-        own, everyone = epoch.own[batch], range(len(epoch.descriptions))
-        drawn = list(dict.fromkeys([*own, *random.sample(everyone, len(everyone))]))
+        own, rows = epoch.own[batch], range(len(epoch.descriptions))
+        drawn = list(dict.fromkeys([*own, *random.sample(rows, len(rows))]))
         drawn = drawn[: max(settings.descriptions_per_key, len(own))]
-        descriptions, places = epoch.descriptions[drawn], self._tensor([drawn.index(row) for row in own])
+        descriptions, targets = epoch.descriptions[drawn], self._tensor([drawn.index(row) for row in own])
         layers = [(centroids, labels[own]) for centroids, labels in epoch.layers]
 
         def loss(keys: Tensor) -> Tensor:
-            total = settings.key_weight * key_loss(keys, descriptions, places, settings.temperature)
+            total = settings.key_weight * key_loss(keys, descriptions, targets, settings.temperature)
             if layers:
                 total = total + settings.centroid_weight * centroid_loss(keys, layers, settings.temperature)
             return total
@@ -171,7 +171,7 @@ class Trainer:
         return self._settings.cell_weight * cell_loss(vectors[::2], vectors[1::2], self._settings.temperature)
 
     def blended(self) -> dict[str, Tensor]:
-        """Between the starting adapter and the trained one."""
+        """The weighted mean of the starting adapter and the trained one."""
         return {name: self._start[name].lerp(p, self._settings.blend) for name, p in self.parameters.items()}
 
     def state(self) -> dict[str, Tensor]:

@@ -20,9 +20,9 @@ class Settings:
 
     # What the paper does not have, or does not say.
     cell_weight: float = 1.0
-    """Of the loss that draws a cell to its noisy copy."""
+    """The weight of the loss that draws a cell to its noisy copy."""
     blend: float = 0.5
-    """The share of the change that is kept. All of it would wear away what the backbone knows of names."""
+    """The share of the change that is kept. With all of it, the backbone forgets what it knows of names."""
     keys_per_epoch: int | None = None
     """None: one for each table, as in the paper, and no fewer than J."""
     keys_per_step: int = 16

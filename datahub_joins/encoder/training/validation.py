@@ -54,11 +54,11 @@ def cell_questions(tables: Sequence[SampledTable]) -> list[list[Pair]]:
 def key_questions(tables: Sequence[SampledTable], width: int) -> list[Pair]:
     random = Random(width)
     keys = draw_keys(tables, _KEYS_PER_WIDTH, range(width, width + 1), random)
-    halves = []
+    pairs = []
     for key in {frozenset(key.columns): key for key in keys}.values():
         rows = key.shuffled_rows(random)
-        halves.append((key.text(rows[::2]), key.text(rows[1::2])))
-    return halves
+        pairs.append((key.text(rows[::2]), key.text(rows[1::2])))
+    return pairs
 
 
 def score_encoder(embed: Embed, tables: Sequence[SampledTable]) -> Scores:
