@@ -10,14 +10,17 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.lake.heads import Head, all_same_schema, repeats_keys, same_schema
+from datahub_joins.lake.file_starts import FileStart, all_same_schema, repeats_keys, same_schema
+from datahub_joins.lake.name_evidence import is_personal
 from datahub_joins.lake.path_patterns import (
     FileName,
     above_batches,
     above_partitions,
+    around_dates,
+    folder_names,
     folders_below_partitions,
 )
-from datahub_joins.lake.strays import extension_of, format_by_content, is_stray_json
+from datahub_joins.lake.side_files import extension_of, format_by_content, is_side_json
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.extensions import split_extension
@@ -53,10 +56,11 @@ class Grouper:
         self._files, self._access = files, access
         self._names = {path: FileName.of(path) for path in files}
         self._formats: dict[str, str] = {}
-        self._heads: dict[str, Head] = {}
+        self._starts: dict[str, FileStart] = {}
         self._alone: dict[str, Group | None] = {}
         self._files_under: Counter[str] = Counter()
-        self._taken: set[tuple[str, str]] = set()
+        self._titles: set[tuple[str, str]] = set()
+        self._grouped: set[str] = set()
 
     def groups(self, other_tables: Iterable[str] = ()) -> Iterator[Group]:
         """`other_tables` are the folders of tables that are already known, by their logs."""
@@ -69,15 +73,12 @@ class Grouper:
                 partitioned[folder].append(path)
             else:
                 homes[above_batches(_folder(path))].append(path)
-        taken = set()
         for folder, paths in partitioned.items():
             # A file at the lake's root is a table, even if someone put partitions beside it.
-            beside = homes[folder] if folder else []
-            for group in self._partitioned(folder, paths, beside):
-                taken.update(group.paths)
-                yield group
+            yield from self._partitioned(folder, paths, homes[folder] if folder else [])
+        yield from self._across_dates(homes)
         for home, paths in homes.items():
-            yield from self._in_folder(home, [path for path in paths if path not in taken])
+            yield from self._in_folder(home, [path for path in paths if path not in self._grouped])
 
     def _find_formats(self) -> Iterator[Group]:
         """Where extensions do not tell, one file is opened for each series. Gives what cannot be read."""
@@ -92,9 +93,9 @@ class Grouper:
         for (home, _, extension), paths in unknown.items():
             first = next((path for path in paths if self._files[path].size), paths[0])
             name = self._names[first]
-            is_export = name.starts_an_export or above_partitions(first) is not None
+            is_export = name.is_generated or above_partitions(first) is not None
             # A hash alone may name anything, such as a picture in a cache.
-            holds_rows = name.starts_an_export and not extension and (any(name.words) or name.numbers)
+            holds_rows = name.is_generated and not extension and (any(name.words) or name.numbers)
             try:
                 format = format_by_content(self._files[first], self._access)
                 if not format and holds_rows and self._files[first].size:
@@ -113,7 +114,7 @@ class Grouper:
         """Partitions hold one table, unless differently named files in them have other columns."""
         found = self._series(paths, folder)
         # JSON with a name of its own, beside other files, may only describe them.
-        found = [each for each in found if not (len(found) > 1 and each.title and self._is_stray(each))]
+        found = [each for each in found if not (len(found) > 1 and each.title and self._is_side_file(each))]
         tables, doubtful = found[:1], len(found) <= _MOST_TABLES_IN_PARTITIONS
         for series in found[1:]:
             namesakes = (table for table in tables if table.title == series.title or not doubtful)
@@ -124,6 +125,24 @@ class Grouper:
         for table in tables:
             adopted = self._adopted(table, self._series(beside, folder)) if table is tables[0] else []
             yield self._group(table.paths + adopted, folder, table.title if len(tables) > 1 else "")
+
+    def _across_dates(self, homes: Mapping[str, list[str]]) -> Iterator[Group]:
+        """`raw/2025-03-01/orders/` and `raw/2025-03-02/orders/` may be batches of the table `raw/orders`."""
+        alike = defaultdict(list)
+        for home, paths in homes.items():
+            if place := around_dates(home):
+                alike[place] += [path for path in paths if path not in self._grouped]
+        for (folder, below), paths in alike.items():
+            found = self._series(sorted(paths), folder)
+            found = [each for each in found if len(found) == 1 or not self._is_side_file(each)]
+            for series in found:
+                title = f"{below}/{series.title}" if len(found) > 1 and series.title else below
+                dates = {above_batches(_folder(path)) for path in series.paths}
+                may_merge = (
+                    len(dates) > 1 and series.format != "excel" and (folder, title) not in self._titles
+                )
+                if may_merge and self._is_one_table(series, owns_folder=False):
+                    yield self._group(series.paths, folder, title)
 
     def _in_folder(self, folder: str, paths: list[str]) -> Iterator[Group]:
         """`paths` are in the folder itself, or in folders below it that are named by dates or numbers."""
@@ -149,13 +168,13 @@ class Grouper:
     ) -> Group | None:
         """`fills_folder` says that the series and `others` are all that the folder holds."""
         name, paths = series.name, list(series.paths)
-        alone = fills_folder and all(map(self._is_stray, others))
+        alone = fills_folder and all(map(self._is_side_file, others))
         title = "" if alone and folder else series.title
-        if (folder, title) in self._taken or not self._is_one_table(series, owns_folder=not title):
+        if (folder, title) in self._titles or not self._is_one_table(series, owns_folder=not title):
             return None
         if name.is_part:  # Parts in a second format leave it open which are the table.
             paths += [p for o in others if o.name.is_part and o.format != series.format for p in o.paths]
-        if folder and not title and name.starts_an_export:
+        if folder and not title and name.is_generated:
             takes_any = name.is_part or len(series.paths) > 1
             paths += self._adopted(series, [each for each in others if takes_any or not each.title])
         return (
@@ -168,47 +187,51 @@ class Grouper:
         for path in paths:
             name, format = self._names[path], self._formats[path]
             if above_partitions(path) is None:
-                batch = _folder(path)[len(folder) :]
-                folders, title = tuple("".join(FileName.of(s).words) for s in batch.split("/") if s), ""
+                batches = folder_names(_folder(path))[folder.count("/") :]
+                folders, title = tuple("".join(batch.words) for batch in batches), name.title
             else:
                 folders = folders_below_partitions(path)
-                title = "/".join(folders)
+                # A file that is named for its partition's value must not give that value to its table.
+                repeats_value = name.title in _folder(path) and is_personal(name.title)
+                title = "/".join(folders) or ("" if repeats_value else name.title)
             key = (name.words, format, *filter(None, folders))
             if key not in found:
-                title = title or name.title
                 found[key] = _Series([], format, name, "" if title == _last_step(folder) else title)
             found[key].paths.append(path)
         return sorted(found.values(), key=lambda series: -len(series.paths))
 
     def _is_one_table(self, series: _Series, *, owns_folder: bool) -> bool:
         paths, name = [path for path in series.paths if self._files[path].size], series.name
-        dated = name.starts_an_export and not name.is_part
+        dated = name.is_generated and not name.is_part
         batches = {(_folder(path), self._names[path].time if dated else ""): path for path in reversed(paths)}
         if len(batches) > 1:
             # The first files of the two oldest batches stay the same as the table grows.
             return self._agree(paths, *sorted(batches.values())[:2])
-        if not name.starts_an_export:
+        if not name.is_generated:
             return owns_folder and len(paths) > 1 and self._agree(paths, *paths[:2])
-        if len(paths) < 2 or (name.is_part and name.numbers and not int(name.numbers[0])):
-            return True  # Parts that are counted from zero leave no doubt.
-        ends = [self._head(paths[0]), self._head(paths[-1])]
-        return (name.is_part or any(head.columns for head in ends)) and all_same_schema(ends)
+        if len(paths) < 2 or (name.is_first_of_spark and name.has_hash):
+            return True  # Spark itself reads such a folder as one table, whatever the columns.
+        sample = self._sample(paths, paths[0])
+        return (name.is_part or any(start.columns for start in sample)) and all_same_schema(sample)
 
     def _agree(self, paths: Sequence[str], first: str, second: str) -> bool:
         """Whether a sample of the files has one schema, and two of them hold different rows."""
-        pair = self._head(first), self._head(second)
-        if not any(head.columns for head in pair) or not all_same_schema(pair) or repeats_keys(*pair):
+        pair = self._start(first), self._start(second)
+        if not any(start.columns for start in pair) or not all_same_schema(pair) or repeats_keys(*pair):
             return False
-        steps = _SAMPLED_FILES - 2
-        spread = {first, second, *(paths[(len(paths) - 1) * step // steps] for step in range(1, steps + 1))}
-        return all_same_schema(list(map(self._head, sorted(spread))))
+        return all_same_schema(self._sample(paths, first, second))
+
+    def _sample(self, paths: Sequence[str], *chosen: str) -> list[FileStart]:
+        """The chosen files and three more, spread over the series, in order."""
+        spread = (paths[(len(paths) - 1) * third // 3] for third in (1, 2, 3))
+        return list(map(self._start, sorted({*chosen, *spread})))
 
     def _adopted(self, table: _Series, others: Sequence[_Series]) -> list[str]:
         """A few other files beside an export, such as a backfill, are parts if they have its columns."""
         if len(others) > _SAMPLED_FILES:
             return []
         others = [series for series in others if series.format == table.format]
-        named = sum(len(series.paths) for series in others if series.title and not self._is_stray(series))
+        named = sum(len(series.paths) for series in others if series.title and not self._is_side_file(series))
         few = named < max(len(table.paths), 2)
         return [
             path
@@ -219,17 +242,17 @@ class Grouper:
 
     def _fits(self, series: _Series, table: _Series, *, in_doubt: bool = True) -> bool:
         """`in_doubt` is the answer where a file is empty or damaged."""
-        one, other = self._head(series.paths[0]), self._head(table.paths[0])
+        one, other = self._start(series.paths[0]), self._start(table.paths[0])
         return same_schema(one, other) if one.columns and other.columns else in_doubt
 
-    def _head(self, path: str) -> Head:
-        if path not in self._heads:
-            if len(self._heads) > 4 * _SAMPLED_FILES:  # Each may hold some megabytes of text.
-                self._heads.clear()
-            self._heads[path] = Head(self._files[path], self._formats[path], self._access)
-        return self._heads[path]
+    def _start(self, path: str) -> FileStart:
+        if path not in self._starts:
+            if len(self._starts) > 4 * _SAMPLED_FILES:  # Each may hold some megabytes of text.
+                self._starts.clear()
+            self._starts[path] = FileStart(self._files[path], self._formats[path], self._access)
+        return self._starts[path]
 
-    def _is_stray(self, series: _Series) -> bool:
+    def _is_side_file(self, series: _Series) -> bool:
         return self._file_alone(series.paths[0]) is None
 
     def _file_alone(self, path: str) -> Group | None:
@@ -237,14 +260,15 @@ class Grouper:
         if path not in self._alone:
             group = Group([path], self._formats[path])
             try:
-                stray = group.format == "json" and is_stray_json(self._files[path], self._access)
-                self._alone[path] = None if stray else group
+                no_rows = group.format == "json" and is_side_json(self._files[path], self._access)
+                self._alone[path] = None if no_rows else group
             except UnreadableTable as error:
                 self._alone[path] = group._replace(fault=str(error))
         return self._alone[path]
 
     def _group(self, paths: Sequence[str], folder: str, title: str) -> Group:
-        self._taken.add((folder, title))
+        self._titles.add((folder, title))
+        self._grouped.update(paths)
         formats = sorted({self._formats[path] for path in paths})
         fault = f"it mixes {' and '.join(formats)} files; choose one in a path spec" if formats[1:] else ""
         return Group(sorted(paths), formats[0], folder, title, fault)
@@ -257,7 +281,7 @@ def _may_be_parts(series: _Series, folder: str) -> bool:
     name = series.name
     # One file with a name of its own needs stronger evidence: `agent_007` is no part.
     plainly_made = not series.title or name.has_hash or "".join(name.numbers).startswith("000")
-    if len(series.paths) == 1 and not (name.starts_an_export and plainly_made):
+    if len(series.paths) == 1 and not (name.is_generated and plainly_made):
         return False
     # A file at the lake's root is a table, unless it is named as a part.
     return bool(folder) or name.is_part or (bool(series.title) and all(map(_folder, series.paths)))

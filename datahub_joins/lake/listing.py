@@ -12,8 +12,8 @@ from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake.grouping import Grouper
 from datahub_joins.lake.path_patterns import FileName, is_hidden, without_partition_values
 from datahub_joins.lake.read_errors import reading
+from datahub_joins.lake.side_files import extension_of, is_side_json, may_describe
 from datahub_joins.lake.sniffing import format_of_false_workbook, sniff_format
-from datahub_joins.lake.strays import extension_of, is_stray_json, may_describe
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 from datahub_joins.storage.access import Access, absolute
 from datahub_joins.storage.extensions import known_format, split_extension
@@ -50,7 +50,7 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     files = list_files(root, access, denied=denied.append)
     denied = [path for path in denied if not is_hidden(path[len(root) :])]
     inside_tables: set[str] = set()
-    found: list[tuple[str, str, Table | Skipped]] = []
+    found: list[tuple[str, str, Table | str]] = []  # A short name, a full one, and the table or its fault.
     for candidate in _candidates(root, files, access):
         names = candidate.name, candidate.full_name
         try:
@@ -64,7 +64,7 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
             tables = _tables(candidate.uri, candidate.format, candidate.files, access)
         except UnreadableTable as error:
             short, full = (_NOT_UNICODE.sub("?", name) for name in names)
-            found.append((short, full, Skipped("", str(error))))
+            found.append((short, full, str(error)))
             continue
         for table in tables:
             sheet = f"/{table.name}" if len(tables) > 1 else ""
@@ -73,23 +73,13 @@ def find_tables(lake: str, access: Access = Access()) -> Listing:
     named = sorted(
         ((short if uses[short] == 1 else full, each) for short, full, each in found), key=itemgetter(0)
     )
-    return Listing(
-        tuple(replace(each, name=name) for name, each in named if isinstance(each, Table)),
-        (
-            *(
-                Skipped(without_partition_values(name), each.cause)
-                for name, each in named
-                if isinstance(each, Skipped)
-            ),
-            *(
-                Skipped(
-                    without_partition_values(f"{path[len(root) + 1 :]}/")[:-1], "the folder cannot be listed"
-                )
-                for path in denied
-                if path not in inside_tables
-            ),
-        ),
-    )
+    skipped = [Skipped(without_partition_values(name), each) for name, each in named if isinstance(each, str)]
+    for path in denied:
+        if path not in inside_tables:
+            folder = without_partition_values(f"{path[len(root) + 1 :]}/")[:-1]
+            skipped.append(Skipped(folder, "the folder cannot be listed"))
+    readable = (replace(each, name=name) for name, each in named if isinstance(each, Table))
+    return Listing(tuple(readable), tuple(skipped))
 
 
 def table_at(
@@ -149,7 +139,11 @@ def _candidates(root: str, files: Sequence[DataFile], access: Access) -> Iterato
             name = split_extension(full)[0]
         else:
             name = group.folder + group.title if group.title else group.folder[:-1] or own_name
-            full = f"{name}*.{group.format}" if group.title or group.fault else name
+            full = (
+                f"{name}*.{group.format or extension_of(group.paths[0])}"
+                if group.title or group.fault
+                else name
+            )
             uri = (prefix + group.folder)[:-1]
         yield _Candidate(name, full, uri, group.format, members, group.fault)
 
@@ -206,25 +200,21 @@ def _data_files(
     by_format = defaultdict(list)
     for file in files:
         stem, format = split_extension(file.uri.rpartition("/")[2])
-        if format or (file.size and not stem.isupper() and extension_of(stem) in _part_extensions(stem)):
+        extension = extension_of(stem)
+        may_hold_rows = not extension or (extension in ("txt", "dat") and FileName.of(stem).is_generated)
+        if format or (file.size and may_hold_rows and not stem.isupper()):
             by_format[format].append(file)
+    # Only a file that is named as a schema or a manifest is opened, since a part may hold a single record.
     for format in ("json", None):
-        by_format[format] = _without_descriptions(by_format[format], access)
+        by_format[format] = [
+            f for f in by_format[format] if not (may_describe(f) and is_side_json(f, access))
+        ]
     if bare := by_format.pop(None):
         if format := wanted or sniff_format(bare[0], access):
             by_format[format] += bare
-        elif not any(by_format.values()) and FileName.of(bare[0].uri).starts_an_export:
+        elif not any(by_format.values()) and FileName.of(bare[0].uri).is_generated:
             raise UnreadableTable("its files have no extension; name their format in a path spec")
     formats = [wanted] if by_format[wanted] else sorted(str(each) for each in by_format if by_format[each])
     if len(formats) > 1:
         raise UnreadableTable(f"it mixes {' and '.join(map(str, formats))} files; choose one in a path spec")
     return (formats[0], sorted(by_format[formats[0]], key=lambda file: file.uri)) if formats else (None, [])
-
-
-def _part_extensions(name: str) -> tuple[str, ...]:
-    return ("", "txt", "dat") if FileName.of(name).starts_an_export else ("",)
-
-
-def _without_descriptions(files: list[DataFile], access: Access) -> list[DataFile]:
-    """Only a file that is named as a schema or a manifest is opened, since a part may hold a single record."""
-    return [file for file in files if not (may_describe(file) and is_stray_json(file, access))]

@@ -30,6 +30,7 @@ _WORDS = re.compile(r"0+|[^\d\s!-/:-@\[-`{-~]+").findall
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _RUNS = re.compile(r"([^0])\1+")
 _LONGEST = 60
+_PLAIN_PERSON = 2.5
 
 
 class Weights(msgspec.Struct, frozen=True):
@@ -74,6 +75,11 @@ def name_odds(text: str) -> float:
 def is_name(text: str) -> bool:
     """Whether the wording alone leaves little doubt."""
     return name_odds(text) > PLAIN_NAME
+
+
+def is_personal(text: str) -> bool:
+    """Whether the wording alone leaves little doubt that it names a person or an account."""
+    return holds_identifier(text) or wording_odds(text)[1] > _PLAIN_PERSON
 
 
 def is_question(text: str) -> bool:

@@ -1,6 +1,7 @@
 """What a path says of a file: whether it is hidden, which folders are partitions, and what a program made up."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from datahub_joins.storage.extensions import split_extension
@@ -19,6 +20,8 @@ _NUMBERS = re.compile(r"[\d\0]+(?:[-_.:+ TZ]+[\d\0]+)*")
 _DIGITS = re.compile(r"\d+")
 _TIME = re.compile(r"(?<!\d)(?:(?:19|20)\d\d(?:[-_:T ]?\d\d){0,5}|1\d{9}|1\d{12})(?!\d)")
 _SPARK_PART = re.compile(r"part-(?:[rm]-)?(?:\d{5}(?!\d)|\0)").match
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|(?:jan|febr)uary|march|april|june|july|august|[a-z]+[mo]ber"
+_PERIOD = re.compile(rf"(?<!\d)((?:19|20)\d\d[-_/ ]?)(?:[qwh]\d\d?|{_MONTH})(?=/)", re.IGNORECASE)
 _PUNCTUATION = "-_.+ ()"
 # These say nothing of what a table holds, so parts that start with one are named by their folder.
 _NAMELESS = ("", "part", "data", "chunk", "shard", "file", "batch", "run", "out", "output", "export", "raw")
@@ -62,7 +65,12 @@ class FileName(NamedTuple):
         return self.is_part and self.numbers[:1] == ("00000",)
 
     @property
-    def starts_an_export(self) -> bool:
+    def is_batch(self) -> bool:
+        """Whether a folder is named by a date, a number or a hash. `shop1` and `v2` are a tenant and a version."""
+        return self.has_hash or len("".join(self.numbers)) >= (6 if any(self.words) else 1)
+
+    @property
+    def is_generated(self) -> bool:
         """Whether a program named it. Programs use hashes and count from zero, and people do neither."""
         padded = any(len(number) > 2 and number.startswith("00") for number in self.numbers)
         from_zero = bool(self.numbers) and not int(self.numbers[-1])
@@ -70,16 +78,28 @@ class FileName(NamedTuple):
         return self.is_part or self.has_hash or (counted and not (self.time and self.title))
 
 
+@lru_cache(maxsize=1024)
+def folder_names(folder: str) -> tuple[FileName, ...]:
+    """One for each step of a folder's path. After a year, a quarter, a week or a month's name counts as a number."""
+    return tuple(map(FileName.of, _PERIOD.sub(r"\g<1>01", folder).split("/")[:-1]))
+
+
 def above_batches(folder: str) -> str:
     """`orders/2024/01/10/` gives `orders/`: the folder above those named by a date, a number or a hash."""
-    while folder:
-        above, slash, last = folder[:-1].rpartition("/")
-        name = FileName.of(last)
-        # With words, a short number may name a tenant or a version: `shop1`, `v2`.
-        if not name.has_hash and len("".join(name.numbers)) < (6 if any(name.words) else 1):
-            break
-        folder = above + slash
-    return folder
+    names = list(folder_names(folder))
+    while names and names[-1].is_batch:
+        names.pop()
+    return "/".join([*folder.split("/")[: len(names)], ""])
+
+
+def around_dates(folder: str) -> tuple[str, str] | None:
+    """`raw/2024/01/10/crm/orders/` gives `raw/` and `crm/orders`. None if no folder is named by a date."""
+    steps, names = folder.split("/")[:-1], folder_names(folder)
+    first = next((at for at, name in enumerate(names) if name.is_batch and name.time), None)
+    if first is None:
+        return None
+    below = [steps[at] for at in range(first, len(steps)) if not names[at].is_batch]
+    return "/".join([*steps[:first], ""]), "/".join(below)
 
 
 def above_partitions(path: str) -> str | None:

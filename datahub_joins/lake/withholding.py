@@ -3,8 +3,10 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
 from datahub_joins.lake.name_evidence import (
@@ -23,6 +25,8 @@ _AMONG_NAMES = 0.5
 """What a text gains by standing where names stand."""
 _CARE_FOR_PEOPLE = 2.0
 """Showing a person does more harm than hiding a name."""
+_LIKELY_PEOPLE = 1.0
+"""What the core of a name needs to be judged by itself, without a number or a word that its neighbours share."""
 _START_OF_VALUES = 3.5
 """What it costs to suppose that values start here. A run of values pays it once."""
 _LATE_START, _LATEST_START = 1.0, 4.0
@@ -31,6 +35,10 @@ _END_OF_VALUES = 3.0
 """What it costs to suppose that names follow them, since a pivot's values end its header, but for a total."""
 
 _NUMBERED = re.compile(r"(\D*)(\d.*)").fullmatch
+_AFFIXES = (
+    re.compile(r"(?P<affix>[^\W_]+)[\W_]+(?P<rest>.+)").fullmatch,
+    re.compile(r"(?P<rest>.*[^\W_])[\W_]+(?P<affix>[^\W_]+)\W*").fullmatch,
+)
 _SCORE = attrgetter("score")
 
 
@@ -52,15 +60,16 @@ def withheld_names(fields: Sequence[Field], public: Collection[str], maps: Colle
         if known.isdisjoint((step.strip().casefold(), ".".join((*above, step)).casefold()))
     }
     taken = {field.name.lower() for field in fields}
-    names = {}
-    for number, field in enumerate(fields if doubted else (), 1):
-        hidden = any(field.path[: depth + 1] in doubted for depth in range(len(field.path)))
-        if hidden and field.name.casefold() not in known:
-            name = f"field{number}"
-            while name in taken:
-                name += "_"
-            names[field.name] = name
-    return names
+    return {
+        field.name: unused_name(f"field{number}", taken)
+        for number, field in enumerate(fields if doubted else (), 1)
+        if field.name.casefold() not in known
+        and any(field.path[: depth + 1] in doubted for depth in range(len(field.path)))
+    }
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def values_among(names: Sequence[str]) -> list[str]:
@@ -71,6 +80,8 @@ def values_among(names: Sequence[str]) -> list[str]:
     """
     stems = Counter(map(_series_stem, names))
     odds = [_odds_in_a_header(name, stems) for name in names]
+    for at, rest in _people_within(names):
+        odds[at] = min(odds[at], _odds_in_a_header(rest, stems))
     if sum(each for each in odds if each < 0) > -_START_OF_VALUES:
         return []
     # The likeliest reading of the row so far that ends in a name, and the likeliest that ends in a value.
@@ -90,6 +101,19 @@ def values_among(names: Sequence[str]) -> list[str]:
     return values[::-1]
 
 
+def _people_within(names: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Positions and people, where neighbours share a word and differ by a person: `hours_Ann,hours_Bob`."""
+    for split in _AFFIXES:
+        for affix, run in groupby(enumerate(map(split, names)), lambda each: each[1] and each[1]["affix"]):
+            rests = [(at, found["rest"]) for at, found in run if found]
+            if (
+                affix
+                and len(rests) > 2
+                and fmean(wording_odds(rest)[1] for _, rest in rests) > _LIKELY_PEOPLE
+            ):
+                yield from rests
+
+
 class _Reading(NamedTuple):
     score: float
     last_value: str = ""
@@ -105,6 +129,8 @@ def _odds_in_a_header(name: str, stems: Counter[str | None]) -> float:
     if (in_series or is_question(name)) and not holds_identifier(name):
         return CERTAIN
     as_name, as_person = wording_odds(name)
+    if stem and stem.isalpha() and wording_odds(stem)[1] > _LIKELY_PEOPLE:  # A login such as `ann84`.
+        as_name, as_person = wording_odds(stem)
     return min(as_name + _AMONG_NAMES, max(as_name, 0) - as_person - _CARE_FOR_PEOPLE)
 
 

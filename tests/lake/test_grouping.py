@@ -54,6 +54,9 @@ WRITERS = {
     "nested days": "2025/0{m}/10/dump.csv",
     "named days": "load_2025030{m}/rows.csv",
     "years": "sales_202{m}.csv",
+    "quarters": "2025-Q{m}/rows.csv",
+    "weeks": "2025/W0{m}/rows.csv",
+    "months": "2025/{month}/rows.csv",
 }
 
 
@@ -64,7 +67,12 @@ def test_the_parts_of_any_writer_are_one_table(tmp_path, writer, seed):
     paths = []
     for n in range(3):
         key, word = uuid.UUID(int=rng.getrandbits(128)), "".join(rng.choices("abcxyz2345", k=5))
-        paths.append("shop/orders/" + WRITERS[writer].format(n=n, m=n + 1, uuid=key, hex=key.hex, word=word))
+        paths.append(
+            "shop/orders/"
+            + WRITERS[writer].format(
+                n=n, m=n + 1, uuid=key, hex=key.hex, word=word, month=("Jan", "March", "October")[n]
+            )
+        )
     lay_out(tmp_path, [*paths, "shop/returns.csv"])
     assert tables(tmp_path) == {"shop/orders": 3, "shop/returns": 1}
     assert len(read(find_tables(str(tmp_path)).tables[0]).rows) in (6, 18)
@@ -99,11 +107,33 @@ def test_tables_that_only_share_a_schema_stay_apart(tmp_path, paths):
     assert tables(tmp_path) == {path.removesuffix(".csv"): 1 for path in paths}
 
 
-@pytest.mark.parametrize("names", [("q1", "q2"), ("part-1", "part-2"), ("0a1b2c3d4e", "5f6a7b8c9d")])
+@pytest.mark.parametrize(
+    "names", [("q1", "q2"), ("part-1", "part-2"), ("part-0", "part-1"), ("0a1b2c3d4e", "5f6a7b8c9d")]
+)
 def test_names_in_a_series_do_not_merge_different_schemas(tmp_path, names):
     write(tmp_path / f"in/{names[0]}.csv", rows(1, "customer_id,name"))
     write(tmp_path / f"in/{names[1]}.csv", rows(100, "order_id,customer_id,amount"))
     assert tables(tmp_path) == {f"in/{name}": 1 for name in names}
+
+
+def test_a_part_in_the_middle_must_agree_too(tmp_path):
+    lay_out(tmp_path, ["in/data_0.csv", "in/data_2.csv"])
+    write(tmp_path / "in/data_1.csv", rows(1, "staff_no,grade"))
+    assert tables(tmp_path) == {f"in/data_{n}": 1 for n in range(3)}
+
+
+def test_folders_below_dates_are_batches_unless_they_are_snapshots_or_tenants(tmp_path):
+    lay_out(tmp_path, [f"raw/2025/03/0{day}/crm/{name}.csv" for day in (1, 2) for name in ("leads", "calls")])
+    lay_out(tmp_path, [f"app/{tenant}/orders/part-0.csv" for tenant in (101, 102)])
+    for day in (1, 2):
+        write(tmp_path / f"raw/2025/03/0{day}/staff/part-0.csv", rows(1, "staff_no,grade"))
+    assert tables(tmp_path) == {
+        "raw/crm/calls": 2,
+        "raw/crm/leads": 2,
+        "app/101/orders": 1,
+        "app/102/orders": 1,
+        **{f"raw/2025/03/0{day}/staff": 1 for day in (1, 2)},
+    }
 
 
 def test_numbered_lookups_with_the_same_keys_stay_apart(tmp_path):
@@ -158,7 +188,13 @@ def test_a_stray_file_among_parts_is_a_table_of_its_own(tmp_path, parts):
 
 
 @pytest.mark.parametrize(
-    "layout", ["raw/{t}_0_{n}_0.csv", "raw/2025-03-1{n}/{t}.csv", "raw/day={n}/{t}/a.csv"]
+    "layout",
+    [
+        "raw/{t}_0_{n}_0.csv",
+        "raw/2025-03-1{n}/{t}.csv",
+        "raw/day={n}/{t}/a.csv",
+        "raw/2025-03-1{n}/{t}/part-0.csv",
+    ],
 )
 def test_several_tables_may_share_a_folder(tmp_path, layout):
     for table, header in {"orders": "order_id,item", "staff": "staff_no,grade"}.items():
@@ -169,19 +205,33 @@ def test_several_tables_may_share_a_folder(tmp_path, layout):
 
 def test_few_files_are_opened(tmp_path, monkeypatch):
     lay_out(tmp_path, [f"t{n}.csv" for n in range(50)])
-    lay_out(tmp_path, [f"spark/part-{n:05}.csv" for n in range(50)])
+    lay_out(tmp_path, [f"spark/part-{n:05}-{uuid.UUID(int=2**127 - 1)}.csv" for n in range(50)])
     lay_out(tmp_path, [f"bigquery/{n:012}.csv" for n in range(50)])
     lay_out(tmp_path, [f"days/2025/{n:03}/a.csv" for n in range(50)])
-    opened, head = [], grouping.Head
-    monkeypatch.setattr(grouping, "Head", lambda file, *more: opened.append(file.uri) or head(file, *more))
+    opened, head = [], grouping.FileStart
+    monkeypatch.setattr(
+        grouping, "FileStart", lambda file, *more: opened.append(file.uri) or head(file, *more)
+    )
     assert len(tables(tmp_path)) == 53
     folders = [uri[len(str(tmp_path)) :].split("/")[1] for uri in opened]
-    assert sorted(folders) == ["bigquery"] * 2 + ["days"] * 5
+    assert sorted(folders) == ["bigquery"] * 4 + ["days"] * 5
 
 
 def test_every_data_file_is_in_exactly_one_table(tmp_path):
     rng = random.Random(5)
-    folders = ["", "a/", "a/2025/", "a/2026/", "a/k=1/", "a/k=2/b/", "a/b/", "7/", "k=1/"]
+    folders = [
+        "",
+        "a/",
+        "a/2025/",
+        "a/2026/",
+        "a/k=1/",
+        "a/k=2/b/",
+        "a/b/",
+        "7/",
+        "k=1/",
+        "a/2025/b/",
+        "a/2026/b/",
+    ]
     names = ["part-0", "part-1", "data_0_0", "data_0_1", "x", "x_2024", "x_2025", "y_000", "y_001", "a"]
     for lake in range(60):
         paths = {rng.choice(folders) + rng.choice(names) + ".csv" for _ in range(rng.randint(1, 14))}

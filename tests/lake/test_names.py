@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 
-from datahub_joins.lake import assumed_relation, table_at
+from datahub_joins.lake import find_tables, table_at
+from datahub_joins.lake.file_source import FileSource
 from datahub_joins.lake.formats.json_records import wrapped_rows
 from tests.lake.reading import DATABASE, read, write
 
@@ -19,6 +20,7 @@ KEYS = {
     "people": PEOPLE,
     "mails": MAILS,
     "logins": LOGINS,
+    "numbered logins": ["sarah84", "emily7", "joshua91", "megan23"],
     "first names": ["alice", "bob", "carol", "dave"],
     "surnames": ["Tolvane", "Brandry", "Kowalski", "Nguyen"],
     "capitals": ["SMITH", "GARCIA", "KOWALSKI", "NGUYEN"],
@@ -86,6 +88,8 @@ HEADED = [
     "surname,diagnosis,drug\nTolvane,migraine,ibuprofen\nBrandry,eczema,cortisone\n",
     "Account Owner,Office\nMira Tolvane,Oslo\nOsk Brandry,Lyon\nLena Price,Bonn\n",
     "Do you ever fly to work?,Which seat do you like best?\n" + "Yes,The window seat\n" * 4,
+    "Home,Away\nBergen,Vigo\nGenoa,Leeds\nPiraeus,Bonn\nGraz,Turin\n",
+    "Ship,Port\nHedda,Bergen\nAurelia,Genoa\nSanta Rosa,Vigo\nKalliope,Piraeus\n",
     "login\nmtolvane\nobrandry\n",
     "order_id,customer_id\n",
 ]
@@ -99,6 +103,12 @@ def test_ordinary_headers_keep_their_names(tmp_path, content):
     records = [{"id": 1, "detail": dict(zip(header, row, strict=True))} for row in rows]
     if len(header) > 1 and rows and not header[1].isdigit():
         assert read(write(tmp_path / "t.jsonl", lines(records))).names[1:] == [f"detail.{n}" for n in header]
+
+
+def test_a_header_above_empty_columns_is_kept(tmp_path):
+    header = ["rownames", *(f"vectors.{n}" for n in range(10, 30))]
+    body = "".join(f"{n}{',' * 20}\n" for n in range(1, 6))
+    assert read(write(tmp_path / "t.csv", ",".join(header) + "\n" + body)).names == header
 
 
 def write_grid(path, header, rows):
@@ -130,6 +140,49 @@ def test_a_pivot_s_values_are_named_by_position(tmp_path, kind, format):
     assert result.copied == (format in ("xlsx", "jsonl"))
 
 
+@pytest.mark.parametrize("form", ["hours_{}", "{} (hours)", "{}_total", "Score: {}"])
+@pytest.mark.parametrize("kind", ["people", "surnames"])
+def test_a_pivot_s_people_are_withheld_beside_a_shared_word(tmp_path, kind, form):
+    header = ["week", *map(form.format, KEYS[kind])]
+    assert_hidden(read(write_grid(tmp_path / "t.parquet", header, [[7, 1, 2, 3, 4]])), KEYS[kind])
+
+
+@pytest.mark.parametrize(
+    ("sheets", "shown"),
+    [
+        (["Summary", *PEOPLE[:3]], ["Summary", "sheet2", "sheet3", "sheet4"]),
+        (["Sheet2", MAILS[0], "NO9386011117947"], ["Sheet2", "sheet2_", "sheet3"]),
+        *(
+            (names, names)
+            for names in (["Feuil1", "Tabelle2"], ["Jan", "Feb", "Mar"], ["Kunden", "Rechnungen"])
+        ),
+    ],
+)
+def test_a_sheet_that_is_named_for_a_person_is_named_by_position(tmp_path, sheets, shown):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for number, name in enumerate(sheets):
+        sheet = book.create_sheet(name)
+        sheet.append(["week", "hours"])
+        sheet.append([7, number])
+    book.save(tmp_path / "t.xlsx")
+    tables = find_tables(str(tmp_path)).tables
+    assert {table.name: read(table).rows for table in tables} == {
+        f"t/{name}": [("7", str(number))] for number, name in enumerate(shown)
+    }
+    assert [name for name in sheets if name in repr(tables)] == [name for name in sheets if name in shown]
+
+
+def test_a_file_that_is_named_for_its_partition_does_not_name_a_table(tmp_path):
+    for mail in MAILS[:2]:
+        write(tmp_path / f"t/user={mail}/visits.csv", "page,seconds\nhome,4\n")
+        write(tmp_path / f"t/user={mail}/{mail}.csv", "plan,price\npro,9\n")
+    assert {table.name: len(table.files) for table in find_tables(str(tmp_path)).tables} == {
+        "t": 2,
+        "t/visits": 2,
+    }
+
+
 def test_a_pivot_under_a_title_or_with_empty_rows(tmp_path):
     for top, end in (("Hours\n\n", ""), ("", ",,,,\n")):
         result = read(write(tmp_path / "t.csv", f"{top}week,{','.join(MAILS)}\n7,1,2,3,4\n8,1,2,3,4\n{end}"))
@@ -149,7 +202,7 @@ def test_sql_for_a_sampled_pivot_runs(tmp_path):
     for day in (1, 2):
         write(tmp_path / f"day={day}/f.parquet", {"week": [day], MAILS[0]: [5]})
     table = table_at(str(tmp_path))
-    relation = assumed_relation(table, like=table.files[:1])
+    relation = FileSource().open(table, most_bytes=1).relation
     assert DATABASE.sql(f"SELECT sum(field2), max(day) FROM {relation}").fetchall() == [(10, "2")]
     assert MAILS[0] not in relation
 

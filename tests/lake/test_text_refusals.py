@@ -69,3 +69,16 @@ def test_a_cell_just_past_the_limit_is_not_called_damaged(tmp_path):
     content = b"id,text\n1,a\n2," + b"x" * (limits.RECORD_BYTES + 10) + b"\n"
     with pytest.raises(UnreadableTable, match="a row is longer than the limit of 64 MB"):
         read(write(tmp_path / "t.csv", content))
+
+
+@pytest.mark.parametrize(
+    ("content", "extension"),
+    [
+        ('{"id": 1, "plan": "pro"}\n{"id": 2, "plan": "free"}\n', "json"),
+        ('[\n {"id": 1}\n]', "json"),
+        ({"id": [1]}, "parquet"),
+    ],
+)
+def test_another_format_that_is_named_csv_is_refused_by_its_name(tmp_path, content, extension):
+    with pytest.raises(UnreadableTable, match=f"give it the extension .{extension}"):
+        read(write(tmp_path / "t.csv", content))

@@ -17,7 +17,9 @@ from datahub_joins.errors import MissingExtra, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.formats.delimited import EMPTY_ROWS, FOOTER_ROWS, REPEATED_HEADERS
 from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, SAMPLE_ROWS, find_layout, footer_length
+from datahub_joins.lake.name_evidence import holds_identifier, is_personal
 from datahub_joins.lake.parts import TEXT, Part, Rows, named_fields
+from datahub_joins.lake.withholding import unused_name, values_among
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import open_file
@@ -34,12 +36,27 @@ _CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 def table_sheets(file: DataFile, access: Access) -> list[str]:
     """The sheets that are worth reading. Empty sheets and a few lines of notes are not."""
     workbook = _open(file, access)
-    names = [
-        sheet.name for sheet in workbook.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-    ]
+    names = _sheet_names(workbook, file)
     if len(names) == 1 or file.size > _SMALL_WORKBOOK:
-        return names
-    return [name for name in names if _is_table(_sheet(workbook, name))] or names[:1]
+        return list(names)
+    return [shown for shown, name in names.items() if _is_table(_sheet(workbook, name))] or list(names)[:1]
+
+
+def _sheet_names(workbook: calamine.CalamineWorkbook, file: DataFile) -> dict[str, str]:
+    """Each sheet's own name, by the name that may be shown. A sheet for a person is named by its position."""
+    names = [each.name for each in workbook.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
+    values = values_among(names)
+    # One sheet's name says little, but if most of a run are people, so are the rest.
+    withheld = set(
+        values if 2 * sum(map(is_personal, values)) > len(values) else filter(holds_identifier, names)
+    )
+    public, taken = file.uri.rpartition("/")[2].lower(), {name.lower() for name in names}
+    return {
+        unused_name(f"sheet{number}", taken)
+        if name in withheld and name.lower() not in public
+        else name: name
+        for number, name in enumerate(names, 1)
+    }
 
 
 def _sheet(workbook: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
@@ -100,10 +117,8 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                 while block := sheet.read(8 * limits.MB):
                     if cells := _CELL.findall(block):
                         columns = (int(letters, 36) for letters in {letters for letters, _ in cells})
-                        height, width = (
-                            max(height, int(cells[-1][1])),
-                            max(width, *map(_column_number, columns)),
-                        )
+                        height = max(height, int(cells[-1][1]))
+                        width = max(width, *map(_column_number, columns))
             if height * width > limits.SHEET_CELLS:
                 raise UnreadableTable(f"a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells")
 
@@ -118,7 +133,8 @@ class SheetPart(Part):
 
     def __init__(self, file: DataFile, access: Access, sheet: str, known: Sequence[str] = ()) -> None:
         super().__init__()
-        cells = _sheet(_open(file, access), sheet).to_python()
+        workbook = _open(file, access)
+        cells = _sheet(workbook, _sheet_names(workbook, file).get(sheet, sheet)).to_python()
         grid = [list(map(_spelled, row)) for row in cells]
         self.fields = []
         if (layout := find_layout(grid[:SAMPLE_ROWS], known)) is None:

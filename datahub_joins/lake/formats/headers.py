@@ -1,8 +1,10 @@
 """Whether a table's first row is a header. Each cell is weighed against its column, and in doubt the row is data."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from operator import mul
+from statistics import fmean
 
 from datahub_joins.lake.name_evidence import (
     holds_identifier,
@@ -10,6 +12,7 @@ from datahub_joins.lake.name_evidence import (
     is_name,
     is_number,
     is_period,
+    is_personal,
     is_question,
     name_model,
     name_odds,
@@ -25,13 +28,14 @@ _MOST_FOR, _MOST_AGAINST = 4.0, -6.0
 _NEEDED = 0.5
 _PLAIN_HEADER = 2.0
 _KNOWN = 6.0
-_SETTLED = 15.0
+_BEYOND_DOUBT = 15.0
 _COMPARED_CELLS = 8
 _WORDED_CELLS = 4
+_FEW_WORDS = re.compile(r"\D{1,20}").fullmatch
 
 
 def is_header(first: Row, body: Sequence[Row], known: Collection[str] = ()) -> bool:
-    """`known` names settle a doubt. They prove nothing, since a catalog may have taken any first row for a header."""
+    """`known` names tip a doubt. They prove nothing, since a catalog may have taken any first row for a header."""
     cells = [cell.strip() for cell in first]
     worded = [name_odds(cell) for cell in cells if cell]
     if len(worded) > 1 and min(worded) > 0 and sum(worded) > _PLAIN_HEADER * (len(worded) + 1):
@@ -46,12 +50,34 @@ def is_header(first: Row, body: Sequence[Row], known: Collection[str] = ()) -> b
         if _heads_a_period(cell, below):
             odds += _MOST_FOR / 2
         elif at not in counting:
-            odds += _vote(cell, below)
+            vote = _vote(cell, below)
+            # A column that is empty but for its first cell is no sign of data, unless that cell is a person.
+            odds += vote if below or len(body) < 3 or is_personal(cell) else max(vote, 0.0)
         elif not cells[0]:  # pandas numbers unnamed columns, and leaves the cell above its index blank.
             odds += _NEEDED
-        if abs(odds) > _SETTLED:
+        if abs(odds) > _BEYOND_DOUBT:
             break
-    return odds > _NEEDED
+    return odds > _NEEDED or _is_plainer_than_its_columns(cells, body)
+
+
+def _is_plainer_than_its_columns(cells: Row, body: Sequence[Row]) -> bool:
+    """Whether each cell is a far more ordinary word than those below it, as `Lake,Island` is above proper names.
+
+    A row of data is as likely to be the least plain as the plainest, so it seldom leads in all its columns.
+    """
+    leads = []
+    for at, cell in enumerate(cells):
+        below = list(dict.fromkeys(filled_cells(body, at)))
+        if not _FEW_WORDS(cell) or is_personal(cell) or cell in below or len(below) < 3:
+            return False
+        leads.append(_plainness(cell) - fmean(map(_plainness, below[:_COMPARED_CELLS])))
+    plain = len(cells) > 1 and fmean(map(_plainness, cells)) > _PLAIN_HEADER
+    return plain and min(leads) > 0 and fmean(leads) > _MOST_FOR
+
+
+def _plainness(text: str) -> float:
+    as_name, as_person = wording_odds(text)
+    return as_name - as_person
 
 
 def filled_cells(body: Sequence[Row], column: int) -> list[str]:

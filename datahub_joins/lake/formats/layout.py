@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from datahub_joins.lake.formats.headers import MISSING, Row, is_header
+from datahub_joins.lake.formats.headers import MISSING, Row, filled_cells, is_header
 from datahub_joins.lake.name_evidence import PLAIN_NAME, is_name, is_number, is_period, name_odds
 
 SAMPLE_ROWS = 40
@@ -69,10 +69,10 @@ def _is_footer(row: Row, fullest: int, widest: int) -> bool:
 
 def footer_length(rows: Sequence[Row]) -> int:
     """How many of a table's last rows are totals, footnotes and the empty rows among them."""
-    fullest = max(map(_filled, rows), default=0), max(map(len, rows), default=0)
-    length = _closing_lines(rows) if fullest[1] > 1 else 0
+    fullest, widest = max(map(_filled, rows), default=0), max(map(len, rows), default=0)
+    length = _closing_lines(rows) if widest > 1 else 0
     for count, row in enumerate(reversed(rows[: len(rows) - length]), length + 1):
-        if _is_footer(row, *fullest):
+        if _is_footer(row, fullest, widest):
             length = count
         elif _filled(row):
             break
@@ -178,12 +178,8 @@ def _header_follows(grid: Sequence[Row], counts: Sequence[int], position: int, u
     return False
 
 
-def _column(body: Sequence[Row], column: int) -> list[str]:
-    return [row[column] for row in body if column < len(row) and row[column]]
-
-
 def _is_numeric(body: Sequence[Row], column: int) -> bool:
-    cells = _column(body[:10], column)
+    cells = filled_cells(body[:10], column)
     return bool(cells) and sum(map(bool, map(is_number, cells))) > 0.7 * len(cells)
 
 

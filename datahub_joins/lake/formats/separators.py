@@ -16,9 +16,13 @@ from datahub_joins.lake.formats.quotes import Quotes
 csv.field_size_limit(2**31 - 1)
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_NOT_TABLES = {
-    (b"<!doctype html", b"<html", b"<?xml"): "a web page or XML",
-    (b"version https://git-lfs",): "a Git LFS pointer",
+_JUDGED_BYTES = 1_000
+_NOT_DELIMITED = {
+    re.compile(rb"(?i)\s*<(?:!doctype html|html|\?xml)"): "a web page or XML, not a table",
+    re.compile(rb"version https://git-lfs"): "a Git LFS pointer, not a table",
+    re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:'): "JSON; give it the extension .json",
+    re.compile(rb"PAR1[\x15\x19]"): "Parquet; give it the extension .parquet",
+    re.compile(rb"[^\r\n]*\0"): "binary, or UTF-16 without a byte-order mark; save it as UTF-8",
 }
 
 
@@ -45,11 +49,9 @@ def find_dialect(head: bytes, usual: str, known: Collection[str] = ()) -> Dialec
     lines = [line[0] for line in islice(_LINE.finditer(head), SAMPLE_ROWS)]
     if b"".join(lines).count(b'"') % 2 or not any(line.strip(b",;\t \r\n") for line in lines):
         lines = [line[0] for line in islice(_LINE.finditer(head), 50 * SAMPLE_ROWS)]
-    if lines and b"\0" in lines[0]:
-        raise UnreadableTable("it is binary, or UTF-16 without a byte-order mark; save it as UTF-8")
-    for start, cause in _NOT_TABLES.items():
-        if head[:100].lstrip().lower().startswith(start):
-            raise UnreadableTable(f"it is {cause}, not a table")
+    for start, kind in _NOT_DELIMITED.items():
+        if start.match(head, 0, _JUDGED_BYTES):
+            raise UnreadableTable(f"it is {kind}")
     sample = b"".join(lines).decode()
     samples = {mark: _mended(lines, mark) or sample for mark in usual + ",;\t|" if mark in sample}
     found = [_Trial.of(text, mark) for mark, text in samples.items()]
@@ -91,11 +93,8 @@ class _Trial(NamedTuple):
 
     @classmethod
     def of(cls, sample: str, separator: str, spaced: bool = False) -> "_Trial | None":
-        rows = list(
-            islice(
-                parse(sample, separator, spaced), SAMPLE_ROWS if sample.count("\n") <= SAMPLE_ROWS else None
-            )
-        )
+        most = SAMPLE_ROWS if sample.count("\n") <= SAMPLE_ROWS else None
+        rows = list(islice(parse(sample, separator, spaced), most))
         if max(map(len, rows), default=0) < 2 or (layout := find_layout(rows)) is None:
             return None
         first = rows[layout.titles]
@@ -127,6 +126,5 @@ class _Trial(NamedTuple):
         headed = self.layout.start > self.layout.titles and is_labels(self.layout.header)
         stray_quotes = any('"' in cell for row in self.rows[:5] for cell in row)
         typed = headed and stands_out(self.layout.header, self.rows[self.layout.start :])
-        return even + split + headed + 0.5 * typed - 0.3 * bool(
-            self.layout.titles
-        ) - 0.2 * stray_quotes, width
+        doubts = 0.3 * bool(self.layout.titles) + 0.2 * stray_quotes
+        return even + split + headed + 0.5 * typed - doubts, width

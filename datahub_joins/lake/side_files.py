@@ -1,4 +1,4 @@
-"""Tell the files that hold rows from the settings, descriptions and markers that lie among them."""
+"""Tell the files that hold rows from side files: the settings, schemas and manifests that lie among them."""
 
 import json
 import re
@@ -52,7 +52,7 @@ def may_describe(file: DataFile) -> bool:
     return bool(_MAY_DESCRIBE(name) or _PACKAGE(name))
 
 
-def is_stray_json(file: DataFile, access: Access) -> bool:
+def is_side_json(file: DataFile, access: Access) -> bool:
     """Whether JSON is settings or a description. Raises UnreadableTable for rows in a form that is not read."""
     from datahub_joins.lake.formats.json_records import wrapped_rows
 

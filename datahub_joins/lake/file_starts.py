@@ -37,7 +37,7 @@ class _StartReader(TableReader):
         }
 
 
-class Head:
+class FileStart:
     """The columns and first rows of a file. One that cannot be read has none; its reader will say why."""
 
     def __init__(self, file: DataFile, format: str, access: Access) -> None:
@@ -78,7 +78,7 @@ def _first_records(file: DataFile, access: Access) -> list[dict[str, Any]]:
     return [] if lone and wrapped_rows(records[0]) else [each for each in records if isinstance(each, dict)]
 
 
-def same_schema(one: Head, other: Head) -> bool:
+def same_schema(one: FileStart, other: FileStart) -> bool:
     """Whether two files have the same columns, apart from some that were added or dropped over time."""
     fewer, more = sorted((one.columns, other.columns), key=len)
     if all(map(_POSITIONAL, fewer)) or all(map(_POSITIONAL, more)):  # A file has no header.
@@ -87,12 +87,12 @@ def same_schema(one: Head, other: Head) -> bool:
     return 2 * shared >= len(more) if fewer <= more else 3 * shared >= 2 * len(more)
 
 
-def all_same_schema(heads: Sequence[Head]) -> bool:
+def all_same_schema(starts: Sequence[FileStart]) -> bool:
     """Each is compared with the next, since a schema may drift far in small steps."""
-    return all(same_schema(*pair) for pair in pairwise(head for head in heads if head.columns))
+    return all(same_schema(*pair) for pair in pairwise(start for start in starts if start.columns))
 
 
-def repeats_keys(one: Head, other: Head) -> bool:
+def repeats_keys(one: FileStart, other: FileStart) -> bool:
     """Whether two files hold the same keys or rows, as snapshots do, so that one table would repeat them."""
     left, right = one.cells(), other.cells()
     names = [name for name in left if name in right]
