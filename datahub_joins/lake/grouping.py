@@ -128,7 +128,7 @@ class Grouper:
 
     def _across_dates(self, homes: Mapping[str, list[str]]) -> Iterator[Group]:
         """`raw/2025-03-01/orders/` and `raw/2025-03-02/orders/` may be batches of the table `raw/orders`."""
-        alike = defaultdict(list)
+        alike: dict[tuple[str, str], list[str]] = defaultdict(list)
         for home, paths in homes.items():
             if place := around_dates(home):
                 alike[place] += [path for path in paths if path not in self._grouped]
