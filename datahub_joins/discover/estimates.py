@@ -9,6 +9,7 @@ from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import containment
 from datahub_joins.measure.measurement import Measurement, Side
+from datahub_joins.measure.step_choice import assumed_steps
 
 
 def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:
@@ -24,23 +25,18 @@ def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:
             Side(left_rows, left_keys, round(shared * left_each), math.ceil(left_each)),
             Side(right_rows, right_keys, round(shared * right_each), math.ceil(right_each)),
         )
-        exact = all(_plainly_spelled(lake, a, b) for a, b in zip(*pair, strict=True))
+        steps = assumed_steps(*([lake.columns[column] for column in key] for key in pair))
         estimates.append(
-            Measurement(*sides, round(sides[0].matched * right_each), round(shared), exact, None)
+            Measurement(*sides, round(sides[0].matched * right_each), round(shared), steps, None)
         )
     return estimates
 
 
 def _size(lake: Lake, key: Sequence[int]) -> tuple[int, int]:
-    rows = min(lake.columns[column].filled for column in key)
+    rows = round(min(lake.columns[column].filled for column in key) / lake.share_read[key[0]])
     if any(set(unique) <= set(key) for unique in lake.keys[lake.table[key[0]]]):
         return rows, rows
     combinations = math.prod(lake.columns[column].distinct for column in key)
     if len(key) == 1 or combinations == 0:
         return rows, combinations
     return rows, min(round(-combinations * math.expm1(-rows / combinations)), rows - 1) or 1
-
-
-def _plainly_spelled(lake: Lake, a: int, b: int) -> bool:
-    first, second = lake.columns[a].spelling, lake.columns[b].spelling
-    return not (first.rewritten or second.rewritten or (first.null_words and second.null_words))

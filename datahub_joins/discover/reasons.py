@@ -4,7 +4,27 @@ from collections.abc import Mapping
 
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.records.joins import Relation, percent
-from datahub_joins.records.specs import Key
+from datahub_joins.records.specs import STEPS, Key, Step
+
+_DEEDS: dict[Step, str] = {
+    "compose": "composes accents",
+    "drop-invisible": "removes zero-width characters",
+    "plain-spaces": "reads tabs, line ends and no-break spaces as spaces",
+    "trim": "trims spaces",
+    "unquote": "removes quotes",
+    "null-words": "leaves out words for null",
+    "null-words-but-na": "leaves out words for null",
+    "lower": "ignores case",
+    "decimal-comma": "reads decimal commas",
+    "thousands-comma": "removes commas from numbers",
+    "exponent": "writes out exponents",
+    "trailing-zeros": "drops zeros after the decimal point",
+    "year-first-date": "spells dates in one way",
+    "day-first-date": "reads dates day first",
+    "month-first-date": "reads dates month first",
+    "named-month-date": "reads the names of months",
+    "day-number-date": "reads a spreadsheet's day numbers as dates",
+}
 
 
 def reasons_for(
@@ -21,7 +41,7 @@ def reasons_for(
         f"{about}{percent(shared / max(measurement.left.keys, 1))} of the {measurement.left.keys:,} distinct values of "
         f"{left} are in {keys[1].table}, and they cover {percent(shared / max(measurement.right.keys, 1))} of its own."
     ]
-    if measurement.right.keys == measurement.right.rows and sampled:
+    if measurement.right.keys == measurement.right.rows and sampled and not measurement.measured_at:
         reasons.append(f"{right} is unique in the rows of {keys[1].table} that were sampled.")
     elif measurement.right.keys == measurement.right.rows:
         reasons.append(f"{right} is unique in {keys[1].table}, so no row is multiplied.")
@@ -39,10 +59,9 @@ def reasons_for(
         reasons.append("Another table could be the parent too.")
     if features.get("other_children", 0) > 0.8:
         reasons.append(f"Other columns refer to {right} as well.")
-    if not measurement.exact:
-        reasons.append(
-            "The SQL evens out case, spaces, the spelling of numbers and dates, and words for null."
-        )
+    taken = {step for side in measurement.steps or () for own in side for step in own}
+    if deeds := list(dict.fromkeys(_DEEDS[step] for step in STEPS if step in taken)):
+        reasons.append(f"The SQL {', '.join(deeds[:-1])}{' and ' * (len(deeds) > 1)}{deeds[-1]}.")
     return reasons
 
 

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.records.joins import Cardinality, Evidence, Join, Matching, Relation
-from datahub_joins.records.profiles import TableProfile, spec_of
-from datahub_joins.records.specs import Key
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key, spec_of
 from datahub_joins.sql.statements import join_sql
 
 _CARDINALITIES: tuple[Cardinality, ...] = ("one-to-one", "one-to-many", "many-to-one", "many-to-many")
@@ -23,9 +23,16 @@ def build_join(
     via: str | None = None,
 ) -> Join:
     left, right = measurement.left, measurement.right
-    spec = spec_of(tables, keys, canonical=not measurement.exact, via=via)
-    stepped = any(operand.steps for side in (spec.left, spec.right) for operand in side.operands)
+    canonical = tables[0].canonical_steps(keys[0].columns), tables[1].canonical_steps(keys[1].columns)
+    spec = spec_of(keys, measurement.steps or canonical, via)
+    stepped = any(spec.left.steps + spec.right.steps)
     matching: Matching = "fuzzy" if via else "canonical" if stepped else "exact"
+    for table, key in zip(tables, keys, strict=True):
+        rounded = [name for name in key.columns if table.column(name).spelling.style == "rounded"]
+        caveats = [
+            f"A float has rounded the ids in {name}, so rows may get the wrong partner." for name in rounded
+        ]
+        reasons = list(dict.fromkeys([*reasons, *caveats]))
     evidence = Evidence(
         *(left.rows, left.matched, right.rows, right.matched),
         *(measurement.joined_rows, measurement.shared_keys),
@@ -56,9 +63,8 @@ def turned(join: Join, tables: tuple[TableProfile, TableProfile]) -> Join:
     left_many, right_many = (word == "many" for word in join.cardinality.split("-to-"))
     left = Side(seen.right_rows, 0, seen.right_matched, 1 + right_many)
     right = Side(seen.left_rows, 0, seen.left_matched, 1 + left_many)
-    figures = Measurement(
-        left, right, seen.joined_rows, seen.shared_keys, join.matching == "exact", seen.measured_at
-    )
+    steps = join.spec.right.steps, join.spec.left.steps
+    figures = Measurement(left, right, seen.joined_rows, seen.shared_keys, steps, seen.measured_at)
     built = build_join(
         tables[::-1], (join.right, join.left), "shared", join.confidence, figures, seen.reasons
     )

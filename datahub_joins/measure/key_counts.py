@@ -1,80 +1,150 @@
 """Count the rows of each value of a table's keys, as hashes in Parquet files."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from msgspec.structs import replace
 
 from datahub_joins.errors import UnreadableTable
-from datahub_joins.profile.cell_hashes import cell_hashes, key_hashes
+from datahub_joins.profile.cell_hashes import MISSING, cell_hashes, mix
 from datahub_joins.profile.hash_counts import counted
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
+from datahub_joins.records.specs import STEPS, Condition, KeyExpression, Operand
+from datahub_joins.records.tables import Table
+from datahub_joins.sources.arrow_text import as_text
 from datahub_joins.sources.interface import Source
+from datahub_joins.sql.steps import apply_steps, comparable
 
-Form = tuple[tuple[str, ...], bool]
-"""A key's columns, and whether their text is made canonical first."""
-
-_COUNTS = pa.schema({"key": pa.int64(), "h": pa.uint64(), "n": pa.int64()})
+_COUNTS = pa.schema({"form": pa.int64(), "h": pa.uint64(), "n": pa.int64()})
 _ROW_GROUP = 1 << 19
 _CELLS_AT_ONCE = 200_000
 
+Cell = tuple[str, str]
+"""A column's name, and a DuckDB expression of its text, `raw`."""
+
+
+class Form(NamedTuple):
+    """One side of a join, as it is counted."""
+
+    cells: tuple[Cell, ...]
+    null_tests: tuple[Cell, ...]
+    """Each is NULL for the words for null that the steps leave in."""
+    condition: Condition | None
+
+
+def form_of(
+    side: KeyExpression, table: TableProfile, other: KeyExpression, other_table: TableProfile
+) -> Form:
+    """Two rows get the same hash exactly if the join's SQL pairs them."""
+    cells, null_tests = [], []
+    for ours, theirs in zip(side.operands, other.operands, strict=True):
+        column = table.column(ours.column)
+        cells.append((ours.column, _compared(ours, column, theirs, other_table.column(theirs.column))))
+        if column.spelling.null_words and ours.steps != column.spelling.steps:
+            cleaning = [step for step in column.spelling.steps if step in STEPS[: STEPS.index("lower")]]
+            null_tests.append((ours.column, apply_steps("raw", cleaning)))
+    return Form(tuple(cells), tuple(null_tests), side.condition)
+
+
+def _compared(ours: Operand, column: ColumnProfile, theirs: Operand, other: ColumnProfile) -> str:
+    types = {column.column.type, other.column.type}
+    if ours.steps or theirs.steps or not comparable(column.column.type, other.column.type):
+        return apply_steps("raw", ours.steps)
+    if not types.isdisjoint({"FLOAT", "DOUBLE"}):
+        return "CAST(CAST(raw AS DOUBLE) + 0 AS VARCHAR)"  # Adding zero turns -0.0 into 0.0.
+    if len(types) == 1 or all("INT" in kind for kind in types):
+        return "raw"
+    return apply_steps("raw", ["year-first-date" if column.kind == "date" else "trailing-zeros"])
+
 
 class Job(NamedTuple):
-    """The keys to count in one table, each with the number that its counts get."""
+    """The forms to count in one table, each with its number. Its words for null are counted under the next one."""
 
-    profile: TableProfile
+    table: Table
     forms: dict[Form, int]
+    rows: int | None
+    """How many the table must have, if that is known."""
+    most_bytes: int | None
+    spool: Path | None
+    """A file that keeps the cells for counting them again, so that the table is read only once."""
 
-    @classmethod
-    def of(cls, profile: TableProfile, forms: dict[Form, int]) -> "Job":
-        """With only what a worker process needs of the profile."""
-        used = {name for names, _ in forms for name in names}
-        columns = (replace(c, sketch=b"", stats=b"", words=None) for c in profile.columns if c.name in used)
-        return cls(replace(profile, columns=tuple(columns)), forms)
+    @property
+    def columns(self) -> list[str]:
+        names = [name for form in self.forms for name, _ in form.cells]
+        return list(dict.fromkeys(names + [form.condition.column for form in self.forms if form.condition]))
 
 
-def count_keys(jobs: Sequence[Job], source: Source, scratch: Path | None) -> tuple[Path | bytes, set[str]]:
-    """A file of counts, and the tables that could not be read.
+def count_keys(
+    jobs: Sequence[Job], source: Source, scratch: Path | None
+) -> tuple[Path | bytes, dict[str, float | None]]:
+    """A file of counts, and the share that was read of each table that was opened, or None if that failed.
 
     Without `scratch`, as on another machine, the file comes back as bytes.
     """
     sink = scratch / f"{uuid.uuid4().hex}.parquet" if scratch else pa.BufferOutputStream()
-    unreadable = set()
+    shares: dict[str, float | None] = {}
     pending: list[tuple[Job, pa.RecordBatch]] = []
     cells = 0
-    with pq.ParquetWriter(sink, _COUNTS, use_dictionary=["key", "n"], compression="none") as writer:
+    with pq.ParquetWriter(sink, _COUNTS, use_dictionary=["form", "n"], compression="none") as writer:
         for job in jobs:
-            rows = 0
             try:
-                for batch in source.open(job.profile.table).batches([c.name for c in job.profile.columns]):
-                    rows += batch.num_rows
+                for batch in _batches(job, source, shares):
                     cells += batch.num_rows * batch.num_columns
                     pending.append((job, batch))
                     if cells >= _CELLS_AT_ONCE:
                         writer.write_table(_counts(pending), _ROW_GROUP)
                         pending, cells = [], 0
             except UnreadableTable:
-                rows = -1
-            if rows != job.profile.rows:
-                unreadable.add(job.profile.name)
+                shares[job.table.name] = None
         if pending:
             writer.write_table(_counts(pending), _ROW_GROUP)
-    return sink if isinstance(sink, Path) else sink.getvalue().to_pybytes(), unreadable
+    return sink if isinstance(sink, Path) else sink.getvalue().to_pybytes(), shares
+
+
+def _batches(job: Job, source: Source, shares: dict[str, float | None]) -> Iterator[pa.RecordBatch]:
+    if job.spool and job.spool.exists():
+        with pq.ParquetFile(job.spool) as spooled:
+            yield from spooled.iter_batches(_CELLS_AT_ONCE)
+        return
+    reader, rows, spool = source.open(job.table, job.most_bytes), 0, None
+    for batch in reader.batches(job.columns):
+        rows += batch.num_rows
+        if job.spool:
+            spool = spool or pq.ParquetWriter(job.spool, batch.schema)
+            spool.write(batch)
+        yield batch
+    if spool:
+        spool.close()
+    shares[job.table.name] = reader.share if reader.share < 1 or job.rows in (None, rows) else None
 
 
 def _counts(pieces: Sequence[tuple[Job, pa.RecordBatch]]) -> pa.Table:
     """Small tables share one query, which takes longer to start than to run."""
-    columns: list[ColumnProfile] = [column for job, _ in pieces for column in job.profile.columns]
-    hashed = cell_hashes([cells for _, batch in pieces for cells in batch.columns], columns)
+    wanted = [
+        list({cell for form in job.forms for cell in form.cells + form.null_tests}) for job, _ in pieces
+    ]
+    hashed = cell_hashes([(batch, cells) for (_, batch), cells in zip(pieces, wanted, strict=True)])
     batches = []
-    for job, _ in pieces:
-        cells = {column.name: next(hashed) for column in job.profile.columns}
-        for (names, canonical), number in job.forms.items():
-            hashes, counts = counted(key_hashes([cells[name][canonical] for name in names]))
-            batches.append(pa.record_batch([np.full(len(hashes), number), hashes, counts], schema=_COUNTS))
+    for (job, batch), hashes in zip(pieces, hashed, strict=True):
+        for form, number in job.forms.items():
+            kept = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.cells])
+            if form.condition:
+                text, equals = as_text(batch[form.condition.column]), form.condition.equals
+                met = text.is_null() if equals is None else pc.equal(text, equals).fill_null(False)
+                kept &= met.to_numpy(zero_copy_only=False)
+            parts = {number: kept}
+            if form.null_tests:
+                real = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.null_tests])
+                parts = {number: kept & real, number + 1: kept & ~real}
+            keys = mix([hashes[cell] for cell in form.cells])
+            for part, rows in parts.items():
+                distinct, counts = counted(keys[rows])
+                batches.append(
+                    pa.record_batch([np.full(len(counts), part), distinct, counts], schema=_COUNTS)
+                )
     return pa.Table.from_batches(batches, _COUNTS)

@@ -1,27 +1,24 @@
 """The figures of a join whose keys have been matched value by value."""
 
-import time
-from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
+
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match
-from datahub_joins.measure.measurement import Measurement, Side
+from datahub_joins.measure.measurement import Measurement, Overlap
+from datahub_joins.profile.hash_counts import counted
 from datahub_joins.records.joins import percent
 
 
 def measure_matches(left: KeySet, right: KeySet, matches: Mapping[Cells, Match]) -> Measurement:
-    arriving: Counter[Cells] = Counter()
-    for key, match in matches.items():
-        arriving[match.right] += left.counts[key]
-    partners = [right.counts[key] for key in arriving]
-    return Measurement(
-        Side(left.counts.total(), len(left.counts), arriving.total(), max(arriving.values(), default=0)),
-        Side(right.counts.total(), len(right.counts), sum(partners), max(partners, default=0)),
-        sum(rows * right.counts[key] for key, rows in arriving.items()),
-        len(arriving),
-        False,
-        time.time(),
+    """The crosswalk turns left keys into right ones, which are then counted as those of any join."""
+    numbers: dict[Cells, int] = {}
+    arriving = np.array(
+        [numbers.setdefault(match.right, len(numbers)) for match in matches.values()], np.int64
     )
+    ours = counted(arriving, np.array([left.counts[key] for key in matches], np.int64))
+    theirs = np.arange(len(numbers)), np.array([right.counts[key] for key in numbers], np.int64)
+    return Overlap.of(ours, theirs).measurement(*((s.counts.total(), len(s.counts)) for s in (left, right)))
 
 
 def reasons_for_matches(left: KeySet, matches: Mapping[Cells, Match]) -> tuple[str, ...]:

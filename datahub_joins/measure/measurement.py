@@ -1,11 +1,15 @@
-"""The counts behind a join's figures."""
+"""The counts behind a join's figures, and the one computation that gives them."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from datahub_joins.records.specs import Key
+from datahub_joins.profile.hash_counts import Counts
+from datahub_joins.records.specs import Key, KeySteps
 
 KeyPair = tuple[Key, Key]
 
@@ -28,15 +32,59 @@ class Measurement(Struct, frozen=True, array_like=True):
     right: Side
     joined_rows: int
     shared_keys: int
-    exact: bool
+    steps: tuple[KeySteps, KeySteps] | None
+    """Those that the counts are true for. None stands for all that make the values canonical."""
     measured_at: float | None
     """None for an estimate."""
     paired_rows: int = 0
     """The size of the intersection of the two sides as multisets."""
+    matches_nulls: bool = False
+    """Whether these steps let a word for null match."""
 
     def reversed(self) -> "Measurement":
-        return replace(self, left=self.right, right=self.left)
+        return replace(self, left=self.right, right=self.left, steps=self.steps and self.steps[::-1])
 
 
 Measurer = Callable[[Sequence[KeyPair]], Mapping[KeyPair, Measurement]]
 """Measures what it can. The rest gets estimates."""
+
+
+class Overlap(NamedTuple):
+    """What two sides have in common. Those of disjoint sets of keys can be merged."""
+
+    left_matched: int = 0
+    right_matched: int = 0
+    joined_rows: int = 0
+    shared_keys: int = 0
+    paired_rows: int = 0
+    left_most: int = 0
+    right_most: int = 0
+
+    @classmethod
+    def of(cls, left: Counts, right: Counts) -> "Overlap":
+        """Takes time for the smaller side only."""
+        flipped = len(left[0]) > len(right[0])
+        (few, few_rows), (many, many_rows) = (right, left) if flipped else (left, right)
+        at = many.searchsorted(few)
+        found = many.take(at, mode="clip") == few
+        a, b = few_rows[found], many_rows[at[found]]
+        if not len(a):
+            return cls()
+        a, b = (b, a) if flipped else (a, b)
+        joined = a.astype(np.float64) @ b  # The products could overflow an integer.
+        return cls(*map(int, (a.sum(), b.sum(), joined, len(a), np.minimum(a, b).sum(), a.max(), b.max())))
+
+    def merged(self, other: "Overlap") -> "Overlap":
+        sums = map(sum, zip(self[:-2], other[:-2], strict=True))
+        return Overlap(*sums, *map(max, self[-2:], other[-2:]))
+
+    def measurement(self, left: tuple[int, int], right: tuple[int, int]) -> Measurement:
+        """`left` and `right` are the rows and the distinct keys of each side."""
+        return Measurement(
+            Side(*left, self.left_matched, self.left_most),
+            Side(*right, self.right_matched, self.right_most),
+            *(self.joined_rows, self.shared_keys),
+            steps=None,
+            measured_at=time.time(),
+            paired_rows=self.paired_rows,
+        )

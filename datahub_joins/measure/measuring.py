@@ -1,49 +1,25 @@
-"""Measure joins on the data. Each table is read once, for all its keys; one query then joins their counts."""
+"""Measure joins on the data, within the budget, and keep the results in the cache."""
 
-import functools
-import glob
-import itertools
-import time
-import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import add
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
-import numpy as np
-import pyarrow as pa
-from msgspec.structs import replace
-
-from datahub_joins.measure.key_counts import Form, Job, count_keys
-from datahub_joins.measure.measurement import KeyPair, Measurement, Side
-from datahub_joins.profile.engine import engine
-from datahub_joins.profile.hash_counts import hash_ranges
+from datahub_joins.measure.counting import Counting
+from datahub_joins.measure.measurement import KeyPair, Measurement
+from datahub_joins.measure.step_choice import choose_steps, possible_steps, removable
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.specs import Key
+from datahub_joins.records.specs import JoinSpec, spec_of
 from datahub_joins.scratch import scratch_folder
 from datahub_joins.store.cache import Stage
-from datahub_joins.workers import map_tables
 from datahub_joins.workspace import Workspace
 
-_ROWS_A_PASS = 4_000_000
-"""As many as can be grouped within DuckDB's memory limit."""
-_COUNT = """
-    CREATE OR REPLACE TEMP TABLE counts AS
-    SELECT key, h, sum(n)::BIGINT AS n FROM parts WHERE h BETWEEN {low} AND {high} GROUP BY key, h"""
-_MERGES: tuple[Callable[[int, int], int], ...] = (add, add, add, add, max, max, add)
-"""How each figure of _JOIN adds up over passes."""
-# Joined in this order, each pair costs its smaller side. The planner might join all keys on their hashes first.
-_JOIN = """
-    SELECT pair, sum(a.n)::BIGINT, sum(b.n)::BIGINT, sum(a.n::HUGEINT * b.n)::DOUBLE, count(*), max(a.n), max(b.n),
-        sum(least(a.n, b.n))::BIGINT
-    FROM counts a JOIN pairs ON a.key = small JOIN counts b ON b.key = large AND b.h = a.h GROUP BY pair"""
+Item = TypeVar("Item")
 
-
-MEASUREMENTS: Stage[Measurement] = Stage("measurements", 1, Measurement, shareable=True)
+MEASUREMENTS: Stage[Measurement] = Stage("measurements", 2, Measurement, shareable=True)
 
 
 class CachedMeasurer:
-    """A `Measurer` of these tables. It leaves out the pairs with a table that is sampled or `unread`."""
+    """A `Measurer` of these tables. It leaves out the joins of tables that are `unread`."""
 
     def __init__(self, workspace: Workspace, profiles: Iterable[TableProfile]) -> None:
         self._workspace = workspace
@@ -52,125 +28,67 @@ class CachedMeasurer:
         """The tables that were wanted, but are out of reach, unreadable or past the budget."""
 
     def __call__(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
-        tables = {pair: [self._profiles[key.table] for key in pair] for pair in pairs}
-        keys = {
-            (left, right): MEASUREMENTS.key(
-                [table.fingerprint for table in both], left.columns, right.columns
-            )
-            for (left, right), both in tables.items()
-            if all(table.share_read == 1 for table in both)
-        }
-        return self._workspace.cache.fetch(MEASUREMENTS, keys, self._measure)
+        """Chooses each pair's steps."""
+        keys = {(a, b): self._cache_key(a.table, b.table, a.columns, b.columns) for a, b in pairs}
+        return self._workspace.cache.fetch(MEASUREMENTS, keys, self._choose)
 
-    def _measure(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
-        pairs = self._affordable(pairs)
-        forms: dict[str, dict[Form, int]] = defaultdict(dict)
-        numbers = itertools.count()
+    def specified(self, specs: Sequence[JoinSpec]) -> dict[JoinSpec, Measurement]:
+        """Takes the steps and conditions as they are. A join through a crosswalk is for `measure_matches`."""
+        keys = {s: self._cache_key(s.left.table, s.right.table, s) for s in specs if not s.via}
+        return self._workspace.cache.fetch(MEASUREMENTS, keys, self._count)
 
-        @functools.cache
-        def number(key: Key, canonical: bool) -> int:
-            form = key.columns, canonical or not _respelled(key, self._profiles)
-            return forms[key.table].setdefault(form, next(numbers))
+    def _cache_key(self, left: str, right: str, *settings: object) -> str:
+        return MEASUREMENTS.key([self._profiles[name].fingerprint for name in (left, right)], *settings)
 
-        numbered = {pair: [(number(pair[0], c), number(pair[1], c)) for c in (True, False)] for pair in pairs}
-        if not numbered:
-            return {}
+    def _count(self, specs: Sequence[JoinSpec]) -> dict[JoinSpec, Measurement]:
         with scratch_folder() as folder:
-            paths = self._count(
-                [Job.of(self._profiles[table], forms[table]) for table in sorted(forms)], folder
+            counting = Counting(self._workspace, self._profiles, folder)
+            found = counting(self._affordable({spec: spec for spec in specs}))
+        self.unread.update(name for name, share in counting.shares.items() if not share)
+        return found
+
+    def _choose(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+        possible = {
+            pair: possible_steps(
+                *([self._profiles[k.table].column(name) for name in k.columns] for k in pair)
             )
-            figures = _join_counts(paths, sorted({each for both in numbered.values() for each in both}))
-        return {
-            pair: _choose(figures[canonical], figures[exact], _null_words_meet(pair, self._profiles))
-            for pair, (canonical, exact) in numbered.items()
-            if self.unread.isdisjoint(key.table for key in pair)
+            for pair in self._affordable({pair: spec_of(pair) for pair in pairs})
         }
+        undecided = {
+            key.table for pair, steps in possible.items() if len(removable(steps)) > 1 for key in pair
+        }
+        choices = {pair: choose_steps(steps) for pair, steps in possible.items()}
+        asked = {pair: next(choice) for pair, choice in choices.items()}
+        chosen = {}
+        with scratch_folder() as folder:
+            counting = Counting(self._workspace, self._profiles, folder, undecided)
+            while asked:
+                specs = {pair: [spec_of(pair, steps) for steps in each] for pair, each in asked.items()}
+                found, asked = counting(spec for each in specs.values() for spec in each), {}
+                for pair, each in specs.items():
+                    try:
+                        if each[0] in found:
+                            asked[pair] = choices[pair].send([found[spec] for spec in each])
+                    except StopIteration as choice:
+                        chosen[pair] = choice.value
+        self.unread.update(name for name, share in counting.shares.items() if not share)
+        return chosen
 
-    def _affordable(self, pairs: Sequence[KeyPair]) -> list[KeyPair]:
-        """Each table is paid for once, by the first pair that needs it."""
+    def _affordable(self, specs: Mapping[Item, JoinSpec]) -> list[Item]:
+        """Each table is paid for once, by the first join that needs it."""
         source, budget = self._workspace.source, self._workspace.budget
+        columns: dict[str, set[str]] = defaultdict(set)
+        for spec in specs.values():
+            for side in (spec.left, spec.right):
+                columns[side.table].update(
+                    side.key.columns, [side.condition.column] if side.condition else ()
+                )
+        tables = {name: self._profiles[name].table for name in columns}
+        costs = {name: source.cost(table) for name, table in tables.items() if table.in_reach}
         paid: set[str] = set()
-        for pair in pairs:
-            due = [self._profiles[name].table for name in {key.table for key in pair} - paid]
-            if all(table.in_reach for table in due) and budget.take(sum(map(source.cost, due))):
-                paid.update(table.name for table in due)
-        self.unread |= {key.table for pair in pairs for key in pair} - paid
-        return [pair for pair in pairs if paid.issuperset(key.table for key in pair)]
-
-    def _count(self, jobs: Sequence[Job], folder: Path) -> list[Path]:
-        source, scheduler = self._workspace.source, self._workspace.scheduler
-        work = functools.partial(count_keys, source=source, scratch=None if scheduler else folder)
-        loads = [(source.cost(job.profile.table), job.profile.table.format) for job in jobs]
-        paths, done = [], 0
-        for group, (file, unreadable) in map_tables(work, jobs, loads, scheduler):
-            paths.append(file if isinstance(file, Path) else _saved(file, folder))
-            self.unread |= unreadable
-            done += len(group)
-            self._workspace.progress("Measuring", done, len(jobs))
-        return paths
-
-
-def _saved(content: bytes, folder: Path) -> Path:
-    path = folder / f"{uuid.uuid4().hex}.parquet"
-    path.write_bytes(content)
-    return path
-
-
-def _respelled(key: Key, profiles: Mapping[str, TableProfile]) -> bool:
-    spellings = (profiles[key.table].column(name).spelling for name in key.columns)
-    return any(s.null_words or s.rewritten for s in spellings)
-
-
-def _null_words_meet(pair: KeyPair, profiles: Mapping[str, TableProfile]) -> bool:
-    left, right = (
-        [profiles[key.table].column(name).spelling.null_words for name in key.columns] for key in pair
-    )
-    return any(a and b for a, b in zip(left, right, strict=True))
-
-
-def _choose(canonical: Measurement, exact: Measurement, null_words_meet: bool) -> Measurement:
-    """Plain equality, unless it loses matches or lets null words match each other.
-
-    Where ids differ only in case, folding them would multiply rows, so a unique key stays exact.
-    """
-    if (exact.left.matched, exact.joined_rows) == (canonical.left.matched, canonical.joined_rows):
-        return replace(canonical, exact=not null_words_meet or exact.shared_keys == canonical.shared_keys)
-    folding_merges_ids = exact.right.most == 1 < canonical.right.most
-    if null_words_meet or not folding_merges_ids or exact.left.matched < 0.9 * canonical.left.matched:
-        return canonical
-    left, right = (
-        replace(exact.left, rows=canonical.left.rows),
-        replace(exact.right, rows=canonical.right.rows),
-    )
-    return replace(exact, left=left, right=right, exact=True)
-
-
-def _join_counts(paths: list[Path], pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Measurement]:
-    sizes: dict[int, tuple[int, int]] = defaultdict(lambda: (0, 0))
-    joined: dict[int, tuple[int, ...]] = {}
-    ordered: list[tuple[int, int]] = []
-    with engine() as db:
-        db.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False).create_view(
-            "parts"
-        )
-        db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        for low, high in hash_ranges(db.sql("SELECT count(*) FROM parts").fetchall()[0][0], _ROWS_A_PASS):
-            db.execute(_COUNT.format(low=low, high=high))
-            for key, rows, keys in db.sql(
-                "SELECT key, sum(n)::BIGINT, count(*) FROM counts GROUP BY key"
-            ).fetchall():
-                sizes[key] = (sizes[key][0] + rows, sizes[key][1] + keys)
-            ordered = ordered or [(a, b) if sizes[a][1] <= sizes[b][1] else (b, a) for a, b in pairs]
-            small, large = np.array(ordered, np.int64).reshape(-1, 2).T
-            db.register("pairs", pa.table({"pair": np.arange(len(pairs)), "small": small, "large": large}))
-            for pair, *counted in db.sql(_JOIN).fetchall():
-                figures = zip(_MERGES, joined.get(pair, (0,) * 7), counted, strict=True)
-                joined[pair] = tuple(merge(before, int(more)) for merge, before, more in figures)
-    now = time.time()
-    measurements = {}
-    for i, (a, b) in enumerate(ordered):
-        a_matched, b_matched, rows, shared, a_most, b_most, paired = joined.get(i, (0,) * 7)
-        sides = Side(*sizes[a], a_matched, a_most), Side(*sizes[b], b_matched, b_most)
-        found = Measurement(*sides, rows, shared, False, now, paired)
-        measurements[pairs[i]] = found if (a, b) == pairs[i] else found.reversed()
-    return measurements
+        for spec in specs.values():
+            due = {spec.left.table, spec.right.table} - paid
+            if due <= costs.keys() and budget.take(sum(costs[name] for name in due)):
+                paid |= due
+        self.unread |= columns.keys() - paid
+        return [item for item, spec in specs.items() if {spec.left.table, spec.right.table} <= paid]

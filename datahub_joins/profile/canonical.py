@@ -20,7 +20,8 @@ _STYLES_OF: dict[Step, set[Style]] = {
     "null-words-but-na": {"codes"},
     "decimal-comma": {"decimal-comma"},
     "thousands-comma": {"thousands-comma"},
-    "year-first-date": {"plain", "codes", "decimal-comma", "thousands-comma"},
+    "trailing-zeros": set(STYLES) - {"dotted-codes"},
+    "year-first-date": set(STYLES) - {"day-first", "month-first", "named-month", "day-numbers"},
     "day-first-date": {"day-first"},
     "month-first-date": {"month-first"},
     "named-month-date": {"named-month"},
@@ -55,7 +56,7 @@ def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
 def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarray:
     """The places of all the `raw_columns` but those whose canonical value is plainly `ascii_folded`."""
     folded = columns["ascii_folded"]
-    if style not in ("plain", "codes"):
+    if style not in ("plain", "codes", "mixed-case"):
         return np.arange(len(folded))
     simple = pc.and_(columns["ascii"], pc.greater(pc.binary_length(folded), _LONGEST_NULL_WORD))
     simple = pc.and_not(simple, pc.ends_with(folded, " "))

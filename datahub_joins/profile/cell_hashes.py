@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.engine import project
-from datahub_joins.records.profiles import ColumnProfile, TableProfile
+from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sources.arrow_text import as_text
 from datahub_joins.sources.interface import Source
 from datahub_joins.sql.steps import apply_steps
@@ -19,29 +19,25 @@ MISSING = np.uint64(0)
 def canonical_columns(
     source: Source, profile: TableProfile, names: Sequence[str]
 ) -> Iterator[pa.RecordBatch]:
-    columns = [profile.column(name) for name in names]
+    expressions = [apply_steps("raw", steps) for steps in profile.canonical_steps(tuple(names))]
     for batch in source.open(profile.table).batches(names):
-        distinct, rows = _per_distinct(batch.columns, columns, "{canonical}")
-        yield pa.record_batch(
-            [distinct.column(0).take(index).combine_chunks() for index in rows], names=names
-        )
+        encoded = list(map(_encoded, batch.columns))
+        distinct, rows = _per_distinct(encoded, expressions, "value")
+        yield pa.record_batch([distinct.take(index).combine_chunks() for index in rows], names=names)
 
 
 def cell_hashes(
-    cells: Sequence[pa.Array], columns: Sequence[ColumnProfile]
-) -> Iterator[dict[bool, np.ndarray]]:
-    """For each column, of whatever table, each row's hash by whether the text was made canonical first."""
-    distinct, rows = _per_distinct(
-        cells, columns, "hash(raw), hash({canonical}), ({canonical}) IS NULL, raw IS NULL"
-    )
-    raw, canonical, no_value, no_text = (column.to_numpy() for column in distinct.columns)
-    forms = {False: np.where(no_text, MISSING, raw), True: np.where(no_value, MISSING, canonical)}
-    return ({form: hashes[index] for form, hashes in forms.items()} for index in rows)
-
-
-def key_hashes(cells: Sequence[np.ndarray]) -> np.ndarray:
-    """One hash for each row whose key is complete."""
-    return mix(cells)[np.logical_and.reduce([hashes != MISSING for hashes in cells])]
+    tables: Sequence[tuple[pa.RecordBatch, Sequence[tuple[str, str]]]],
+) -> list[dict[tuple[str, str], np.ndarray]]:
+    """For each batch, each row's hash of the given columns, each after a DuckDB expression of its text, `raw`."""
+    columns, expressions = [], []
+    for batch, wanted in tables:
+        encoded = {name: _encoded(batch[name]) for name in {name for name, _ in wanted}}
+        columns += [encoded[name] for name, _ in wanted]
+        expressions += [expression for _, expression in wanted]
+    distinct, rows = _per_distinct(columns, expressions, "CASE WHEN value IS NOT NULL THEN hash(value) END")
+    hashes, indexes = distinct.fill_null(MISSING).to_numpy(), iter(rows)
+    return [{cell: hashes[next(indexes)] for cell in wanted} for _, wanted in tables]
 
 
 def mix(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -54,20 +50,23 @@ def mix(columns: Sequence[np.ndarray]) -> np.ndarray:
     return mixed
 
 
+def _encoded(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct texts, and each cell's place among them."""
+    encoded = pc.dictionary_encode(cells, "encode")
+    return as_text(encoded.dictionary), encoded.indices.to_numpy()
+
+
 def _per_distinct(
-    cells: Sequence[pa.Array], columns: Sequence[ColumnProfile], select: str
-) -> tuple[pa.Table, list[np.ndarray]]:
-    """Run `select` once on the distinct texts of all the columns, and say where each cell's answer is."""
-    spellings = list(dict.fromkeys(column.spelling for column in columns))
-    encoded = [pc.dictionary_encode(array, "encode") for array in cells]
-    lengths = [len(array.dictionary) for array in encoded]
-    texts = {
-        "raw": pa.concat_arrays([as_text(array.dictionary) for array in encoded]),
-        "spelling": np.repeat([spellings.index(column.spelling) for column in columns], lengths),
+    columns: Sequence[tuple[pa.Array, np.ndarray]], expressions: Sequence[str], select: str
+) -> tuple[pa.ChunkedArray, Iterator[np.ndarray]]:
+    """Select from the `value` of each column's expression in one query, and say where each cell's answer is."""
+    numbers = {expression: number for number, expression in enumerate(dict.fromkeys(expressions))}
+    lengths = [len(texts) for texts, _ in columns]
+    rows = {
+        "raw": pa.concat_arrays([texts for texts, _ in columns]),
+        "expression": np.repeat([numbers[expression] for expression in expressions], lengths),
     }
-    cases = " ".join(
-        f"WHEN {i} THEN {apply_steps('raw', spelling.steps)}" for i, spelling in enumerate(spellings)
-    )
-    answers = project(pa.table(texts), select.replace("{canonical}", f"CASE spelling {cases} END"))
+    cases = " ".join(f"WHEN {number} THEN {expression}" for expression, number in numbers.items())
+    answers = project(pa.table(rows), select, f"(SELECT CASE expression {cases} END AS value FROM projected)")
     starts = np.cumsum([0, *lengths[:-1]])
-    return answers, [array.indices.to_numpy() + start for array, start in zip(encoded, starts, strict=True)]
+    return answers[0], (places + start for (_, places), start in zip(columns, starts, strict=True))

@@ -27,7 +27,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
     A row has `raw`, its canonical hash `h`, its count `n`, and a `number` that places it in the column's range.
     """
     typed, steps = fits_a_word(values.type), np.zeros(len(texts), np.int32)
-    if pa.types.is_integer(values.type):
+    if pa.types.is_integer(values.type) and style == "plain":
         found = [project(pa.table({"value": texts}), "hash(value)")[0].to_numpy()]
     else:
         figures = "hash(value)" if typed else f"hash(value), {_WHOLE_NUMBER}"

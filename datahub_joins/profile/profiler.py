@@ -17,7 +17,6 @@ from datahub_joins.profile.reading import KeepColumn, Read, read_table
 from datahub_joins.profile.roles import could_be_key, vocabulary_of
 from datahub_joins.profile.sketches import within_room
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
-from datahub_joins.profile.styles import serial_dates
 from datahub_joins.profile.summary import summarise
 from datahub_joins.profile.unique_keys import Keys, holding, unique_keys
 from datahub_joins.records.profiles import ColumnProfile, Range, Spelling, TableProfile, Words
@@ -84,7 +83,7 @@ def _table_profile(
         keys=_keys(source, read, columns),
         relation=read.relation,
         profiled_at=time.time(),
-        notes=(*read.notes, *filter(None, map(serial_dates, columns))),
+        notes=tuple(read.notes),
         excluded=read.excluded,
         share_read=read.share,
         repair=read.repair,

@@ -45,7 +45,7 @@ def read_table(
     excluded = tuple(c.name for c in reader.columns if c not in kept) if keep_column else ()
     if not kept:
         return Read(table, [], [], 0, pa.table({}), "", [], excluded, 1.0)
-    tallies, held = [Tally(scratch) for _ in kept], _HeldRows()
+    tallies, held = [Tally(scratch, column.name) for column in kept], _HeldRows()
     tallied = _tally(held.passing(reader.batches([column.name for column in kept], encoded=True)), tallies)
     notes = [f"column {c.name} {tally.doubt}" for c, tally in zip(kept, tallies, strict=True) if tally.doubt]
     relation = reader.relation

@@ -28,7 +28,9 @@ def is_row_number(column: ColumnProfile) -> bool:
 
 
 def could_be_key(column: ColumnProfile) -> bool:
-    """False for empty columns, measures, flags, row numbers and free text."""
+    """False for empty columns, measures, flags, row numbers and free text, and for ids that a float has rounded."""
+    if column.spelling.style == "rounded":
+        return False
     if column.kind == "decimal":
         return names_identifier(column.name)
     if column.kind == "integer":

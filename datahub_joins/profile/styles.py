@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.name_words import names_identifier, words_of
-from datahub_joins.records.profiles import ColumnProfile, Style
+from datahub_joins.records.profiles import Style
 from datahub_joins.sql.steps import NULL_WORDS
 
 _PLACE_CODES = frozenset(
@@ -20,27 +20,48 @@ _PLACE_CODES = frozenset(
 )
 _DATE_WORDS = frozenset({"date", "day", "dt", "at", "on", "since", "time", "datum"})
 _GLANCE = 8
+_LONGEST = 64
 _FIELDS_DATE = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?: .*)?$"
 _NAMED_DATE = r"^(?:\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(?:\d\d)?|[A-Za-z]{3,9} \d\d?,? \d{4})$"
 _THOUSANDS = r"^-?(?:[1-9]\d{0,2}(?:,\d{3})*|0)(?:\.\d+)?$"
 _DECIMAL_COMMA = r"^-?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?$"
 _NULLS = pa.array(NULL_WORDS)
-_WORTH_A_LOOK = re.compile(
-    r"\s*(?:[A-Z]{2}\s*$|-?[\d.]+,\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4})"
+# The exponent is past a double's 16 digits, or past the six that a spreadsheet or `%g` keeps.
+_ROUNDED = (
+    r"^-?(?:\d(?:\.\d+)?[eE]\+?(?:1[6-9]|[23]\d)|\d\.\d{4,5}[eE]\+(?:0[6-9]|1\d)|(?:9|\d{2,})\d{15}\.0)$"
 )
+_DAY_NUMBER = r"^(?:2[5-9]|[3-5]\d)\d{3}(?:\.0+)?$"
+"""The years 1968 to 2064."""
+_MIXED_CASE = r"^\S*?(?:[a-z]\d*[A-Z]|[A-Z]\d*[A-Z]\d*[a-z])\S*$"
+"""Neither lower, upper nor title case."""
+_WORTH_A_LOOK = re.compile(
+    r"(?P<other>\s*(?:[A-Z]{2}\s*$|-?[\d.]+,\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}))"
+    rf"|(?P<rounded>{_ROUNDED})|(?P<days>{_DAY_NUMBER})|(?P<dotted>\d+\.[1-9]$)|(?P<mixed>{_MIXED_CASE})"
+)
+_ROUNDED_SHARE = 0.1
+_MIXED_SHARE = 2 / 3
 _DATE_SHARE = 0.9
 
 
-def style_of(distinct: pa.Array) -> tuple[Style, str | None]:
+def style_of(distinct: pa.Array, name: str, typed: bool) -> tuple[Style, str | None]:
     """The style of a column with these distinct texts, and what is ambiguous about it, if anything."""
     # Small numbers show no thousands mark, so look at both ends.
     glance = distinct[:_GLANCE].to_pylist() + distinct[max(_GLANCE, len(distinct) - _GLANCE) :].to_pylist()
-    if not any(map(_WORTH_A_LOOK.match, glance)):
+    shapes = {match.lastgroup for match in (_WORTH_A_LOOK.match(text[:_LONGEST]) for text in glance) if match}
+    if typed:
+        shapes &= {"rounded", "days"}
+    if "days" in shapes and not _names_date(name):
+        shapes.remove("days")
+    if not shapes:
         return "plain", None
     trimmed = pc.utf8_trim_whitespace(distinct)
     values = trimmed.filter(pc.invert(pc.is_in(trimmed, _NULLS)))
     if len(values) == 0:
         return "plain", None
+    if "mixed" in shapes and _share(values, _MIXED_CASE) >= _MIXED_SHARE:
+        return "mixed-case", None
+    if "other" not in shapes:
+        return "plain" if shapes == {"mixed"} else _number_style(values, name), None
     # Half of the US states' codes are countries' codes too, hence the high bar.
     if len(values) < 400 and sum(value in _PLACE_CODES for value in values.to_pylist()) >= 0.85 * len(values):
         return "codes", None
@@ -72,10 +93,18 @@ def _date_order(values: pa.Array) -> tuple[Style, str | None]:
     return "plain", "holds dates that could be day-first or month-first, so they match only the same spelling"
 
 
-def serial_dates(column: ColumnProfile) -> str | None:
-    """A note on a column that may hold a spreadsheet's day numbers, which nothing tells from other integers."""
-    if column.range and 10_000 < column.range.low <= column.range.high < 70_000:
-        words = words_of(column.name)
-        if not names_identifier(column.name) and not _DATE_WORDS.isdisjoint(words):
-            return f"column {column.name} seems to hold dates as a spreadsheet's day numbers, which match no dates"
-    return None
+def _number_style(values: pa.Array, name: str) -> Style:
+    if _share(values, _ROUNDED) >= _ROUNDED_SHARE:
+        return "rounded"
+    if _names_date(name) and _share(values, _DAY_NUMBER) == 1:
+        return "day-numbers"
+    # A writer of numbers gives them all as many places, or no trailing zeros. A writer of codes does neither.
+    return (
+        "dotted-codes"
+        if _share(values, r"^\d+\.\d*[1-9]0+$") and _share(values, r"^\d+\.[1-9]$")
+        else "plain"
+    )
+
+
+def _names_date(name: str) -> bool:
+    return not names_identifier(name) and not _DATE_WORDS.isdisjoint(words_of(name))

@@ -35,11 +35,11 @@ class Tallied:
 
 
 class Tally:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, name: str) -> None:
         self.held_bytes = 0
         self.doubt: str | None = None
         """What is ambiguous about the column's spelling."""
-        self._scratch = scratch
+        self._scratch, self._name = scratch, name
         self._style: Style | None = None
         self._type = pa.string()
         self._pending: list[tuple[pa.Array, np.ndarray | None]] = []
@@ -107,7 +107,9 @@ class Tally:
 
     def _style_of(self, texts: pa.Array) -> Style:
         if self._style is None:
-            self._style, self.doubt = ("plain", None) if fits_a_word(self._type) else style_of(texts)
+            self._style, self.doubt = style_of(texts, self._name, typed=fits_a_word(self._type))
+            if self._type == pa.float32() and pc.max(pc.abs(texts.cast(self._type))).as_py() > 2**24:
+                self._style = "rounded"
         return self._style
 
     def _digest(self, values: pa.Array, counts: np.ndarray, *, last: bool) -> None:

@@ -4,14 +4,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-from datahub_joins.records.specs import JoinSpec, Key, KeyExpression, Operand, Step
+from datahub_joins.records.specs import KeySteps, Step
 from datahub_joins.records.tables import Column, Repair, Table
 
 Kind = Literal["empty", "integer", "decimal", "date", "text"]
 Vocabulary = Literal["flags", "calendar"]
 Style = Literal[
     "plain",
-    "codes",
+    "codes",  # Of countries and regions, where `NA` is one.
+    "mixed-case",  # Ids such as `aXb9Q`, whose capitals follow no habit of writing.
+    "dotted-codes",  # `1.1` and `1.10` are two things.
+    "rounded",  # Long numbers that lost digits in a float.
     "day-first",
     "month-first",
     "named-month",
@@ -39,10 +42,6 @@ class Spelling(Struct, frozen=True, gc=False):
     @property
     def accents(self) -> bool:
         return "compose" in self.steps
-
-    @property
-    def rewritten(self) -> bool:
-        return len(self.steps) > self.null_words
 
 
 class Words(Struct, frozen=True, gc=False):
@@ -121,23 +120,5 @@ class TableProfile(Struct, frozen=True, gc=False):
     def column(self, name: str) -> ColumnProfile:
         return next(column for column in self.columns if column.name == name)
 
-
-def spec_of(
-    tables: tuple[TableProfile | None, TableProfile | None],
-    keys: tuple[Key, Key],
-    *,
-    canonical: bool,
-    via: str | None = None,
-) -> JoinSpec:
-    """The join of two keys as they are written, or with all the steps that make them canonical."""
-    left, right = (
-        KeyExpression(
-            key.table,
-            tuple(
-                Operand(name, table.column(name).spelling.steps if table and canonical else ())
-                for name in key.columns
-            ),
-        )
-        for table, key in zip(tables, keys, strict=True)
-    )
-    return JoinSpec(left, right, via)
+    def canonical_steps(self, names: tuple[str, ...]) -> KeySteps:
+        return tuple(self.column(name).spelling.steps for name in names)

@@ -28,6 +28,8 @@ Step = Literal[
 """Each turns text into text, and leaves alone what it does not fit. `sql.steps` defines them."""
 STEPS: tuple[Step, ...] = get_args(Step)
 """In the order in which they are applied."""
+KeySteps = tuple[tuple[Step, ...], ...]
+"""The steps of each column of a key."""
 
 
 class Key(Struct, frozen=True, gc=False, order=True):
@@ -66,6 +68,10 @@ class KeyExpression(Struct, frozen=True, gc=False):
     def key(self) -> Key:
         return Key(self.table, tuple(operand.column for operand in self.operands))
 
+    @property
+    def steps(self) -> KeySteps:
+        return tuple(operand.steps for operand in self.operands)
+
 
 class JoinSpec(Struct, frozen=True, gc=False):
     left: KeyExpression
@@ -79,6 +85,16 @@ class JoinSpec(Struct, frozen=True, gc=False):
         plain = join_id(self.left.key, self.right.key)
         conditions = [(side.key, side.condition) for side in (self.left, self.right) if side.condition]
         return _id(plain, sorted(map(msgspec.json.encode, conditions))) if conditions else plain
+
+
+def spec_of(
+    keys: tuple[Key, Key], steps: tuple[KeySteps, KeySteps] | None = None, via: str | None = None
+) -> JoinSpec:
+    left, right = (
+        KeyExpression(key.table, tuple(map(Operand, key.columns, own or [()] * len(key.columns))))
+        for key, own in zip(keys, steps or ((), ()), strict=True)
+    )
+    return JoinSpec(left, right, via)
 
 
 def join_id(left: Key, right: Key) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from datahub_joins.records.profiles import TableProfile, spec_of
-from datahub_joins.records.specs import STEPS, Key, Step
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import STEPS, Key, Step, spec_of
 
 _OLD_CACHES = ("measurements", "ranking", "vectors", "cell-vectors", "fuzzy", "catalog")
 
@@ -30,10 +30,12 @@ def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
         join = msgspec.msgpack.decode(blob)
         left, right = (msgspec.convert(join[side], Key) for side in ("left", "right"))
         # A recipe's store may hold joins of tables that it knew from the catalog alone.
-        tables = profiles.get(left.table), profiles.get(right.table)
-        join["spec"] = spec_of(
-            tables, (left, right), canonical=join["matching"] != "exact", via=join["crosswalk"]
+        ours, theirs = (
+            profiles[key.table].canonical_steps(key.columns) if key.table in profiles else ()
+            for key in (left, right)
         )
+        steps = None if join["matching"] == "exact" else (ours, theirs)
+        join["spec"] = spec_of((left, right), steps, join["crosswalk"])
         db.execute("UPDATE joins SET record = ? WHERE id = ?", (msgspec.msgpack.encode(join), id_))
     db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in _OLD_CACHES])
     shutil.rmtree(folder / "counts", ignore_errors=True)

@@ -28,7 +28,7 @@ def joined(tmp_path, left, right):
             write(tmp_path / "lake", name, columns)
     with Store(tmp_path / "store") as store:
         profile_lake(Workspace(store), find_tables(str(tmp_path / "lake")))
-        return measure_join(store, Key("l", tuple(left)), Key("r", tuple(right)))
+        return measure_join(Workspace(store), Key("l", tuple(left)), Key("r", tuple(right)))
 
 
 NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
@@ -42,7 +42,7 @@ NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
         (["1.0", "2.0", "nan"], ["1", "2"], "canonical", 1, 2),
         (["a", "NULL", "NULL"], ["a", "NULL"], "canonical", 1, 1),
         (["007", "8", "x"], pa.array([7, 8]), "exact", 1 / 3, 1),
-        (pa.array([1.0, 2.0, float("nan")]), pa.array([1, 2], pa.int32()), "canonical", 1, 2),
+        (pa.array([1.0, 2.0, float("nan")]), pa.array([1, 2], pa.int32()), "exact", 1, 2),
         (pa.array([1, 2]), pa.array([1, 3], pa.int16()), "exact", 0.5, 1),
         (["25/03/2024"], pa.array([datetime.date(2024, 3, 25)]), "canonical", 1, 1),
         (["2024-03-01T12:00:00Z"], pa.array([NOON]), "canonical", 1, 1),
@@ -58,7 +58,7 @@ def test_the_sql_is_the_plainest_that_gives_the_figures(tmp_path, left, right, m
 
 @pytest.mark.parametrize("seed", range(8))
 def test_composite_figures_agree_with_python(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("datahub_joins.measure.measuring._ROWS_A_PASS", 10 if seed % 2 else 1000)
+    monkeypatch.setattr("datahub_joins.measure.counting._ROWS_A_PASS", 10 if seed % 2 else 1000)
     draw = random.Random(seed)
     meaning = {"1": 1, "1.0": 1, "2": 2, " 2": 2, "a": "a", "A": "a", "b": "b", "": None, "null": None}
     pool = draw.sample(sorted(meaning), 6)

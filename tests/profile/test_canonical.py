@@ -46,6 +46,9 @@ def canonical(folder, cells):
         (["DE", "NA", "ZA", "NULL"], ["de", "na", "za", None]),
         (["TX", "NY", "WA", "NA"], ["tx", "ny", "wa", None]),
         (["C001\t", "\tc001", "\t"], ["c001", "c001", None]),
+        (["2e-05", "1.5E-7", "1.234567890123e-19"], ["0.00002", "0.00000015", "1.234567890123e-19"]),
+        (["\ufeffc1\u200b", "c1\r", '="c1"', "'c1", "c\u00ad1"], ["c1"] * 5),
+        (["1.1", "1.10", "2.20"], ["1.1", "1.10", "2.20"]),
         (["Na", "K", "Nan"], ["na", "k", "nan"]),
     ],
 )
@@ -97,6 +100,7 @@ def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     assert {raw for (raw,) in rewritten} <= {cells[at] for at in may_be_rewritten(columns, style)}
 
 
-def test_a_spreadsheets_day_numbers_are_named(tmp_path):
-    (note,) = profile_of(tmp_path, {"order_date": [45352, 45353], "date_id": [45352, 45353]}).notes
-    assert note.startswith("column order_date seems to hold dates")
+def test_day_numbers_are_dates_where_the_name_says_so(tmp_path):
+    profile = profile_of(tmp_path, {"order_date": [45352, 45353], "date_id": [45352, 45353]})
+    assert [column.kind for column in profile.columns] == ["date", "integer"]
+    assert profile.column("order_date").words.first_word == "2024-03-01"

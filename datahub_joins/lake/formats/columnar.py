@@ -1,9 +1,10 @@
 """Parquet, ORC, and any other source of typed Arrow batches: struct leaves become plain scalar columns."""
 
+import contextlib
 import uuid
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -159,17 +160,29 @@ class ParquetPart(ArrowPart):
             marked = {column.path for column in parquet.schema if column.logical_type.type == "UUID"}
             self.fields = [f._replace(type=TEXT) if ".".join(f.path) in marked else f for f in self.fields]
             self.needs_cast = bool(marked)
-        for field, stored in zip(self.fields, self.stored_types, strict=True):
-            if field.name != ".".join(field.path):
+        for at, (field, stored) in enumerate(zip(self.fields, self.stored_types, strict=True)):
+            zoned_nanoseconds = types.is_timestamp(stored) and stored.tz and stored.unit == "ns"
+            if zoned_nanoseconds and self._uses_nanoseconds(field):
+                self.fields[at] = field._replace(type=pa.timestamp("ns"))
+                self.obstacle = "it has nanoseconds with a time zone"
+            elif field.name != ".".join(field.path):
                 self.obstacle = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
                 self.obstacle = "it has a type that DuckDB reads differently"
             elif (
                 isinstance(stored, pa.BaseExtensionType)
-                or (types.is_timestamp(stored) and stored.tz and stored.unit == "ns")
+                or zoned_nanoseconds
                 or types.is_time(stored)  # Many writers mark times as UTC, and DuckDB then spells the zone.
             ):
                 self.needs_cast = True
+
+    def _uses_nanoseconds(self, field: Field) -> bool:
+        """Most writers of this unit fill only its microseconds, which every DuckDB release reads with their zone."""
+        with contextlib.closing(self.record_batches([field.path])) as batches:
+            first = next(batches, None)
+        return bool(first) and bool(
+            pc.max(pc.nanosecond(_leaf(first, field.path).view(pa.timestamp("ns")))).as_py()
+        )
 
     @staticmethod
     def _open(stream: object, **options: object) -> "pa.parquet.ParquetFile":
@@ -180,7 +193,7 @@ class ParquetPart(ArrowPart):
             stream, buffer_size=limits.MB, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
         )
 
-    def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
+    def record_batches(self, paths: Sequence[Path]) -> Generator[pa.RecordBatch, None, None]:
         with open_file(self._file, self._access) as stream:
             parquet = self._open(stream)
             groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]

@@ -1,0 +1,124 @@
+"""Count the figures of many join specifications: read each table for all its keys, then join the counts."""
+
+import functools
+import glob
+import itertools
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from datahub_joins.measure.key_counts import Form, Job, count_keys, form_of
+from datahub_joins.measure.measurement import Measurement, Overlap
+from datahub_joins.measure.scaling import scaled
+from datahub_joins.profile.engine import engine
+from datahub_joins.profile.hash_counts import Counts, hash_ranges
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import JoinSpec
+from datahub_joins.workers import map_tables
+from datahub_joins.workspace import Workspace
+
+_ROWS_A_PASS = 4_000_000
+"""As many as can be grouped within DuckDB's memory limit."""
+_COUNT = (
+    "SELECT form, h, sum(n)::BIGINT AS n FROM parts WHERE h BETWEEN {} AND {} GROUP BY ALL ORDER BY form, h"
+)
+_NOTHING: Counts = np.zeros(0, np.uint64), np.zeros(0, np.int64)
+
+
+class Counting:
+    """Works in `folder`. The tables in `asked_again` are spooled there, for later calls about the same columns."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        profiles: Mapping[str, TableProfile],
+        folder: Path,
+        asked_again: Collection[str] = (),
+    ) -> None:
+        self._workspace, self._profiles, self._folder = workspace, profiles, folder
+        local = () if workspace.scheduler else asked_again
+        self._spools = {table: folder / f"cells-{number}.parquet" for number, table in enumerate(local)}
+        self.shares: dict[str, float | None] = {}
+        """How much of each table was read. None for one that could not be."""
+
+    def __call__(self, specs: Iterable[JoinSpec]) -> dict[JoinSpec, Measurement]:
+        """Leaves out the joins of unreadable tables."""
+        numbers = itertools.count(step=2)
+        forms: dict[str, dict[Form, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
+        pairs = {}
+        for spec in set(specs):
+            left, right = ((side, self._profiles[side.table]) for side in (spec.left, spec.right))
+            pairs[spec] = (
+                forms[spec.left.table][form_of(*left, *right)],
+                forms[spec.right.table][form_of(*right, *left)],
+            )
+        found, singles = _joined(self._read(forms), set(pairs.values())) if pairs else ({}, {})
+        measurements = {}
+        for spec, (a, b) in pairs.items():
+            if (ours := self.shares[spec.left.table]) and (theirs := self.shares[spec.right.table]):
+                measurement = replace(found[a, b], steps=(spec.left.steps, spec.right.steps))
+                if min(ours, theirs) < 1:
+                    measurement = scaled(measurement, (ours, theirs), (singles[a], singles[b]))
+                measurements[spec] = measurement
+        return measurements
+
+    def _read(self, forms: Mapping[str, Mapping[Form, int]]) -> list[Path]:
+        workspace, jobs = self._workspace, []
+        for name in sorted(forms):
+            profile = self._profiles[name]
+            rows = profile.rows if profile.share_read == 1 else None
+            limit = workspace.budget.largest_table
+            jobs.append(Job(profile.table, dict(forms[name]), rows, limit, self._spools.get(name)))
+        scratch = None if workspace.scheduler else self._folder
+        work = functools.partial(count_keys, source=workspace.source, scratch=scratch)
+        loads = [(min(workspace.source.cost(job.table), limit), job.table.format) for job in jobs]
+        paths, done = [], 0
+        for group, (file, shares) in map_tables(work, jobs, loads, workspace.scheduler):
+            paths.append(file if isinstance(file, Path) else self._folder / f"{uuid.uuid4().hex}.parquet")
+            if isinstance(file, bytes):
+                paths[-1].write_bytes(file)
+            self.shares |= shares
+            done += len(group)
+            workspace.progress("Measuring", done, len(jobs))
+        return paths
+
+
+def _joined(
+    paths: Sequence[Path], pairs: Collection[tuple[int, int]]
+) -> tuple[dict[tuple[int, int], Measurement], dict[int, int]]:
+    """The measurement of each pair of forms, and how many keys of each form have one row."""
+    sizes: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3, np.int64))
+    overlaps: dict[tuple[int, int], Overlap] = {}
+    nulls_meet = set()
+    for counts in _passes(paths):
+        for form, (_, rows) in counts.items():
+            sizes[form] += rows.sum(), len(rows), np.count_nonzero(rows == 1)
+        for a, b in pairs:
+            overlap = Overlap.of(counts.get(a, _NOTHING), counts.get(b, _NOTHING))
+            overlaps[a, b] = overlaps[a, b].merged(overlap) if (a, b) in overlaps else overlap
+            for x, y in ((a + 1, b + 1), (a + 1, b), (a, b + 1)):
+                if x in counts and y in counts and Overlap.of(counts[x], counts[y]).shared_keys:
+                    nulls_meet.add((a, b))
+    found = {
+        (a, b): replace(
+            overlap.measurement(sizes[a][:2].tolist(), sizes[b][:2].tolist()),
+            matches_nulls=(a, b) in nulls_meet,
+        )
+        for (a, b), overlap in overlaps.items()
+    }
+    return found, {form: int(size[2]) for form, size in sizes.items()}
+
+
+def _passes(paths: Sequence[Path]) -> Iterator[dict[int, Counts]]:
+    """The counts of every form, for one range of hashes at a time."""
+    with engine() as db:
+        parts = db.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False)
+        parts.create_view("parts")
+        for low, high in hash_ranges(len(parts), _ROWS_A_PASS):
+            form, hashes, rows = (c.to_numpy() for c in db.sql(_COUNT.format(low, high)).to_arrow_table())
+            edges = [*np.flatnonzero(np.diff(form, prepend=-1)).tolist(), len(form)]
+            yield {int(form[i]): (hashes[i:j], rows[i:j]) for i, j in itertools.pairwise(edges)}

@@ -1,0 +1,97 @@
+"""Choose a join's steps: only those that it needs, and none that merges keys which a side tells apart."""
+
+from collections.abc import Collection, Generator
+
+from datahub_joins.measure.measurement import Measurement
+from datahub_joins.records.profiles import ColumnProfile
+from datahub_joins.records.specs import KeySteps, Step
+from datahub_joins.sql.steps import comparable
+
+Steps = tuple[KeySteps, KeySteps]
+Choice = Generator[list[Steps], list[Measurement], Measurement]
+"""Asks for the measurements of some alternatives, up to three times, and returns the one that it chooses."""
+
+_LISTING_UNIQUENESS = 0.9
+_STRAY_DUPLICATES = 0.05
+
+
+def possible_steps(left: Collection[ColumnProfile], right: Collection[ColumnProfile]) -> Steps:
+    """The steps that change some cell, less those that the two columns' styles rule out."""
+    return tuple(map(_possible, left, right)), tuple(map(_possible, right, left))
+
+
+def _possible(column: ColumnProfile, other: ColumnProfile) -> tuple[Step, ...]:
+    styles = {column.spelling.style, other.spelling.style}
+    barred: dict[Step, bool] = {
+        "lower": styles == {"mixed-case"},
+        "trailing-zeros": "dotted-codes" in styles,
+        "day-number-date": other.kind != "date",
+    }
+    return tuple(step for step in column.spelling.steps if not barred.get(step))
+
+
+def assumed_steps(left: Collection[ColumnProfile], right: Collection[ColumnProfile]) -> Steps:
+    """For a join that cannot be measured: every possible step, unless the profiles show it to be needless."""
+    needless = []
+    for at, (a, b) in enumerate(zip(left, right, strict=True)):
+        nulls_meet = all(c.spelling.null_words or c.spelling.style == "codes" for c in (a, b))
+        by_value = a.column.type not in ("VARCHAR", "BLOB") and comparable(a.column.type, b.column.type)
+        steps = (*a.spelling.steps, *b.spelling.steps)
+        needless += [(at, s) for s in steps if not nulls_meet and (by_value or s.startswith("null-words"))]
+    return _without(possible_steps(left, right), needless)
+
+
+def removable(steps: Steps) -> list[tuple[int, Step]]:
+    """Each step with the position of its pair of columns. It is taken or left out on both sides together."""
+    return sorted({(at, step) for side in steps for at, own in enumerate(side) for step in own})
+
+
+def choose_steps(possible: Steps) -> Choice:
+    """Try no steps. Failing that, leave out each step in turn, and then all that were not missed."""
+    units = removable(possible)
+    full, plain = yield [possible, _without(possible, units)]
+    if _suffices(plain, full):
+        return plain
+    trials = (yield [_without(possible, [unit]) for unit in units]) if len(units) > 1 else [plain]
+    harmful = {unit: trial for unit, trial in zip(units, trials, strict=True) if _tells_apart(trial, full)}
+    dropped = harmful | {u: trial for u, trial in zip(units, trials, strict=True) if _suffices(trial, full)}
+    fallback = next(iter(dropped.values()), full)
+    if len(dropped) < 2:
+        return fallback
+    (fewest,) = yield [_without(possible, dropped)]
+    # Two steps may each stand in for the other, so that only one of them can go.
+    return (
+        fewest if _suffices(fewest, fallback) or (len(harmful) > 1 and not fewest.matches_nulls) else fallback
+    )
+
+
+def _without(steps: Steps, units: Collection[tuple[int, Step]]) -> Steps:
+    left, right = (
+        tuple(tuple(step for step in own if (at, step) not in units) for at, own in enumerate(side))
+        for side in steps
+    )
+    return left, right
+
+
+def _suffices(fewer: Measurement, more: Measurement) -> bool:
+    """A step that finds no further row a partner could only multiply rows."""
+    return (
+        not fewer.matches_nulls
+        and fewer.left.matched >= more.left.matched
+        and fewer.right.matched >= more.right.matched
+    )
+
+
+def _tells_apart(written: Measurement, stepped: Measurement) -> bool:
+    """Whether the step merges keys of the side that lists them. A child that merges is only sloppy.
+
+    So is a list with a few duplicates, if most matches depend on the step.
+    """
+    sides = [(written.right, stepped.right)]
+    if stepped.right.keys < _LISTING_UNIQUENESS * stepped.right.rows:
+        sides.append((written.left, stepped.left))
+    spared = _STRAY_DUPLICATES if 2 * written.left.matched < stepped.left.matched else 0
+    return not written.matches_nulls and any(
+        before.keys >= _LISTING_UNIQUENESS * before.rows and after.keys < (1 - spared) * before.keys
+        for before, after in sides
+    )
