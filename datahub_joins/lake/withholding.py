@@ -78,8 +78,9 @@ def values_among(names: Sequence[str]) -> list[str]:
     A pivot's values stand side by side and are spelled alike, so neighbours are judged together: this finds the
     likeliest split of the row into runs of names and runs of values.
     """
-    stems = Counter(map(_series_stem, names))
-    odds = [_odds_in_a_header(name, stems) for name in names]
+    numbered = list(_letters_as_numbers(names))
+    stems = Counter(map(_series_stem, numbered))
+    odds = [_odds_in_a_header(name, stems) for name in numbered]
     for at, rest in _people_within(names):
         odds[at] = min(odds[at], _odds_in_a_header(rest, stems))
     if sum(each for each in odds if each < 0) > -_START_OF_VALUES:
@@ -99,6 +100,14 @@ def values_among(names: Sequence[str]) -> list[str]:
         values.append(reading.last_value)
         reading = reading.before
     return values[::-1]
+
+
+def _letters_as_numbers(names: Sequence[str]) -> Iterator[str]:
+    """`optiona,optionb,optionc` is a series, as `option1,option2,option3` is."""
+    present = {name.lower() for name in names}
+    for name in names:
+        stem = name[:-1].lower()
+        yield f"{name[:-1]}1" if stem and present >= {f"{stem}a", f"{stem}b", f"{stem}c"} else name
 
 
 def _people_within(names: Sequence[str]) -> Iterator[tuple[int, str]]:

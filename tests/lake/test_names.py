@@ -83,6 +83,7 @@ HEADED = [
     "MANDT,KUNNR,LAND1,NAME1,ORT01,PSTLZ\n100,0000001000,DE,Becker,Bonn,53111\n100,0000001001,FR,Roux,Lyon,69001\n",
     "VBELN,POSNR,MATNR,WERKS,LIFNR,BUKRS\n4001,10,M-01,1000,77,1000\n4002,20,M-02,1000,78,1000\n",
     "x1,x2,x3,y\n0.1,0.2,0.3,1\n0.4,0.5,0.6,0\n",
+    "plateno,samplea,sampleb,samplec,sampled,samplee\n1,2,3,4,5,6\n2,3,4,5,6,7\n",
     "country,2019,2020,2021\nPeru,1.5,2,3\nChad,3,4,5\n",
     "shop,Jan,Feb,Mar,Apr,May,Jun\nA,1,2,3,4,5,6\nB,3,4,5,6,7,8\n",
     "surname,diagnosis,drug\nTolvane,migraine,ibuprofen\nBrandry,eczema,cortisone\n",
