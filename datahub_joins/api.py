@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from datahub_joins.pipeline.verdicts import UnknownJoin, Verdict, checked_keys, 
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Join
 from datahub_joins.records.specs import Key
+from datahub_joins.sql.engines import DUCKDB, engine_for
 from datahub_joins.storage.access import Access
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import table_name
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from datahub_joins.pipeline.explaining import Explanation
     from datahub_joins.pipeline.planning import PlannedRead
     from datahub_joins.pipeline.profiling import ProfileRun
+    from datahub_joins.records.profiles import TableProfile
     from datahub_joins.report.exports import Format
     from datahub_joins.search.searcher import Method
     from datahub_joins.sources.interface import Source
@@ -44,7 +47,8 @@ Names = str | Sequence[str]
 class JoinFinder:
     """Finds joins and keeps them in `store`, a folder that the commands can use too.
 
-    It holds nothing open between calls, and never writes to a catalog.
+    It holds nothing open between calls, and never writes to a catalog. The methods that give SQL take a
+    `dialect`, such as `"trino"`; by default it is DuckDB's.
     """
 
     store: Location = ".datahub-joins"
@@ -111,16 +115,23 @@ class JoinFinder:
             workspace.budget, workspace.crosswalks = run.budget, crosswalks
             return find_joins(workspace, run.profiles(), min_confidence=min_confidence, encoder=encoder).joins
 
-    def joins(self, table: str | None = None) -> list[Join]:
+    def joins(self, table: str | None = None, *, dialect: str | None = None) -> list[Join]:
         """The last scan's joins, or one table's, as reviews have left them."""
         with self._scanned() as store:
-            return store.joins(table and table_name(table, store.fingerprints()))
+            return _in_dialect(store, store.joins(table and table_name(table, store.fingerprints())), dialect)
 
     def search(
-        self, table: Location, on: Names, k: int = 10, *, method: Method = "best", measure: bool = False
+        self,
+        table: Location,
+        on: Names,
+        k: int = 10,
+        *,
+        method: Method = "best",
+        measure: bool = False,
+        dialect: str | None = None,
     ) -> list[Join]:
         """Rank other tables' keys for this key of a lake table or of any file, however unlikely they are."""
-        (found,) = self.search_many([(table, on)], k, method=method, measure=measure)
+        (found,) = self.search_many([(table, on)], k, method=method, measure=measure, dialect=dialect)
         return found
 
     def search_many(
@@ -130,6 +141,7 @@ class JoinFinder:
         *,
         method: Method = "best",
         measure: bool = False,
+        dialect: str | None = None,
         failures: dict[int, JoinsError] | None = None,
     ) -> Iterator[list[Join]]:
         """`search` for each table and key in turn, loading the indexes and the encoder once.
@@ -154,14 +166,15 @@ class JoinFinder:
                     self.warn(
                         "Some figures are estimates: a table has changed, moved or cannot be read whole."
                     )
-                yield found
+                yield _in_dialect(workspace.store, found, dialect, self._outside(workspace.store, found))
 
-    def explain(self, left: str, right: str) -> Explanation:
+    def explain(self, left: str, right: str, *, dialect: str | None = None) -> Explanation:
         """Why two tables were, or were not, suggested to each other."""
         from datahub_joins.pipeline.explaining import explain_tables
 
         with self._open() as store:
-            return explain_tables(store, left, right)
+            found = explain_tables(store, left, right)
+            return replace(found, suggested=_in_dialect(store, found.suggested, dialect))
 
     def match(
         self,
@@ -190,18 +203,18 @@ class JoinFinder:
             matcher = RowMatcher(models, encoder, min_score or MIN_SCORE)
             return match_rows(sides[0], sides[1], matcher)
 
-    def path(self, start: str, end: str) -> Chain:
+    def path(self, start: str, end: str, *, dialect: str | None = None) -> Chain:
         """The best chain of joins between two tables, with its query and its warnings."""
         from datahub_joins.graph.paths import best_chain
 
-        with self._findings() as findings:
+        with self._findings(dialect) as findings:
             return best_chain(findings, start, end)
 
-    def report(self, output: Location = "joins.html") -> Path:
+    def report(self, output: Location = "joins.html", *, dialect: str | None = None) -> Path:
         """Write the HTML report, and return its absolute path."""
         from datahub_joins.report.page import report_page
 
-        with self._findings() as findings:
+        with self._findings(dialect) as findings:
             if not findings.joins:
                 self.warn("The store holds no join to report.")
             page = report_page(findings)
@@ -210,13 +223,18 @@ class JoinFinder:
         path.write_text(page, encoding="utf-8")
         return path
 
-    def export(self, format: Format, tables: Names = (), *, min_confidence: float = 0) -> str:
-        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid or SQL."""
+    def export(
+        self, format: Format, tables: Names = (), *, min_confidence: float = 0, dialect: str | None = None
+    ) -> str:
+        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid or SQL.
+
+        With no `dialect`, the dbt tests suit both DuckDB and PostgreSQL.
+        """
         from datahub_joins.report.exports import WRITERS
 
         if format not in WRITERS:
             raise JoinsError(f"There is no format {format}. Choose from {', '.join(WRITERS)}.")
-        with self._findings(_names(tables), min_confidence) as findings:
+        with self._findings(dialect, _names(tables), min_confidence) as findings:
             if not findings.joins:
                 self.warn("There is no join to export.")
             return WRITERS[format](findings)
@@ -285,11 +303,20 @@ class JoinFinder:
         return Access(self.storage_options)
 
     @contextmanager
-    def _findings(self, tables: Sequence[str] = (), min_confidence: float = 0) -> Iterator[Findings]:
+    def _findings(
+        self, dialect: str | None, tables: Sequence[str] = (), min_confidence: float = 0
+    ) -> Iterator[Findings]:
         from datahub_joins.graph.join_graph import Findings
 
         with self._scanned() as store:
-            yield Findings.of(store, tables, min_confidence)
+            yield Findings.of(store, tables, min_confidence, dialect and _known(dialect))
+
+    def _outside(self, store: Store, joins: Sequence[Join]) -> Iterator[TableProfile]:
+        """The profile of the file that a search started from, if it is not in the lake."""
+        from datahub_joins.profile.profiler import profile_table
+
+        for name in {join.left.table for join in joins} - store.fingerprints().keys():
+            yield profile_table(self._source(), self._source().table_at(name))[0]
 
     @contextmanager
     def _encoder(self, models: str | None, wanted: bool = True) -> Iterator[Encoder | None]:
@@ -307,6 +334,26 @@ class JoinFinder:
                 except MissingExtra as missing:
                     self.warn(f"{missing}. Going on without it.")
             yield encoder
+
+
+def _in_dialect(
+    store: Store, joins: list[Join], dialect: str | None, outside: Iterable[TableProfile] = ()
+) -> list[Join]:
+    """Joins come with DuckDB's SQL. `outside` is read only for another dialect."""
+    if not dialect or _known(dialect) == DUCKDB:
+        return joins
+    from datahub_joins.graph.join_graph import Findings
+    from datahub_joins.store.stored_profiles import StoredProfiles
+
+    tables = ChainMap({profile.name: profile for profile in outside}, StoredProfiles(store))  # type: ignore[arg-type]
+    return Findings(tables, joins, dialect).translated()
+
+
+def _known(dialect: str) -> str:
+    try:
+        return engine_for(dialect).dialect
+    except ValueError as error:
+        raise JoinsError(str(error)) from None
 
 
 def _names(given: Names) -> tuple[str, ...]:

@@ -77,6 +77,24 @@ encoding_option = click.option(
 )
 
 
+def _dialect(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    from datahub_joins.sql.engines import engine_for
+
+    try:
+        return engine_for(given).dialect if given else None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+dialect_option = click.option(
+    "--dialect",
+    callback=_dialect,
+    metavar="NAME",
+    help="Write the SQL for this engine: duckdb, postgres, trino, athena, spark, databricks, or another of "
+    "sqlglot's dialects.  [default: duckdb]",
+)
+
+
 def access_of(recipe: Path | None) -> "Access":
     from datahub_joins.storage.access import Access
 

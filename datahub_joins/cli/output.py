@@ -23,6 +23,10 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
+def print_sql(sql: str) -> None:
+    click.echo("\n".join(f"    {printable(line)}" for line in sql.splitlines()))
+
+
 def figures_of(join: "Join") -> tuple[str, str, str]:
     """The match rate, the cardinality with the row growth, and the kind of join."""
     from datahub_joins.records.joins import VISIBLE_GROWTH, percent
@@ -38,7 +42,7 @@ def figures_of(join: "Join") -> tuple[str, str, str]:
     )
 
 
-def print_joins(joins: Sequence["Join"], output: str) -> None:
+def print_joins(joins: Sequence["Join"], output: str, *, with_sql: bool = False) -> None:
     """One line for each join, or two where the terminal is too narrow."""
     if output == "json":
         print_json(joins)
@@ -65,5 +69,8 @@ def print_joins(joins: Sequence["Join"], output: str) -> None:
         ]
         lines[0] = click.style(lines[0], bold=True)
     click.echo("\n".join(lines))
+    for join in joins if with_sql else ():
+        click.echo(f"\n{printable(join.left)} → {printable(join.right)}")
+        print_sql(join.sql)
     if not all(join.measured for join in joins):
         click.echo("~ marks figures that are estimated from profiles, not measured on the data.", err=True)

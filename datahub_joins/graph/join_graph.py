@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.sql.file_literals import file_literal
-from datahub_joins.sql.public_relations import public_relation
-from datahub_joins.sql.statements import join_sql
+from datahub_joins.sql.aliases import plain_names
+from datahub_joins.sql.engines import DUCKDB
+from datahub_joins.sql.layout import comment
+from datahub_joins.sql.public_relations import engine_table, public_table
+from datahub_joins.sql.statements import Link, QueryTable, query_sql
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import table_name
 from datahub_joins.store.stored_profiles import StoredProfiles
@@ -18,9 +23,13 @@ class Findings:
     tables: Mapping[str, TableProfile]
     joins: Sequence[Join]
     """Best first."""
+    dialect: str | None = None
+    """That of the SQL, if the user chose one."""
 
     @classmethod
-    def of(cls, store: Store, only: Sequence[str] = (), min_confidence: float = 0) -> "Findings":
+    def of(
+        cls, store: Store, only: Sequence[str] = (), min_confidence: float = 0, dialect: str | None = None
+    ) -> "Findings":
         """Usable while the store is open. `only` keeps the joins that touch one of those tables."""
         tables = StoredProfiles(store)
         wanted = {table_name(name, tables) for name in only} or tables.keys()
@@ -31,7 +40,7 @@ class Findings:
             if join.left.table in wanted or join.right.table in wanted
             if sureness(join) >= min_confidence
         ]
-        return cls(tables, joins)
+        return cls(tables, joins, dialect)
 
     def ends(self, join: Join) -> tuple[TableProfile, TableProfile]:
         return self.tables[join.left.table], self.tables[join.right.table]
@@ -40,16 +49,27 @@ class Findings:
         names = {key.table for join in self.joins for key in (join.left, join.right)}
         return [self.tables[name] for name in sorted(names)]
 
-    def shareable_sql(self, join: Join) -> str:
-        left, right = self.ends(join)
-        relations = shareable_relation(left), shareable_relation(right)
-        return join_sql(join.spec, (left, right), relations)
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each table's name in an engine and in dbt. It is the same whichever joins are wanted."""
+        return plain_names(self.tables)
 
+    def query_table(self, name: str, dialect: str | None, *, exact: bool = False) -> QueryTable:
+        """In DuckDB, only an `exact` table may list its partitions, whose folders are named by cell values."""
+        profile = self.tables[name]
+        if dialect not in (None, DUCKDB):
+            return engine_table(profile, (self.names[name],), assumed=True)
+        return QueryTable(profile, profile.relation) if exact or profile.repair else public_table(profile)
 
-def shareable_relation(table: TableProfile) -> str:
-    """What follows FROM, naming no partition: the name of a partition's folder is a cell value."""
-    names_its_files = file_literal(table.table.uri)[:-1] in table.relation  # A clean copy does not.
-    return public_relation(table) if names_its_files else table.relation
+    def sql(self, join: Join) -> str:
+        """It holds no cell value."""
+        if unknown := [key.table for key in (join.left, join.right) if key.table not in self.tables]:
+            return comment(f"No SQL. The store has no profile of {unknown[0]}. Scan the lake.").rstrip()
+        tables = [self.query_table(key.table, self.dialect) for key in (join.left, join.right)]
+        return query_sql([Link(join.spec)], tables, self.dialect or DUCKDB)
+
+    def translated(self) -> list[Join]:
+        return [replace(join, sql=self.sql(join)) for join in self.joins]
 
 
 def sureness(join: Join) -> float:

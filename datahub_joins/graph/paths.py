@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.graph.join_graph import Findings, sureness
 from datahub_joins.records.joins import Join, percent
-from datahub_joins.records.specs import JoinSpec, Key
-from datahub_joins.sql.aliases import plain_names
-from datahub_joins.sql.quoting import quote_name
-from datahub_joins.sql.statements import join_condition, via_condition, via_relation
+from datahub_joins.records.specs import Key
+from datahub_joins.sql.engines import DUCKDB
+from datahub_joins.sql.statements import Link, query_sql
 from datahub_joins.store.lookup import table_name
 
 # In hops. Rows that only have a key in common, as a customer and a supplier of one country do, say less
@@ -56,6 +56,8 @@ def best_chain(findings: Findings, start: str, end: str) -> Chain:
             f"No chain of suggested joins leads from {start} to {end}"
             f"{f': {alone[0]} has no joins' if alone else ''}. `review add` records a join that you know of."
         )
+    if findings.dialect not in (None, DUCKDB):
+        steps = tuple(replace(step, join=replace(step.join, sql=findings.sql(step.join))) for step in steps)
     return Chain(steps, _query(findings, steps), tuple(_warnings(steps, leaving)))
 
 
@@ -109,28 +111,9 @@ def _cheapest(leaving: dict[str, list[Hop]], start: str, end: str) -> tuple[Hop,
 
 def _query(findings: Findings, steps: Sequence[Hop]) -> str:
     route = [steps[0].source.table, *(step.target.table for step in steps)]
-    alias = {table: quote_name(name) for table, name in plain_names(route).items()}
-    lines = [
-        f"SELECT {', '.join(f'{alias[table]}.*' for table in route)}",
-        f"FROM {findings.tables[route[0]].relation} AS {alias[route[0]]}",
-    ]
-    for number, step in enumerate(steps, 1):
-        source, target = findings.tables[step.source.table], findings.tables[step.target.table]
-        here, there = alias[source.name], alias[target.name]
-        spec, forward = step.join.spec, step.source == step.join.left
-        near, far = (spec.left, spec.right) if forward else (spec.right, spec.left)
-        if spec.via:
-            walk = f"_crosswalk_{number}"
-            entering, leaving = (f"{walk}.left", f"{walk}.right")[:: 1 if forward else -1]
-            lines += [
-                f"JOIN {via_relation(spec.via)} AS {walk}",
-                f"  ON {via_condition(near, source, here, entering)}",
-            ]
-            condition = via_condition(far, target, there, leaving)
-        else:
-            condition = join_condition(JoinSpec(near, far), (source, target), (here, there))
-        lines += [f"JOIN {target.relation} AS {there}", f"  ON {condition}"]
-    return "\n".join(lines)
+    links = [Link(step.join.spec, backward=step.source != step.join.left) for step in steps]
+    tables = [findings.query_table(table, findings.dialect, exact=True) for table in route]
+    return query_sql(links, tables, findings.dialect or DUCKDB)
 
 
 def _warnings(steps: Sequence[Hop], leaving: dict[str, list[Hop]]) -> list[str]:

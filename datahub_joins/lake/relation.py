@@ -16,6 +16,7 @@ from datahub_joins.lake.partitions import HIVE_NULL
 from datahub_joins.lake.parts import Field, Part, Path
 from datahub_joins.records.tables import Table
 from datahub_joins.sql.file_literals import duckdb_path, file_literal
+from datahub_joins.sql.layout import listed
 from datahub_joins.sql.quoting import quote_name, quote_text
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import list_files
@@ -87,10 +88,10 @@ def direct_call(
     if cast or (keys and not hive) or any(len(path) > 1 for path in sources):
         items = [_item(field, path, cast) for field, path in zip(stored, sources, strict=True)]
         items += [quote_name(key) if hive else _folder_item(table, key) for key in keys]
-        selected = ", ".join(items)
+        selected = listed(items)
     if keys and not hive:
         options.append(f"filename={quote_text(_FILE)}")
-    after = "".join(f", {option}" for option in options) + ")"
+    after = f",\n    {listed(options)})" if options else ")"
     names = [withheld.get(field.name, field.name) for field in stored]
     if withheld:
         folders = {key.lower() for values in partitions for key in values}
@@ -102,15 +103,14 @@ def direct_call(
         # An alias goes by position, so every file must have these columns and no others.
         if spelled or uneven or parts[0].left_out:
             raise NeedsCopy("some of its names may be values")
-        after += f" AS t({', '.join(map(quote_name, names))})"
+        after += f"\n    AS t({listed(map(quote_name, names))})"
     if any(part.has_empty_rows for part in parts):
-        cells = ", ".join(map(quote_name, names))
-        after += f" WHERE coalesce({cells}) IS NOT NULL"
+        after += f"\n    WHERE coalesce({listed(map(quote_name, names))}) IS NOT NULL"
     elif selected == "*" and not withheld:
         return Call(f"{scan.function}(", after)
     if absent:
-        after += f" UNION ALL BY NAME SELECT {absent} WHERE false)"
-    return Call(f"(SELECT {selected} FROM {'(FROM ' if absent else ''}{scan.function}(", f"{after})")
+        after += f"\n    UNION ALL BY NAME SELECT {absent} WHERE false)"
+    return Call(f"(SELECT {selected}\n    FROM {'(FROM ' if absent else ''}{scan.function}(", f"{after})")
 
 
 def _absent_columns(parts: Sequence[Part], stored: Sequence[Field]) -> str:
@@ -188,20 +188,23 @@ def _files(table: Table, access: Access) -> str:
     # A glob over a table with a log would bring back deleted rows as soon as the table changes.
     if table.format not in ("delta", "iceberg") and (pattern := _exact_glob(table, access)):
         return quote_text(f"{glob.escape(duckdb_path(table.uri))}/{pattern}")
-    listed = f"[{', '.join(file_literal(file.uri) for file in table.files)}]"
-    if len(listed) > _LONGEST_LIST:
+    files = f"[{listed(file_literal(file.uri) for file in table.files)}]"
+    if len(files) > _LONGEST_LIST:
         raise NeedsCopy("it has too many files to list")
-    return listed
+    return files
 
 
 def _exact_glob(table: Table, access: Access) -> str | None:
     """A pattern that matches the table's files and nothing else in its folder."""
     wanted = [file.uri[len(table.uri) + 1 :].split("/") for file in table.files]
-    if len(set(map(len, wanted))) > 1:
-        return None
     try:
         present = [file.uri[len(table.uri) + 1 :].split("/") for file in list_files(table.uri, access)]
     except JoinsError:
+        return None
+    if len(set(map(len, wanted))) > 1:
+        for name in _name_patterns(sorted({path[-1] for path in wanted})):
+            if sorted(path for path in present if fnmatchcase(path[-1], name)) == sorted(wanted):
+                return f"**/{name}"
         return None
     *levels, names = (sorted(set(level)) for level in zip(*wanted, strict=True))
     folders = [_folder_pattern(level) for level in levels]

@@ -65,6 +65,10 @@ class Repair(Struct, frozen=True):
     """That of delimited text which is not UTF-8."""
     spaced: bool
     """A space follows each separator."""
+    relation: str = ""
+    """A slower or more lenient way for DuckDB to read the same rows from the table's own files, if there is one."""
+    undecoded: tuple[str, ...] = ()
+    """The columns that `relation` lacks, because DuckDB does not know their encoding."""
 
 
 class Skipped(Struct, frozen=True, gc=False):

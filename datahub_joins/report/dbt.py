@@ -1,74 +1,121 @@
 """References as dbt sources with `relationships` tests, which need no dbt package."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import yaml
+from msgspec.structs import replace
 
-from datahub_joins.graph.join_graph import Findings, shareable_relation
+from datahub_joins.graph.join_graph import Findings
 from datahub_joins.records.joins import Join
-from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.sql.aliases import plain_names
-from datahub_joins.sql.quoting import quote_name
-from datahub_joins.sql.steps import apply_steps, text_sql
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import STEPS, KeyExpression
+from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
+from datahub_joins.sql.expressions import Cell, NoSql, compared, text_of
+from datahub_joins.sql.layout import comment
 
 _SOURCE = "lake"
+_POSTGRES = "postgres"
 _DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 
 
 def dbt_sources(findings: Findings) -> str:
     """A shared key promises no parent row, and a crosswalk knows no new key, so neither gives a test."""
     references = [j for j in findings.joins if j.relation == "reference" and j.matching != "fuzzy"]
-    # Named among all tables, so that a narrower export gives the same names.
-    names = plain_names(findings.tables)
-    tables = {t.name: _table(t, names[t.name]) for t in Findings(findings.tables, references).joined_tables()}
-    for join in references:
-        tables[join.left.table].setdefault("data_tests", []).append(_test(findings, join, names))
-    document = {"version": 2, "sources": [{"name": _SOURCE, "tables": list(tables.values())}]}
+    joined = Findings(findings.tables, references).joined_tables()
+    tables = {table.name: _table(findings, table.name) for table in joined}
     heading = f"# Tests of references: {len(references):,}."
     if left_out := len(findings.joins) - len(references):
         heading += f" Shared keys and fuzzy joins, which have no test: {left_out:,}."
-    text = yaml.dump(document, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1 << 20)
-    return f"{heading}\n{text}"
+    heading += "\n"
+    for join in references:
+        keys = {}
+        for dialect in [findings.dialect] if findings.dialect else [DUCKDB, _POSTGRES]:
+            engine = engine_for(dialect)
+            try:
+                keys[dialect] = _keys(findings, join, engine)
+            except NoSql as reason:
+                heading += comment(f"No {engine.title} test of {join.left} → {join.right}. {reason}", "#")
+        if tests := list(_tests(findings, join, keys)):
+            tables[join.left.table].setdefault("data_tests", []).extend(tests)
+    document = {"version": 2, "sources": [{"name": _SOURCE, "tables": list(tables.values())}]}
+    return heading + yaml.dump(document, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def _table(table: TableProfile, name: str) -> dict:
-    # Only dbt-duckdb reads this, and it passes it through str.format.
-    location = shareable_relation(table).replace("{", "{{").replace("}", "}}")
-    return {"name": name, "config": {"meta": {"external_location": _no_jinja(location)}}}
+def _table(findings: Findings, name: str) -> dict:
+    table: dict = {"name": findings.names[name]}
+    if relation := findings.query_table(name, findings.dialect).relation:
+        # Only dbt-duckdb reads this, and it passes it through str.format.
+        location = relation.replace("{", "{{").replace("}", "}}")
+        table["config"] = {"meta": {"external_location": _no_jinja(location)}}
+    return table
 
 
-def _test(findings: Findings, join: Join, names: dict[str, str]) -> dict:
-    left, right = findings.ends(join)
-    child, parent = list(map(left.column, join.left.columns)), list(map(right.column, join.right.columns))
-    # A plain join skips the child's words for null, but this test would count them as orphans.
-    canonical = join.matching != "exact" or any(column.spelling.null_words for column in child)
-    as_is = len(child) == 1 and not canonical and child[0].column.type == parent[0].column.type
-    child_key, parent_key = (
-        quote_name(key[0].name) if as_is else _key_text(key, canonical) for key in (child, parent)
-    )
-    test: dict = {
-        "name": f"{names[left.name][:20]}_to_{names[right.name][:20]}_{join.id[:12]}",
-        "arguments": {
-            "column_name": child_key,  # The one argument that dbt does not render.
-            "to": f"source('{_SOURCE}', '{names[right.name]}')",
-            "field": _no_jinja(parent_key),
-        },
-    }
+def _tests(findings: Findings, join: Join, keys: dict[str, tuple[str, str]]) -> Iterator[dict]:
+    """One test, or one for each adapter if their SQL differs: dbt renders no Jinja in `column_name`."""
+    child, parent = (findings.names[key.table] for key in (join.left, join.right))
+    name = f"{child[:20]}_to_{parent[:20]}_{join.id[:12]}"
+    config = {}
     if not join.measured:
-        test["config"] = {"severity": "warn"}
+        config = {"severity": "warn"}
     elif orphans := join.evidence.left_rows - join.evidence.left_matched:
-        test["config"] = {"warn_if": f">{orphans}", "error_if": f">{orphans}"}
-    return {"relationships": test}
+        config = {"warn_if": f">{orphans}", "error_if": f">{orphans}"}
+    if not findings.dialect and keys.get(DUCKDB) == keys.get(_POSTGRES):
+        keys = {"": keys[DUCKDB]} if keys else {}
+    for dialect, (child_key, parent_key) in keys.items():
+        own, suffix = dict(config), ""
+        if dialect and not findings.dialect:
+            is_postgres = dialect == _POSTGRES
+            own["enabled"] = f"{{{{ target.type {'==' if is_postgres else '!='} '{_POSTGRES}' }}}}"
+            suffix = "_pg" * is_postgres
+        arguments = {
+            "column_name": child_key,
+            "to": f"source('{_SOURCE}', '{parent}')",
+            "field": _no_jinja(parent_key),
+        }
+        yield {
+            "relationships": {"name": name + suffix, "arguments": arguments}
+            | ({"config": own} if own else {})
+        }
 
 
-def _key_text(columns: Sequence[ColumnProfile], canonical: bool) -> str:
-    """One text for a whole key, NULL if any cell is. The lengths keep (1, 23) apart from (12, 3)."""
-    *first, last = (
-        apply_steps(text_sql(quote_name(c.name), c.column), c.spelling.steps if canonical else ())
-        for c in columns
+def _keys(findings: Findings, join: Join, engine: Engine) -> tuple[str, str]:
+    """One expression for each side's whole key, which is NULL for a row that takes no part."""
+    tables = [findings.query_table(key.table, engine.dialect) for key in (join.left, join.right)]
+    if obstacle := tables[0].obstacle or tables[1].obstacle:
+        raise NoSql(obstacle)
+    sides = list(zip(tables, (join.spec.left, join.spec.right), strict=True))
+    child, parent = ([table.cell(engine, each) for each in side.operands] for table, side in sides)
+    if len(child) == 1:
+        keys = compared(engine, child[0], parent[0])
+    else:
+        keys = _concatenated(engine, child), _concatenated(engine, parent)
+    kept = (
+        tables[0].filters(engine, _without_null_words(join.spec.left, tables[0].profile)),
+        tables[1].filters(engine, join.spec.right),
     )
-    return " || ".join([*(f"CAST(length({cell}) AS VARCHAR) || ':' || {cell}" for cell in first), last])
+    child_key, parent_key = (
+        f"CASE WHEN {' AND '.join(tests)} THEN {key} END" if tests else key
+        for key, tests in zip(keys, kept, strict=True)
+    )
+    return child_key, parent_key
+
+
+def _without_null_words(side: KeyExpression, table: TableProfile) -> KeyExpression:
+    """A join can ignore the child's words for null, since they find no partner. A test would call them orphans."""
+    operands = []
+    for operand in side.operands:
+        spelling = table.column(operand.column).spelling
+        before_lower = tuple(step for step in spelling.steps if STEPS.index(step) < STEPS.index("lower"))
+        operands.append(replace(operand, steps=before_lower) if spelling.null_words else operand)
+    return replace(side, operands=tuple(operands))
+
+
+def _concatenated(engine: Engine, cells: Sequence[Cell]) -> str:
+    """One text, which is NULL if any cell is. The lengths keep (1, 23) apart from (12, 3)."""
+    *first, last = (text_of(engine, cell) for cell in cells)
+    parts = [f"CAST(length({text}) AS {engine.text_type}) || ':' || {text}" for text in first]
+    return " || ".join([*parts, last])
 
 
 def _no_jinja(text: str) -> str:

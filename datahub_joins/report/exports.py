@@ -8,6 +8,7 @@ from datahub_joins.graph.join_graph import Findings, facts_of, one_line
 from datahub_joins.records.joins import Join, percent
 from datahub_joins.records.specs import Key
 from datahub_joins.report.dbt import dbt_sources
+from datahub_joins.sql.statements import terminated
 
 Format = Literal["dbt", "dbml", "mermaid", "sql"]
 
@@ -22,7 +23,7 @@ _MERMAID_MARKUP = re.compile(
 def _sql(findings: Findings) -> str:
     return "\n".join(
         f"-- {one_line(f'{join.left} → {join.right}')}\n-- {facts_of(join)}\n"
-        f"{findings.shareable_sql(join)};\n"
+        f"{terminated(findings.sql(join))}\n"
         for join in findings.joins
     )
 

@@ -31,7 +31,7 @@ def report_page(findings: Findings) -> str:
 def _shown(findings: Findings, join: Join) -> dict:
     seen = join.evidence
     return msgspec.structs.asdict(join) | {
-        "sql": findings.shareable_sql(join),
+        "sql": findings.sql(join),
         "left_share": percent(join.match_rate),
         "right_share": percent(seen.right_match_rate),
     }

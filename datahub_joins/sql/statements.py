@@ -1,56 +1,173 @@
-"""The SQL of a join, for DuckDB."""
+"""A query over a chain of joins, from their specifications. All the SQL that users get is written here."""
 
 import glob
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.specs import JoinSpec, KeyExpression
-from datahub_joins.sql.quoting import quote_name, quote_text
-from datahub_joins.sql.steps import apply_steps, text_sql
+from datahub_joins.records.specs import JoinSpec, KeyExpression, Operand
+from datahub_joins.sql.aliases import plain_names
+from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
+from datahub_joins.sql.expressions import Cell, NoSql, compared, filters, loosely_typed, text_of
+from datahub_joins.sql.layout import comment, listed
+from datahub_joins.sql.quoting import quote_text
 
-Tables = tuple[TableProfile, TableProfile]
-
-_INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT"}
-
-
-def join_sql(spec: JoinSpec, tables: Tables, relations: tuple[str, str] | None = None) -> str:
-    """An inner join."""
-    left, right = relations or (tables[0].relation, tables[1].relation)
-    if spec.via is None:
-        return f"SELECT *\nFROM {left} AS l\nJOIN {right} AS r\n  ON {join_condition(spec, tables)}"
-    return (
-        f"SELECT l.*, r.*\nFROM {left} AS l\n"
-        f"JOIN {via_relation(spec.via)} AS x\n  ON {via_condition(spec.left, tables[0], 'l', 'x.left')}\n"
-        f"JOIN {right} AS r\n  ON {via_condition(spec.right, tables[1], 'r', 'x.right')}"
-    )
+_LONGEST_ALIAS = 24
+_LONGEST_COMPARISON = 80
+_BY_POSITION = re.compile(r"field\d+")
 
 
-def join_condition(spec: JoinSpec, tables: Tables, aliases: tuple[str, str] = ("l", "r")) -> str:
-    texts = key_texts(spec.left, tables[0], aliases[0]), key_texts(spec.right, tables[1], aliases[1])
-    comparisons = []
-    for left, right, left_text, right_text in zip(
-        spec.left.operands, spec.right.operands, *texts, strict=True
-    ):
-        types = {tables[0].column(left.column).column.type, tables[1].column(right.column).column.type}
-        if not left.steps and not right.steps and (len(types) == 1 or types <= _INTEGERS):
-            comparisons.append(
-                f"{aliases[0]}.{quote_name(left.column)} = {aliases[1]}.{quote_name(right.column)}"
+class QueryTable(NamedTuple):
+    """How a query finds a table: by DuckDB's `relation`, by its `name` in an engine, or not at all."""
+
+    profile: TableProfile
+    relation: str = ""
+    name: tuple[str, ...] = ()
+    obstacle: str = ""
+    """Why there is neither, and what to do."""
+    assumed: bool = False
+    """Whether we made the name up."""
+    nested: bool = False
+    """Whether the fields of structs are still inside them. A profile's own relation makes them columns."""
+    retyped: tuple[str, ...] = ()
+    """The text columns that may have another type here."""
+    undecoded: tuple[str, ...] = ()
+    """The columns that `relation` lacks because of their encoding."""
+
+    def cell(self, engine: Engine, operand: Operand, alias: str = "") -> Cell:
+        column, label = self.profile.column(operand.column), f"The column {operand.column}"
+        if column.name in self.undecoded:
+            raise NoSql(f"{label} of {self.profile.table.uri} is not UTF-8. Save the table as UTF-8.")
+        top, *fields = column.column.path if self.nested and len(column.column.path) > 1 else (column.name,)
+        sql = f"{alias}.{engine.name(top)}" if alias else engine.name(top)
+        for field in fields:
+            if "field" not in engine.functions:
+                raise NoSql(f"{label} is a struct's field. Run the join in DuckDB, or make it a column.")
+            sql = engine.functions["field"].format(x=sql, name=engine.name(field))
+        cell = Cell(sql, column.column.type, operand.steps, label)
+        return loosely_typed(cell, column) if column.name in self.retyped else cell
+
+    def filters(self, engine: Engine, side: KeyExpression, alias: str = "") -> list[str]:
+        """What a row must pass to take part in the join."""
+        tests = [test for each in side.operands for test in filters(engine, self.cell(engine, each, alias))]
+        if side.condition:
+            cell, wanted = self.cell(engine, Operand(side.condition.column), alias), side.condition.equals
+            is_null = f"{cell.sql} IS NULL"
+            tests.append(is_null if wanted is None else f"{text_of(engine, cell)} = {engine.literal(wanted)}")
+        return tests
+
+
+class Link(NamedTuple):
+    """A join in a chain. It leads from its left table to its right one, unless it is `backward`."""
+
+    spec: JoinSpec
+    backward: bool = False
+
+    @property
+    def sides(self) -> tuple[KeyExpression, KeyExpression]:
+        return (self.spec.right, self.spec.left) if self.backward else (self.spec.left, self.spec.right)
+
+
+def join_sql(spec: JoinSpec, tables: tuple[TableProfile, TableProfile]) -> str:
+    """The inner join in DuckDB, over exactly what was measured."""
+    return query_sql([Link(spec)], [QueryTable(table, table.relation) for table in tables])
+
+
+def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str = DUCKDB) -> str:
+    """An inner join of all the tables, in which each link leads to the next table.
+
+    Where no right SQL exists, it is only comments, which give the reason and what to do.
+    """
+    engine = engine_for(dialect)
+    try:
+        if obstacle := next((table.obstacle for table in tables if table.obstacle), None):
+            raise NoSql(obstacle)
+        statement = _statement(engine, links, tables)
+    except NoSql as reason:
+        return comment(f"No {engine.title} SQL. {reason}").rstrip()
+    remarks = "".join(map(comment, dict.fromkeys(_remarks(engine, links, tables))))
+    unread = [link.spec.via for link in links if link.spec.via and not _file_relation(engine, link.spec.via)]
+    if not unread:
+        return remarks + statement
+    loads = " and ".join(f"{via} as the table {_crosswalk_name(via)}" for via in unread)
+    reason_ = f"{engine.title} cannot read a crosswalk from its file. Load {loads}, and then run this."
+    return remarks + comment(reason_) + "\n".join(f"--   {line}" for line in statement.splitlines())
+
+
+def terminated(sql: str) -> str:
+    """With a semicolon, unless it is only comments."""
+    return sql if all(line.startswith("--") for line in sql.splitlines()) else f"{sql};"
+
+
+def _remarks(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> Iterator[str]:
+    if engine.dialect != DUCKDB:
+        yield f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
+    for table in tables:
+        if table.assumed:
+            yield f"{table.name[-1]} stands for your table over {table.profile.table.uri}."
+        if table.undecoded:
+            yield f"Left out of {table.profile.table.uri}, since they are not UTF-8: {', '.join(table.undecoded)}."
+    for link, *ends in zip(links, tables, tables[1:], strict=False):
+        for side, table in zip(link.sides, ends, strict=True):
+            for name in filter(_BY_POSITION.fullmatch, side.key.columns if table.name else ()):
+                yield f"{name} of {table.name[-1]} is named by its position. Put its own name in its place."
+
+
+def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> str:
+    labels = ["/".join(table.name) or table.profile.name for table in tables]
+    plain = plain_names(set(labels))
+    names = [engine.name(plain[label]) for label in labels]
+    aliases = names
+    if len(tables) == 2 and (names[0] == names[1] or max(map(len, names)) > _LONGEST_ALIAS):
+        aliases = ["l", "r"]
+    definitions = {name: table.relation for name, table in zip(names, tables, strict=True) if table.relation}
+    sources = [".".join(map(engine.name, t.name)) or name for name, t in zip(names, tables, strict=True)]
+
+    def named(position: int) -> str:
+        source, alias = sources[position], aliases[position]
+        return source if source == alias or source.endswith(f".{alias}") else f"{source} AS {alias}"
+
+    lines = [f"FROM {named(0)}"]
+    for number, link in enumerate(links):
+        ends = list(zip(link.sides, tables[number:], aliases[number:], strict=False))
+        cells = [[table.cell(engine, each, alias) for each in side.operands] for side, table, alias in ends]
+        kept = [table.filters(engine, side, alias) for side, table, alias in ends]
+        if not (via := link.spec.via):
+            pairs = [compared(engine, *pair) for pair in zip(*cells, strict=True)]
+            lines += _join(named(number + 1), pairs, kept[0] + kept[1])
+            continue
+        walk = engine.name(f"_crosswalk{f'_{number + 1}' if len(links) > 1 else ''}")
+        source = _file_relation(engine, via) or engine.name(_crosswalk_name(via))
+        if engine.dialect == DUCKDB:
+            definitions[walk] = source
+        joined = walk if engine.dialect == DUCKDB else f"{source} AS {walk}", named(number + 1)
+        for target, key, tests, prefix in zip(
+            joined, cells, kept, ("right", "left") if link.backward else ("left", "right"), strict=True
+        ):
+            columns = (f"{walk}.{engine.name(f'{prefix}_{i}')}" for i in range(len(key)))
+            lines += _join(
+                target, [(text_of(engine, c), x) for c, x in zip(key, columns, strict=True)], tests
             )
-        else:  # Left to itself, DuckDB would cast text to the other type: `007` would match 7, and `x` would fail.
-            comparisons.append(f"{left_text} = {right_text}")
-    return " AND ".join(comparisons)
+    every = ", ".join(f"{alias}.*" for alias in aliases) if any(link.spec.via for link in links) else "*"
+    ctes = ", ".join(f"{name} AS (\n  FROM {relation}\n)" for name, relation in definitions.items())
+    return "\n".join([*([f"WITH {ctes}"] if ctes else []), f"SELECT {every}", *lines])
 
 
-def via_relation(via: str) -> str:
-    return f"read_parquet({quote_text(glob.escape(via))}, hive_partitioning=false)"
+def _join(table: str, pairs: Sequence[tuple[str, str]], tests: Sequence[str]) -> list[str]:
+    equal = [f"{a} = {b}" if len(a + b) < _LONGEST_COMPARISON else f"{a}\n    = {b}" for a, b in pairs]
+    return [f"JOIN {table}", "  ON " + "\n  AND ".join([*equal, *tests])]
 
 
-def via_condition(side: KeyExpression, table: TableProfile, alias: str, prefix: str) -> str:
-    """Ties one side to the columns `prefix_0`, … of the table that the join goes through."""
-    return " AND ".join(f"{text} = {prefix}_{i}" for i, text in enumerate(key_texts(side, table, alias)))
+def _file_relation(engine: Engine, uri: str) -> str:
+    """What reads a Parquet file, or "" if the engine cannot."""
+    if engine.dialect == DUCKDB:
+        return f"read_parquet({listed([quote_text(glob.escape(uri)), 'hive_partitioning=false'])})"
+    template = "" if set(uri) & set("*?[{\\") else engine.functions.get("parquet", "")
+    return template.format(name=engine.name(uri))
 
 
-def key_texts(side: KeyExpression, table: TableProfile, alias: str = "") -> Iterator[str]:
-    for operand in side.operands:
-        cell = f"{alias}.{quote_name(operand.column)}" if alias else quote_name(operand.column)
-        yield apply_steps(text_sql(cell, table.column(operand.column).column), operand.steps)
+def _crosswalk_name(uri: str) -> str:
+    stem = PurePosixPath(uri).stem
+    return plain_names([stem])[stem]

@@ -12,7 +12,6 @@ ACCEPT_TAG, REJECT_TAG = "join-accepted", "join-rejected"
 _ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation} | dict.fromkeys("\r\n", " "))
 _NAME_LENGTH = 36
 _COLUMN_LENGTH = 60
-_QUERY_LINE = 68
 _MATCHING = {
     "exact": "exact",
     "canonical": "after evening out case, spaces, numbers and dates",
@@ -53,10 +52,7 @@ def describe(join: JoinRecord) -> str:
 
 
 def statement(join: JoinRecord) -> str:
-    """The SQL for the Queries tab, which shows the start of two lines: the tables, then the condition."""
-    tables, _, condition = join.sql.rpartition("\nON ")
-    if join.matching != "fuzzy" and len(tables) <= _QUERY_LINE and tables.count("\n") == 2:
-        return tables.replace("\n", " ") + f"\nON {condition}"
+    """The SQL for the Queries tab. It shows only two short lines, so these name the tables and the columns."""
     pairs = zip(join.left.key.columns, join.right.key.columns, strict=True)
     summary = [
         f"{shorten(join.left.name, 30)} JOIN {shorten(join.right.name, 30)}",

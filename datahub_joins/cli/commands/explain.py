@@ -4,16 +4,17 @@ from pathlib import Path
 
 import click
 
-from datahub_joins.cli.options import format_option, store_option
-from datahub_joins.cli.output import figures_of, print_json, printable
+from datahub_joins.cli.options import dialect_option, format_option, store_option
+from datahub_joins.cli.output import figures_of, print_json, print_sql, printable
 
 
 @click.command()
 @click.argument("left")
 @click.argument("right")
 @format_option
+@dialect_option
 @store_option
-def explain(left: str, right: str, output: str, store_dir: Path) -> None:
+def explain(left: str, right: str, output: str, dialect: str | None, store_dir: Path) -> None:
     """Say why two tables were, or were not, suggested to each other.
 
     Gives each suggested join with its evidence and SQL, then the joins that came closest and what ruled them out.
@@ -24,7 +25,7 @@ def explain(left: str, right: str, output: str, store_dir: Path) -> None:
     """
     from datahub_joins.api import JoinFinder
 
-    found = JoinFinder(store_dir).explain(left, right)
+    found = JoinFinder(store_dir).explain(left, right, dialect=dialect)
     if output == "json":
         print_json(found)
         return
@@ -43,7 +44,8 @@ def explain(left: str, right: str, output: str, store_dir: Path) -> None:
             join.id,
         ]
         _say(f"Suggested: {join.left} → {join.right}", figures, join.evidence.reasons)
-        click.echo("".join(f"    {printable(line)}\n" for line in join.sql.splitlines()))
+        print_sql(join.sql)
+        click.echo()
     for decision in found.rejected:
         _say(f"Rejected in review: {decision.left} → {decision.right}", [decision.id], [])
     for miss in found.turned_down:

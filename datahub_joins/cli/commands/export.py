@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_joins.cli.console import warn
-from datahub_joins.cli.options import store_option
+from datahub_joins.cli.options import dialect_option, store_option
 
 if TYPE_CHECKING:
     from datahub_joins.report.exports import Format
@@ -25,11 +25,14 @@ if TYPE_CHECKING:
     default=0,
     help="Leave out joins that are less likely. Accepted and declared ones count as 1.",
 )
+@dialect_option
 @store_option
-def export(tables: tuple[str, ...], output: "Format", min_confidence: float, store_dir: Path) -> None:
+def export(
+    tables: tuple[str, ...], output: "Format", min_confidence: float, dialect: str | None, store_dir: Path
+) -> None:
     """Print the joins in another tool's format.
 
-    It prints all of them, or those of some TABLEs.
+    It prints all of them, or those of some TABLEs. With no --dialect, the dbt tests suit both DuckDB and PostgreSQL.
 
     \b
     Examples:
@@ -38,5 +41,7 @@ def export(tables: tuple[str, ...], output: "Format", min_confidence: float, sto
     """
     from datahub_joins.api import JoinFinder
 
-    text = JoinFinder(store_dir, warn=warn).export(output, tables, min_confidence=min_confidence)
+    text = JoinFinder(store_dir, warn=warn).export(
+        output, tables, min_confidence=min_confidence, dialect=dialect
+    )
     click.echo(text.encode(), nl=False)  # UTF-8, which these formats expect whatever the locale.

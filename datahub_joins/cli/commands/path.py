@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from datahub_joins.cli.console import warn
-from datahub_joins.cli.options import store_option
+from datahub_joins.cli.options import dialect_option, store_option
 from datahub_joins.cli.output import print_json, printable
 
 
@@ -17,20 +17,22 @@ from datahub_joins.cli.output import print_json, printable
     default="sql",
     help="JSON adds each step's join.",
 )
+@dialect_option
 @store_option
-def path(start: str, end: str, output: str, store_dir: Path) -> None:
+def path(start: str, end: str, output: str, dialect: str | None, store_dir: Path) -> None:
     """Give the best chain of joins between two tables, as one query.
 
-    The query goes to standard output, and runs in DuckDB. Its steps go to standard error, with a warning
-    wherever rows multiply or drop out.
+    The query goes to standard output, and its steps to standard error, with a warning wherever
+    rows multiply or drop out.
 
     \b
     Example:
       datahub-joins path sales/order_lines ref/stores > query.sql
     """
     from datahub_joins.api import JoinFinder
+    from datahub_joins.sql.statements import terminated
 
-    chain = JoinFinder(store_dir, warn=warn).path(start, end)
+    chain = JoinFinder(store_dir, warn=warn).path(start, end, dialect=dialect)
     for number, step in enumerate(chain.steps, 1):
         click.echo(printable(f"{number}. {step.source} → {step.target}"), err=True)
     for warning in chain.warnings:
@@ -38,4 +40,4 @@ def path(start: str, end: str, output: str, store_dir: Path) -> None:
     if output == "json":
         print_json(chain)
     else:
-        click.echo(f"{chain.sql};".encode())
+        click.echo(terminated(chain.sql).encode())

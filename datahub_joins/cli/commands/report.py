@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from datahub_joins.cli.console import warn
-from datahub_joins.cli.options import store_option
+from datahub_joins.cli.options import dialect_option, store_option
 
 
 @click.command()
@@ -14,8 +14,9 @@ from datahub_joins.cli.options import store_option
     default="joins.html",
     help="The file to write.",
 )
+@dialect_option
 @store_option
-def report(output: Path, store_dir: Path) -> None:
+def report(output: Path, dialect: str | None, store_dir: Path) -> None:
     """Write the joins as one HTML page.
 
     It has a join graph to search, and each join's evidence and SQL. The page needs no network, and holds
@@ -27,4 +28,4 @@ def report(output: Path, store_dir: Path) -> None:
     """
     from datahub_joins.api import JoinFinder
 
-    click.echo(f"Report: {JoinFinder(store_dir, warn=warn).report(output)}")
+    click.echo(f"Report: {JoinFinder(store_dir, warn=warn).report(output, dialect=dialect)}")

@@ -6,6 +6,7 @@ import click
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import (
+    dialect_option,
     encoding_option,
     format_option,
     models_option,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 @endpoint_option
 @backbone_option
 @models_option
+@dialect_option
 @store_option
 def search(
     table: str | None,
@@ -57,6 +59,7 @@ def search(
     endpoints: tuple[str, ...],
     backbone: str | None,
     models: str | None,
+    dialect: str | None,
     store_dir: Path,
 ) -> None:
     """Rank other tables' keys for one key.
@@ -86,10 +89,10 @@ def search(
     )
     failures: dict[int, JoinsError] = {}
     answers = finder.search_many(
-        asked, k, method=method, measure=measure, failures=failures if queries else None
+        asked, k, method=method, measure=measure, dialect=dialect, failures=failures if queries else None
     )
     for number, (found, (name, key)) in enumerate(zip(answers, asked, strict=True)):
-        print_joins(found, output)
+        print_joins(found, output, with_sql=bool(dialect))
         if not found and number not in failures:
             click.echo(
                 printable(f"No other table has a key that shares values with {name} ({', '.join(key)})."),

@@ -1,0 +1,197 @@
+"""A key's cells as SQL expressions that give, in any engine, what `sql.steps` gives in DuckDB."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from datahub_joins.records.profiles import ColumnProfile
+from datahub_joins.records.specs import STEPS, Step
+from datahub_joins.records.tables import Column
+from datahub_joins.sql import steps as duckdb
+from datahub_joins.sql.engines import DUCKDB, Engine
+from datahub_joins.sql.layout import filled
+
+_CELL = "\0"
+"""Stands for the column in a cached expression, which therefore holds no text of the user's."""
+_UNKNOWN_NUMBER, _UNKNOWN_TIME, _UNKNOWN_TEXT = "a number or text", "a time or text", "probably text"
+_ZONED = ("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE")
+_YEAR_FIRST_ENDING = r"(\.\d{6})0+|[zZ]|\+.*"
+"""Zeros past the microseconds, and the mark of UTC."""
+_IDLE_ZEROS = r"(\.\d*[1-9])0+$|( 00:00:00)?(\.0+)?$", r"\1"
+"""Removes midnight from the text of a timestamp, and the zeros that end its fraction."""
+_ISO_FORMATS = [f"%Y-%m-%d{time}" for time in ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")]
+# A line may break after a comma or before a branch of CASE, but not inside a literal.
+_PIECE = re.compile(r"\s*((?:'(?:[^'\\]|\\.)*'|[^'])+?(?:,(?= )|(?= (?:THEN|ELSE|FROM) )|$))")
+
+
+class NoSql(Exception):
+    """No right SQL exists. The message gives the reason and what to do, in whole sentences."""
+
+
+class Cell(NamedTuple):
+    """A column in a query, and the steps that it takes."""
+
+    sql: str
+    type: str
+    steps: tuple[Step, ...]
+    label: str
+    """Names it in a reason."""
+
+    @property
+    def changes(self) -> tuple[Step, ...]:
+        """The steps that change a value, rather than leave its row out."""
+        return tuple(step for step in self.steps if not step.startswith("null-words"))
+
+
+def loosely_typed(cell: Cell, column: ColumnProfile) -> Cell:
+    """The cell of a text column to which an engine's table may have given a type.
+
+    An engine writes typed values in its own way, such as `1.2345678E7`. The steps that undo this are added only
+    where they change none of the column's texts, so the SQL is right for a typed column and for a text column.
+    """
+    idle = set(STEPS) - set(column.spelling.steps) | set(cell.steps)
+    if column.kind in ("integer", "decimal"):
+        shortened = "trailing-zeros" in (cell.steps if column.kind == "integer" else idle)
+        wanted = {*cell.steps, *idle.intersection(("exponent", "trailing-zeros") if shortened else ())}
+        return cell._replace(type=_UNKNOWN_NUMBER, steps=tuple(step for step in STEPS if step in wanted))
+    if column.kind == "date":
+        as_written = any(step.endswith("date") and step not in idle for step in STEPS)
+        return cell._replace(type=_UNKNOWN_NUMBER if as_written else _UNKNOWN_TIME)
+    return cell._replace(type=_UNKNOWN_TEXT) if cell.steps else cell
+
+
+def compared(engine: Engine, left: Cell, right: Cell) -> tuple[str, str]:
+    """The two sides of `=`: the bare columns wherever that is enough, and else their texts."""
+    known = not {left.type, right.type} & {_UNKNOWN_NUMBER, _UNKNOWN_TIME}
+    by_value = known and not (left.changes or right.changes) and duckdb.comparable(left.type, right.type)
+    if by_value and (left.type == right.type or not (left.steps or right.steps)):
+        return left.sql, right.sql
+    return text_of(engine, left), text_of(engine, right)
+
+
+def text_of(engine: Engine, cell: Cell) -> str:
+    """The cell's text after its steps, for a row that `filters` lets through."""
+    try:
+        return _expression(engine, cell.type, cell.changes).replace(_CELL, cell.sql)
+    except NoSql as lack:
+        raise NoSql(
+            f"{cell.label} needs {lack}, for which there is no {engine.title} SQL. "
+            "Run the join in DuckDB, or store the column as the other table does."
+        ) from None
+
+
+def filters(engine: Engine, cell: Cell) -> list[str]:
+    """The test that leaves out the rows whose cell is a word for null, if the cell needs one."""
+    for position, step in enumerate(cell.steps):
+        if step.startswith("null-words"):
+            text = text_of(engine, cell._replace(steps=cell.steps[:position]))
+            return [f"{text} NOT IN (\n{_null_words(engine, step)})"]
+    return []
+
+
+@cache
+def _null_words(engine: Engine, step: Step) -> str:
+    return "    " + filled(_PIECE.findall(", ".join(map(engine.literal, duckdb.null_words(step)))))
+
+
+@cache
+def _expression(engine: Engine, kind: str, steps: tuple[Step, ...]) -> str:
+    if engine.dialect == DUCKDB:
+        text = duckdb.apply_steps(_loose_text(engine, kind, steps) or _duckdb_text(kind), steps)
+    else:
+        text = _loose_text(engine, kind, steps) or _text(engine, _CELL, kind, "trailing-zeros" in steps)
+        for step in steps:
+            if not (step == "exponent" and kind in ("DOUBLE", "FLOAT")):
+                text = _step(engine, text, step)
+    return filled(_PIECE.findall(text), " " * 6)
+
+
+def _duckdb_text(kind: str) -> str:
+    return duckdb.text_sql(_CELL, Column("", (), kind))
+
+
+def _loose_text(engine: Engine, kind: str, steps: tuple[Step, ...]) -> str | None:
+    if kind not in (_UNKNOWN_NUMBER, _UNKNOWN_TIME, _UNKNOWN_TEXT):
+        return None
+    text = _cast(engine, _CELL)
+    if kind == _UNKNOWN_TIME and "year-first-date" not in steps and "replace" in engine.functions:
+        return _replace(engine, text, *_IDLE_ZEROS)
+    return text
+
+
+def _cast(engine: Engine, value: str) -> str:
+    return f"CAST({value} AS {engine.text_type})"
+
+
+def _text(engine: Engine, value: str, kind: str, shortened: bool = False) -> str:
+    """A value of one of DuckDB's types as DuckDB's text. `shortened` says that trailing zeros do not matter."""
+    if kind == "VARCHAR":
+        return value
+    if kind.endswith(("INT", "INTEGER")) or kind == "DATE":
+        return _cast(engine, value)
+    if "replace" not in engine.functions:
+        raise NoSql(f"the text of a {kind}")
+    if kind in _ZONED:
+        value = engine.functions["utc"].format(x=value)
+    family = (
+        "TIMESTAMP" if kind.startswith("TIMESTAMP") else kind.partition("(")[0].replace("FLOAT", "DOUBLE")
+    )
+    template = engine.texts.get(family, _cast(engine, "{x}"))
+    text = template.format(x=value, scale=kind.rpartition(",")[2].strip(" )"))
+    if family == "DOUBLE" and not shortened:
+        return _replace(engine, text, r"(\.\d*[1-9]|\.0)0*$", r"\1")
+    return text
+
+
+def _step(engine: Engine, text: str, step: Step) -> str:
+    if step in engine.steps:
+        return engine.steps[step].format(x=text)
+    if step == "compose" or "replace" not in engine.functions:
+        raise NoSql(f"the step `{step}`")
+    match step:
+        case "decimal-comma" | "thousands-comma":
+            return duckdb.step_sql(text, step)
+        case "exponent":
+            spelled_out = _text(engine, f"CAST({text} AS DECIMAL(38, 18))", "DECIMAL(38, 18)")
+            return f"CASE WHEN {_matches(engine, text, duckdb.EXPONENT)} THEN {spelled_out} ELSE {text} END"
+        case "day-number-date":
+            day = engine.functions["add days"].format(x=text, day=f"DATE '{duckdb.DAY_ZERO}'")
+            return f"CASE WHEN {_matches(engine, text, duckdb.DAY_NUMBER)} THEN {_cast(engine, day)} ELSE {text} END"
+        case "year-first-date":
+            iso = _replace(engine, f"translate({text}, '/tT', '-  ')", _YEAR_FIRST_ENDING, r"\1")
+            template = engine.functions.get("parse iso")
+            time = template.format(x=iso) if template else _parsed(engine, iso, _ISO_FORMATS)
+            time = f"CASE WHEN {_matches(engine, text, duckdb.YEAR_FIRST)} THEN {time} END"
+        case "day-first-date" | "month-first-date" | "named-month-date":
+            # Engines disagree on the century of a two-digit year, so it is written out first.
+            dated = text if step == "named-month-date" else f"translate({text}, '.-', '//')"
+            for years, century in (("69|[7-9]\\d", "19"), ("\\d\\d", "20")):
+                dated = _replace(engine, dated, rf"([/-])({years})(?= |$)", rf"\1{century}\2")
+            time = _parsed(engine, dated, [each for each in duckdb.DATE_FORMATS[step] if "%y" not in each])
+        case _:
+            return _replace(engine, text, *duckdb.REPLACEMENTS[step])
+    return f"coalesce({_replace(engine, _cast(engine, time), *_IDLE_ZEROS)}, {text})"
+
+
+def _parsed(engine: Engine, text: str, formats: list[str]) -> str:
+    return engine.functions["parse time"].format(
+        x=text, formats=", ".join(_spelled(engine, f) for f in formats)
+    )
+
+
+def _replace(engine: Engine, text: str, pattern: str, replacement: str) -> str:
+    pattern, replacement = _spelled(engine, pattern), _spelled(engine, replacement)
+    return engine.functions["replace"].format(x=text, pattern=pattern, replacement=replacement)
+
+
+def _matches(engine: Engine, text: str, pattern: str) -> str:
+    return engine.functions["matches"].format(x=text, pattern=_spelled(engine, f"^{pattern}$"))
+
+
+def _spelled(engine: Engine, pattern: str) -> str:
+    """The literal of a regular expression, a replacement or a date format, given as DuckDB spells it."""
+    # Elsewhere `\d` takes the digits of every script, and a code point has no braces.
+    pattern = re.sub(r"\\x\{(\w{4})\}", r"\\u\1", pattern).replace(r"\d", "[0-9]")
+    return engine.literal(
+        re.sub(r"[\\%].|\$", lambda code: engine.respellings.get(code[0], code[0]), pattern)
+    )
