@@ -69,6 +69,8 @@ class Repair(Struct, frozen=True):
     """A slower or more lenient way for DuckDB to read the same rows from the table's own files, if there is one."""
     undecoded: tuple[str, ...] = ()
     """The columns that `relation` lacks, because DuckDB does not know their encoding."""
+    respells_numbers: bool = False
+    """Whether `relation` gives `1.5` for `1.50`."""
 
 
 class Skipped(Struct, frozen=True, gc=False):

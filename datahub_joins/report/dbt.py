@@ -22,8 +22,7 @@ _DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 def dbt_sources(findings: Findings) -> str:
     """A shared key promises no parent row, and a crosswalk knows no new key, so neither gives a test."""
     references = [j for j in findings.joins if j.relation == "reference" and j.matching != "fuzzy"]
-    joined = Findings(findings.tables, references).joined_tables()
-    tables = {table.name: _table(findings, table.name) for table in joined}
+    tests: dict[str, list[dict]] = {}
     heading = f"# Tests of references: {len(references):,}."
     if left_out := len(findings.joins) - len(references):
         heading += f" Shared keys and fuzzy joins, which have no test: {left_out:,}."
@@ -36,19 +35,21 @@ def dbt_sources(findings: Findings) -> str:
                 keys[dialect] = _keys(findings, join, engine)
             except NoSql as reason:
                 heading += comment(f"No {engine.title} test of {join.left} → {join.right}. {reason}", "#")
-        if tests := list(_tests(findings, join, keys)):
-            tables[join.left.table].setdefault("data_tests", []).extend(tests)
-    document = {"version": 2, "sources": [{"name": _SOURCE, "tables": list(tables.values())}]}
+        for test in _tests(findings, join, keys):
+            tests.setdefault(join.left.table, []).append(test)
+            tests.setdefault(join.right.table, [])
+    tables = [_table(findings, name, tests[name]) for name in sorted(tests)]
+    document = {"version": 2, "sources": [{"name": _SOURCE, "tables": tables}]}
     return heading + yaml.dump(document, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def _table(findings: Findings, name: str) -> dict:
+def _table(findings: Findings, name: str, tests: list[dict]) -> dict:
     table: dict = {"name": findings.names[name]}
     if relation := findings.query_table(name, findings.dialect).relation:
         # Only dbt-duckdb reads this, and it passes it through str.format.
         location = relation.replace("{", "{{").replace("}", "}}")
         table["config"] = {"meta": {"external_location": _no_jinja(location)}}
-    return table
+    return table | {"data_tests": tests} if tests else table
 
 
 def _tests(findings: Findings, join: Join, keys: dict[str, tuple[str, str]]) -> Iterator[dict]:

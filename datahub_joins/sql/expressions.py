@@ -9,10 +9,10 @@ from datahub_joins.records.specs import STEPS, Step
 from datahub_joins.records.tables import Column
 from datahub_joins.sql import steps as duckdb
 from datahub_joins.sql.engines import DUCKDB, Engine
-from datahub_joins.sql.layout import filled
+from datahub_joins.sql.layout import indented
 
-_CELL = "\0"
-"""Stands for the column in a cached expression, which therefore holds no text of the user's."""
+_CELL = "\0" * 20
+"""Stands for the column in a cached expression, and is about as long as a column's name."""
 _UNKNOWN_NUMBER, _UNKNOWN_TIME, _UNKNOWN_TEXT = "a number or text", "a time or text", "probably text"
 _ZONED = ("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE")
 _YEAR_FIRST_ENDING = r"(\.\d{6})0+|[zZ]|\+.*"
@@ -20,8 +20,8 @@ _YEAR_FIRST_ENDING = r"(\.\d{6})0+|[zZ]|\+.*"
 _IDLE_ZEROS = r"(\.\d*[1-9])0+$|( 00:00:00)?(\.0+)?$", r"\1"
 """Removes midnight from the text of a timestamp, and the zeros that end its fraction."""
 _ISO_FORMATS = [f"%Y-%m-%d{time}" for time in ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")]
-# A line may break after a comma or before a branch of CASE, but not inside a literal.
-_PIECE = re.compile(r"\s*((?:'(?:[^'\\]|\\.)*'|[^'])+?(?:,(?= )|(?= (?:THEN|ELSE|FROM) )|$))")
+_KEEPING_VALUE = {"exponent", "trailing-zeros", "year-first-date"}
+"""These change only how a number or a time is written, so typed columns that are compared by value need none."""
 
 
 class NoSql(Exception):
@@ -62,9 +62,10 @@ def loosely_typed(cell: Cell, column: ColumnProfile) -> Cell:
 
 def compared(engine: Engine, left: Cell, right: Cell) -> tuple[str, str]:
     """The two sides of `=`: the bare columns wherever that is enough, and else their texts."""
-    known = not {left.type, right.type} & {_UNKNOWN_NUMBER, _UNKNOWN_TIME}
-    by_value = known and not (left.changes or right.changes) and duckdb.comparable(left.type, right.type)
-    if by_value and (left.type == right.type or not (left.steps or right.steps)):
+    types, changes = {left.type, right.type}, {*left.changes, *right.changes}
+    idle = set() if types & {"VARCHAR", "BLOB", _UNKNOWN_TEXT} else _KEEPING_VALUE
+    known = not types & {_UNKNOWN_NUMBER, _UNKNOWN_TIME}
+    if known and changes <= idle and duckdb.comparable(left.type, right.type):
         return left.sql, right.sql
     return text_of(engine, left), text_of(engine, right)
 
@@ -75,8 +76,7 @@ def text_of(engine: Engine, cell: Cell) -> str:
         return _expression(engine, cell.type, cell.changes).replace(_CELL, cell.sql)
     except NoSql as lack:
         raise NoSql(
-            f"{cell.label} needs {lack}, for which there is no {engine.title} SQL. "
-            "Run the join in DuckDB, or store the column as the other table does."
+            f"{cell.label} needs {lack}. Run the join in DuckDB, or store the column as the other table does."
         ) from None
 
 
@@ -85,38 +85,30 @@ def filters(engine: Engine, cell: Cell) -> list[str]:
     for position, step in enumerate(cell.steps):
         if step.startswith("null-words"):
             text = text_of(engine, cell._replace(steps=cell.steps[:position]))
-            return [f"{text} NOT IN (\n{_null_words(engine, step)})"]
+            return [f"{text} {_is_no_null_word(engine, step)}"]
     return []
 
 
 @cache
-def _null_words(engine: Engine, step: Step) -> str:
-    return "    " + filled(_PIECE.findall(", ".join(map(engine.literal, duckdb.null_words(step)))))
+def _is_no_null_word(engine: Engine, step: Step) -> str:
+    return indented(f"NOT IN ({', '.join(map(engine.literal, duckdb.null_words(step)))})", "  ")
 
 
 @cache
 def _expression(engine: Engine, kind: str, steps: tuple[Step, ...]) -> str:
-    if engine.dialect == DUCKDB:
-        text = duckdb.apply_steps(_loose_text(engine, kind, steps) or _duckdb_text(kind), steps)
-    else:
-        text = _loose_text(engine, kind, steps) or _text(engine, _CELL, kind, "trailing-zeros" in steps)
-        for step in steps:
-            if not (step == "exponent" and kind in ("DOUBLE", "FLOAT")):
-                text = _step(engine, text, step)
-    return filled(_PIECE.findall(text), " " * 6)
-
-
-def _duckdb_text(kind: str) -> str:
-    return duckdb.text_sql(_CELL, Column("", (), kind))
-
-
-def _loose_text(engine: Engine, kind: str, steps: tuple[Step, ...]) -> str | None:
-    if kind not in (_UNKNOWN_NUMBER, _UNKNOWN_TIME, _UNKNOWN_TEXT):
-        return None
-    text = _cast(engine, _CELL)
+    if kind in ("DOUBLE", "FLOAT") and engine.dialect != DUCKDB:
+        steps = tuple(step for step in steps if step != "exponent")  # Their text has none.
     if kind == _UNKNOWN_TIME and "year-first-date" not in steps and "replace" in engine.functions:
-        return _replace(engine, text, *_IDLE_ZEROS)
-    return text
+        text = _replace(engine, _cast(engine, _CELL), *_IDLE_ZEROS)
+    elif kind in (_UNKNOWN_NUMBER, _UNKNOWN_TIME, _UNKNOWN_TEXT):
+        text = _cast(engine, _CELL)
+    else:
+        text = _text(engine, _CELL, kind, shortened="trailing-zeros" in steps)
+    if kind.startswith("TIMESTAMP") and kind != "TIMESTAMP_NS" and steps == ("year-first-date",):
+        return indented(_replace(engine, text, " 00:00:00$", ""))
+    for step in steps:
+        text = _step(engine, text, step)
+    return indented(text)
 
 
 def _cast(engine: Engine, value: str) -> str:
@@ -125,6 +117,8 @@ def _cast(engine: Engine, value: str) -> str:
 
 def _text(engine: Engine, value: str, kind: str, shortened: bool = False) -> str:
     """A value of one of DuckDB's types as DuckDB's text. `shortened` says that trailing zeros do not matter."""
+    if engine.dialect == DUCKDB:
+        return duckdb.text_sql(value, Column("", (), kind))
     if kind == "VARCHAR":
         return value
     if kind.endswith(("INT", "INTEGER")) or kind == "DATE":
@@ -144,6 +138,8 @@ def _text(engine: Engine, value: str, kind: str, shortened: bool = False) -> str
 
 
 def _step(engine: Engine, text: str, step: Step) -> str:
+    if engine.dialect == DUCKDB:
+        return duckdb.step_sql(text, step)
     if step in engine.steps:
         return engine.steps[step].format(x=text)
     if step == "compose" or "replace" not in engine.functions:

@@ -1,8 +1,12 @@
 """Short lines and comments, for SQL that people read."""
 
+import re
 from collections.abc import Iterable
 
 _WIDTH = 88
+_LONGEST_IN_BRACKETS = 56
+# A literal, a bracket, or a space at which a line may break.
+_MARK = re.compile(r"'(?:[^'\\]|\\.)*'|[][()]|(?<=,) | (?=THEN |ELSE |FROM |\+ )")
 
 
 def filled(pieces: Iterable[str], indent: str = "    ") -> str:
@@ -19,6 +23,26 @@ def filled(pieces: Iterable[str], indent: str = "    ") -> str:
 def listed(items: Iterable[str]) -> str:
     """The same, with commas."""
     return filled(f"{item}," for item in items).removesuffix(",")
+
+
+def indented(expression: str, indent: str = "    ") -> str:
+    """A long expression on several lines, indented by its brackets. It must hold no text of the user's."""
+    if len(indent + expression) <= _WIDTH:
+        return expression
+    pieces, start, opened, depth, deeper = [""], 0, 0, 0, f"{indent}  "
+    for mark in _MARK.finditer(expression):
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if mark[0] in "([" and depth == 1:
+            opened = mark.end()
+        elif mark[0] in ")]" and depth == 0 and mark.start() - opened > _LONGEST_IN_BRACKETS:
+            inside = indented(expression[opened : mark.start()], deeper)
+            pieces[-1] += f"{expression[start:opened]}\n{deeper}{inside}"
+            start = mark.start()
+        elif mark[0] == " " and depth == 0:
+            pieces[-1:] = pieces[-1] + expression[start : mark.start()], ""
+            start = mark.end()
+    pieces[-1] += expression[start:]
+    return filled(pieces, indent)
 
 
 def comment(text: str, mark: str = "--") -> str:

@@ -3,7 +3,7 @@
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.file_literals import file_literal
 from datahub_joins.sql.quoting import quote_text
-from datahub_joins.sql.statements import QueryTable
+from datahub_joins.sql.statements import USE_A_COPY, QueryTable
 
 _LOG_SCANS = {"delta": "delta_scan", "iceberg": "iceberg_scan"}
 _TEXT_FORMATS = ("csv", "tsv", "excel", "json", "jsonl")
@@ -30,16 +30,14 @@ def public_table(profile: TableProfile) -> QueryTable:
     if profile.table.format in _LOG_SCANS:
         return QueryTable(profile, relation, nested=True, retyped=_partitions(profile))
     if relation:
-        return QueryTable(profile, relation, undecoded=repair.undecoded if repair else ())
+        return QueryTable(profile, relation, repair=repair)
     if _GUESS in profile.relation:
         return QueryTable(
             profile, obstacle=f"The record of {profile.table.uri} is old. Run its recipe again."
         )
     cause = repair.cause if repair else "no pattern matches just its files, and their names may be values"
     return QueryTable(
-        profile,
-        obstacle=f"DuckDB cannot read {profile.table.uri} as it is, because {cause}. Save the table as Parquet "
-        "in a folder of its own, or run `datahub-joins explain`, which gives SQL over the rows that were measured.",
+        profile, obstacle=f"{profile.table.uri} cannot be read as it is, because {cause}. {USE_A_COPY}"
     )
 
 

@@ -6,14 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.specs import JoinSpec, KeyExpression, Operand
+from datahub_joins.records.tables import Repair
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
 from datahub_joins.sql.expressions import Cell, NoSql, compared, filters, loosely_typed, text_of
 from datahub_joins.sql.layout import comment, listed
 from datahub_joins.sql.quoting import quote_text
 
+USE_A_COPY = (
+    "Save the table as Parquet in a folder of its own, or run `datahub-joins explain`, "
+    "which gives SQL over the rows that were measured."
+)
 _LONGEST_ALIAS = 24
 _LONGEST_COMPARISON = 80
 _BY_POSITION = re.compile(r"field\d+")
@@ -33,13 +38,14 @@ class QueryTable(NamedTuple):
     """Whether the fields of structs are still inside them. A profile's own relation makes them columns."""
     retyped: tuple[str, ...] = ()
     """The text columns that may have another type here."""
-    undecoded: tuple[str, ...] = ()
-    """The columns that `relation` lacks because of their encoding."""
+    repair: Repair | None = None
+    """Set if `relation` is this repair's."""
 
     def cell(self, engine: Engine, operand: Operand, alias: str = "") -> Cell:
         column, label = self.profile.column(operand.column), f"The column {operand.column}"
-        if column.name in self.undecoded:
-            raise NoSql(f"{label} of {self.profile.table.uri} is not UTF-8. Save the table as UTF-8.")
+        if self.repair and _is_misread(column, operand, self.repair):
+            uri, cause = self.profile.table.uri, self.repair.cause
+            raise NoSql(f"{label} of {uri} cannot be read as it is, because {cause}. {USE_A_COPY}")
         top, *fields = column.column.path if self.nested and len(column.column.path) > 1 else (column.name,)
         sql = f"{alias}.{engine.name(top)}" if alias else engine.name(top)
         for field in fields:
@@ -101,14 +107,20 @@ def terminated(sql: str) -> str:
     return sql if all(line.startswith("--") for line in sql.splitlines()) else f"{sql};"
 
 
+def _is_misread(column: ColumnProfile, operand: Operand, repair: Repair) -> bool:
+    as_written = {"exponent", "trailing-zeros"} & (set(column.spelling.steps) - set(operand.steps))
+    return column.name in repair.undecoded or (repair.respells_numbers and bool(as_written))
+
+
 def _remarks(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> Iterator[str]:
     if engine.dialect != DUCKDB:
         yield f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
     for table in tables:
         if table.assumed:
             yield f"{table.name[-1]} stands for your table over {table.profile.table.uri}."
-        if table.undecoded:
-            yield f"Left out of {table.profile.table.uri}, since they are not UTF-8: {', '.join(table.undecoded)}."
+        if table.repair and table.repair.undecoded:
+            columns = ", ".join(table.repair.undecoded)
+            yield f"DuckDB cannot decode these columns of {table.profile.table.uri}, so they are left out: {columns}."
     for link, *ends in zip(links, tables, tables[1:], strict=False):
         for side, table in zip(link.sides, ends, strict=True):
             for name in filter(_BY_POSITION.fullmatch, side.key.columns if table.name else ()):

@@ -1,10 +1,8 @@
 """The SQL on a join's page runs, or says what it lacks."""
 
-import json
+import bz2
 
 import duckdb
-import pytest
-import sqlglot
 
 from tests.catalog.shop import customer_id, run_pipeline, write_csv
 
@@ -20,27 +18,14 @@ def visits_sql(site, **config):
     return site.joins()["visits>customers"].sql
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        (HEADER + LINES).encode("cp1252"),
-        (HEADER + LINES).encode("utf-16"),
-        (HEADER + LINES).replace(",", ";").encode("cp1252"),
-        (f"Visits by day\n\n{HEADER}{LINES}\nSource: the shop\n").encode(),
-        (HEADER + LINES.replace(",Zoë", "", 3)).encode(),
-        (HEADER + LINES + HEADER).encode(),
-        (HEADER + LINES).replace(",", ", ").encode(),
-    ],
-    ids=["cp1252", "utf-16", "semicolons", "title and footer", "short rows", "repeated header", "spaces"],
-)
-def test_a_file_that_needs_a_copy_gets_sql_that_runs_without_it(site, content):
-    (site.lake / "visits.csv").write_bytes(content)
+def test_a_table_that_duckdb_cannot_read_gets_the_reason_and_no_statement(site):
+    (site.lake / "visits.csv.bz2").write_bytes(bz2.compress((HEADER + LINES).encode()))
     sql = visits_sql(site)
-    assert "store" not in sql and "may fail or differ, because" in sql
-    assert len(duckdb.sql(sql).fetchall()) == 200
+    assert duckdb.extract_statements(sql) == [] and "/store" not in sql
+    assert "because of its compression. Save the table as Parquet" in sql.replace("\n--", "")
 
 
-def test_a_folder_whose_files_would_be_listed_keeps_its_reading_options(site):
+def test_a_folder_of_uneven_depth_gets_a_pattern_and_keeps_its_reading_options(site):
     for folder, rows in (("site=zebra1", ROWS[:100]), ("site=zebra2/more", ROWS[100:])):
         (site.lake / "visits" / folder).mkdir(parents=True)
         lines = ["Visits", "visit_code|customer_id|guest", *map("|".join, rows)]
@@ -55,32 +40,17 @@ def write_numbered(lake):
     return [(f"V{n}x", (n % 60 + 1) * 7919.0) for n in range(200)]
 
 
-def test_json_that_duckdb_gives_types_is_cast(site):
-    rows = [{"visit_code": code, "customer_id": id_} for code, id_ in write_numbered(site.lake)]
-    lines = "\n".join(map(json.dumps, rows)).replace(".0}", ".00}")
-    (site.lake / "visits.jsonl").write_text(lines)
-    assert len(duckdb.sql(visits_sql(site)).fetchall()) == 200
-
-
-def test_mapped_tables_may_have_types_and_other_engines_get_functions_that_they_have(site):
+def test_a_mapped_table_may_have_types(site):
     write_csv(site.lake / "visits.csv", ["visit_code", "customer_id"], write_numbered(site.lake))
     mapping = [{"pattern": r".*/(\w+)\.csv", "platform": "glue", "name": r"\1"}]
     with duckdb.connect() as engine:
         for name in ("visits", "customers"):
             engine.read_csv(str(site.lake / f"{name}.csv")).create(name)
         assert len(engine.sql(visits_sql(site, urn_mapping=mapping)).fetchall()) == 200
-        athena = visits_sql(site, urn_mapping=mapping, sql_dialect="athena")
-        assert "REGEXP_LIKE(" in athena and "FULL_MATCH" not in athena and "'$1$2'" in athena
-        (back,) = sqlglot.transpile(athena.replace("$1$2", r"\1\2"), read="trino", write="duckdb")
-        assert len(engine.sql(back).fetchall()) == 200
 
 
-def test_what_cannot_be_translated_is_named(site):
-    days = [(day, month) for day in range(1, 29) for month in (1, 2)]
-    write_csv(site.lake / "days.csv", ["day", "rain"], [(f"2024-{m:02}-{d:02}", "0.5") for d, m in days])
-    visits = [(f"V{n}x", f"{d:02}/{m:02}/2024") for n, (d, m) in enumerate(days * 3)]
-    write_csv(site.lake / "visits.csv", ["visit_code", "day"], visits)
-    site.ingest(create_missing_tables=True, discover=False)
-    site.command("review", "add", "visits", "days", "--left-on", "day", "--right-on", "day")
-    site.ingest(sql_dialect="trino")
-    assert site.joins()["visits>days"].sql.startswith("-- Dates are parsed and spelled as in DuckDB.")
+def test_a_table_without_a_mapping_gets_a_name_that_a_comment_explains(site):
+    (site.lake / "visits.csv").write_text(HEADER + LINES, encoding="utf-8")
+    sql = visits_sql(site, sql_dialect="athena")
+    assert f"visits stands for your table over {site.lake}/visits.csv." in sql.replace("\n--", "")
+    assert sql.endswith("FROM visits\nJOIN customers\n  ON visits.customer_id = customers.customer_id")

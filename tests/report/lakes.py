@@ -45,12 +45,16 @@ def odd_lake(folder):
     write(lake, "codes", ["code", "size"], [(f"PLANTED{i}", i) for i in range(5)])
     for i in range(3):
         write(lake, f"visits/code=PLANTED{i}/part-0", ["visit", "size"], [(f"v{i}{j}", j) for j in range(3)])
-    # A stray file, so that no glob fits and the table's own SQL has to list its partitions.
+        write(lake, f"calls/code=PLANTED{i}/part-0", ["call", "size"], [(f"c{i}{j}", j) for j in range(3)])
+    # An empty file, so that no pattern fits and the table's own SQL has to list its partitions.
+    (lake / "calls/code=PLANTED3").mkdir()
+    (lake / "calls/code=PLANTED3/part-0.csv").touch()
     write(lake, "visits/code=PLANTED0/deeper/part-1", ["visit", "size"], [("v9", 1)])
     joins = [
         (ODD_CHILD, ODD_PARENT, ODD_LEFT, ODD_RIGHT),
         (ODD_CHILD, "codes", "code", "code"),
         ("visits", "codes", "code", "code"),
+        ("calls", "codes", "code", "code"),
     ]
     return finder_of(folder, joins)
 

@@ -18,9 +18,13 @@ def dbt_orphans(export):
     relations = {
         table["name"]: jinja2.Template(table["config"]["meta"]["external_location"]).render().format()
         for table in source["tables"]
+        if "config" in table
     }
     for table in source["tables"]:
         for test in (entry["relationships"] for entry in table.get("data_tests", [])):
+            enabled = jinja2.Template(test.get("config", {}).get("enabled", "True"))
+            if enabled.render(target={"type": "duckdb"}) == "False":
+                continue
             child, to, field = map(test["arguments"].get, ("column_name", "to", "field"))
             parent = jinja2.Template(f"{{{{ {to} }}}}").render(source=lambda _, name: relations[name])
             parents = f"(SELECT {jinja2.Template(field).render()} AS k FROM {parent})"
@@ -31,6 +35,7 @@ def dbt_orphans(export):
 
 def test_a_composite_key_is_one_dbt_test_that_allows_just_the_measured_orphans(odd):
     assert sorted(dbt_orphans(odd.export("dbt"))) == [(0, 0), (0, 0), (2, 2)]
+    assert "# No DuckDB test of calls (code) → codes (code)." in odd.export("dbt")
 
 
 def test_a_fuzzy_join_gives_no_dbt_test_and_is_counted(shop):
@@ -43,7 +48,8 @@ def test_a_fuzzy_join_gives_no_dbt_test_and_is_counted(shop):
 def test_each_exported_query_gives_the_measured_rows(request, lake):
     finder = request.getfixturevalue(lake)
     statements = duckdb.extract_statements(command(finder, "export", "--format", "sql").stdout)
-    assert [count(s.query) for s in statements] == [join.evidence.joined_rows for join in finder.joins()]
+    wanted = [join.evidence.joined_rows for join in finder.joins() if join.left.table != "calls"]
+    assert [count(s.query) for s in statements] == wanted
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:pydbml")
@@ -97,7 +103,7 @@ def test_filters(shop):
 
 
 def test_no_output_holds_a_cell_value_not_even_a_partition(odd, tmp_path):
-    assert "PLANTED" in odd.joins("visits")[0].sql
+    assert "PLANTED" in odd.joins("calls")[0].sql
     outputs = [odd.export(format) for format in ("dbt", "dbml", "mermaid", "sql")]
     outputs.append(odd.report(tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not any("planted" in output.lower() for output in outputs)
