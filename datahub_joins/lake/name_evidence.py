@@ -100,7 +100,7 @@ def _modelled_odds(text: str) -> tuple[float, float]:
 def text_features(text: str) -> list[int]:
     """The buckets of a text's shape, its words, and the short runs of letters in them."""
     text = unicodedata.normalize("NFKC", _zeroed(text))
-    words = _WORDS(_CAMEL_HUMP.sub(" ", text).lower())
+    words = words_of(text)
     form = shape(text)
     # The features of the whole text are repeated, so that the many runs of letters do not drown them.
     features = 2 * ["", f"shape {form}", f"all {' '.join(words)}", f"last {words[-1:]}"]
@@ -111,6 +111,10 @@ def text_features(text: str) -> list[int]:
         sizes = (1, 2, 3) if word[0] >= "\u2e80" else (3, 4)  # In East Asian scripts one sign can be a word.
         features += [marked[at : at + size] for size in sizes for at in range(len(marked) - size + 1)]
     return [crc32(feature.encode(errors="replace")) % BUCKETS for feature in features]
+
+
+def words_of(text: str) -> list[str]:
+    return _WORDS(_CAMEL_HUMP.sub(" ", text).lower())
 
 
 def shape(text: str) -> str:

@@ -16,6 +16,7 @@ from datahub_joins.lake.formats.delimited import DelimitedPart
 from datahub_joins.lake.formats.json_records import JsonPart
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.merging import merged_fields, widened
+from datahub_joins.lake.name_evidence import words_of
 from datahub_joins.lake.partitions import partition_values
 from datahub_joins.lake.parts import TEXT, Field, Part, Rows
 from datahub_joins.lake.read_errors import reading
@@ -97,11 +98,18 @@ class TableReader:
         return None if None in stated else sum(filter(None, stated))
 
     def _label(self, file: DataFile) -> str:
-        """Names the file in an error. Its folders are left out, since a partition's value is a cell."""
-        return "" if file.uri == self._table.uri else file.uri.rpartition("/")[2]
+        """Names the file in an error. A partition's value is a cell, so its folders are left out, and so is
+        a value that its name repeats.
+        """
+        name = "" if file.uri == self._table.uri else file.uri.rpartition("/")[2]
+        for value in partition_values(self._table.uri, file).values():
+            name = name.replace(value, "*") if value and len(value) > 2 else name
+        return name
 
     def _open(self, file: DataFile) -> Part | None:
         table, access, options = self._table, self._access, dict(self._table.options)
+        # The words of a file's name are public too, and a link table's header often repeats them.
+        known = (*table.public_names, *filter(str.isalpha, words_of(table.uri.rpartition("/")[2])))
         with reading(table.format, self._label(file)):
             if table.format == "delta" and options:
                 from datahub_joins.lake.formats.delta import DeltaPart
@@ -116,7 +124,7 @@ class TableReader:
             if table.format in ("csv", "tsv", "json", "jsonl"):
                 text = TextFile(file, access, file.size / self._size, encoding=table.encoding)
                 if table.format in ("csv", "tsv"):
-                    return DelimitedPart(text, "\t" if table.format == "tsv" else ",", table.public_names)
+                    return DelimitedPart(text, "\t" if table.format == "tsv" else ",", known)
                 return JsonPart(text, lines=table.format == "jsonl" or len(table.files) > 1)
             if table.format == "avro":
                 from datahub_joins.lake.formats.avro import AvroPart
@@ -125,7 +133,7 @@ class TableReader:
             if table.format == "excel":
                 from datahub_joins.lake.formats.excel import SheetPart
 
-                return SheetPart(file, access, options["sheet"], table.public_names)
+                return SheetPart(file, access, options["sheet"], known)
             return OrcPart(file, access) if table.format == "orc" else ParquetPart(file, access)
 
     def batches(self, names: Sequence[str], *, encoded: bool = False) -> Iterator[pa.RecordBatch]:

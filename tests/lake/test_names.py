@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 
+from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import find_tables, table_at
 from datahub_joins.lake.file_source import FileSource
 from datahub_joins.lake.formats.json_records import wrapped_rows
@@ -298,3 +299,15 @@ def test_no_odd_cell_makes_a_header_of_a_row_of_values(tmp_path, seed):
     rows = list(zip(*columns, strict=True))
     result = read(write(tmp_path / "t.csv", "".join(",".join(row) + "\n" for row in rows)))
     assert result.rows == [tuple(cell or None for cell in row) for row in rows]
+
+
+def test_the_words_of_a_file_s_name_settle_a_doubt(tmp_path):
+    body = "Ana Ruiz,Tormenta\nOsk Brandry,Halcyon\nLena Price,Blue Hour\nRavi Kuldeep,Monsoon\n"
+    assert read(write(tmp_path / "singers_songs.csv", f"Singer,Song\n{body}")).names == ["Singer", "Song"]
+    assert read(write(tmp_path / "ana_ruiz.csv", body)).names == ["field1", "field2"]
+
+
+def test_an_error_does_not_name_a_part_by_its_partition_s_value(tmp_path):
+    write(tmp_path / f"user={MAILS[0]}/{MAILS[0]}.parquet", b"damaged")
+    with pytest.raises(UnreadableTable, match=r"^\*\.parquet: it is truncated"):
+        read(tmp_path)

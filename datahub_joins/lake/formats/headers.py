@@ -42,7 +42,8 @@ def is_header(first: Row, body: Sequence[Row], known: Collection[str] = ()) -> b
         return True
     body = [row for row in body if row != first]
     counting = _counting_cells(cells)
-    odds = _KNOWN if known and set(filter(None, cells)).issubset(known) else 0.0
+    stems = [{name.lower().removesuffix("s") for name in names if name} for names in (cells, known)]
+    odds = _KNOWN if stems[0] <= stems[1] else 0.0
     for at, cell in enumerate(cells):
         if cell.lower() in MISSING:
             continue
