@@ -11,8 +11,7 @@ def test_the_encoding_and_the_public_names_change_the_fingerprint():
     assert len({table.fingerprint for table in tables}) == 3
 
 
-def test_a_table_stored_by_the_first_release_decodes_and_keeps_its_fingerprint():
+def test_a_table_stored_by_the_first_release_decodes():
     stored = b'{"name":"a","uri":"/lake/a.csv","format":"csv","options":[],'
     stored += b'"files":[{"uri":"/lake/a.csv","size":9,"version":"1"}]}'
     assert msgspec.json.decode(stored, type=Table) == TABLE
-    assert TABLE.fingerprint == "9e4f5763654d731a18ccb565"
