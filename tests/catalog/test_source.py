@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import sqlglot
 import yaml
 from click.testing import CliRunner
 from datahub.entrypoints import datahub
@@ -130,7 +129,8 @@ def test_a_mapping_moves_the_suggestions_and_names_the_tables_in_the_sql(publish
     assert {record.table for record in published.tables().values()} == set(glue.values())
     query = published.gms.entities[satellite_urns(published.joins()["orders>products"].id)[0]]
     assert query["queryProperties"]["statement"]["value"] == (
-        "SELECT * FROM `shop`.`orders` AS l JOIN `shop`.`products` AS r\nON l.`product_sku` = r.`sku`"
+        "-- orders JOIN products\n-- ON product_sku = sku\n-- For Spark.\n"
+        "SELECT *\nFROM shop.orders\nJOIN shop.products\n  ON orders.product_sku = products.sku"
     )
 
 
@@ -155,7 +155,7 @@ def test_a_struct_field_goes_under_the_catalogs_own_path(site, stored, expected)
     join = site.joins()["visits>customers"]
     (edge,) = site.pages()[page_urn(join)]["upstreamLineage"]["fineGrainedLineages"]
     assert edge["upstreams"][0] == f"urn:li:schemaField:({urn},{expected})"
-    assert '"buyer"."customer_id"' in sqlglot.parse_one(join.sql, read="trino").sql("trino")
+    assert "ON visits.buyer.customer_id = " in join.sql
 
 
 def test_the_file_passes_datahubs_check_and_a_strict_server_takes_it(site):

@@ -97,7 +97,7 @@ def test_compression(tmp_path, extension, compress, copied):
 
 
 def test_sql_for_a_clean_file_is_short(tmp_path):
-    relation = read(write(tmp_path / "it's.csv", CLEAN)).relation
+    relation = read(write(tmp_path / "it's.csv", CLEAN)).relation.replace("\n    ", " ")
     assert relation.startswith(f"read_csv('{tmp_path}/it''s.csv', header=true, all_varchar=true, delim=','")
     assert len(relation) < len(str(tmp_path)) + 120
 
