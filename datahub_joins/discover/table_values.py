@@ -40,7 +40,7 @@ class TableValues:
         whole = [(profile, sample.select(key.columns))] if sample and len(sample) == profile.rows else []
         try:
             if not whole:
-                self._charge(profile)
+                self._charge(profile, key.columns)
             cells = canonical_samples(whole).get(key.table, {})
             return read_keys(self._workspace.source, profile, key.columns, cells)
         except UnreadableTable:
@@ -57,7 +57,10 @@ class TableValues:
             try:
                 self._charge(profile)
                 _, sample = profile_table(
-                    self._workspace.source, profile.table, lambda _, name: name not in profile.excluded
+                    self._workspace.source,
+                    profile.table,
+                    lambda _, name: name not in profile.excluded,
+                    self._workspace.budget.largest_table,
                 )
             except UnreadableTable:
                 sample = None
@@ -67,8 +70,9 @@ class TableValues:
             self._sampled_again[profile.name] = sample
         return sample.select(columns)
 
-    def _charge(self, profile: TableProfile) -> None:
-        if not profile.table.in_reach or not self._workspace.budget.take(
-            self._workspace.source.cost(profile.table)
+    def _charge(self, profile: TableProfile, columns: Sequence[str] | None = None) -> None:
+        source, budget = self._workspace.source, self._workspace.budget
+        if not profile.table.in_reach or not budget.take(
+            min(source.cost(profile.table, columns if budget.run_bytes else None), budget.largest_table)
         ):
             raise UnreadableTable("it is out of reach, or past the run's budget")

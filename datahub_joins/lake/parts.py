@@ -1,8 +1,10 @@
 """What every format gives the reader: the fields and rows of one file, and how DuckDB reads the same."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from random import Random
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -52,6 +54,10 @@ class Part(ABC):
     """That of delimited text which is not UTF-8."""
     spaced = False
     """Whether a space follows each separator."""
+    pieces = 1
+    """Into how many pieces it falls that can be read apart."""
+    expansion = 1.0
+    """How many bytes of text each stored byte has given so far."""
 
     def __init__(self) -> None:
         self.notes: Counter[str] = Counter()
@@ -63,9 +69,36 @@ class Part(ABC):
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
         """The fields at these positions, each with the type that `fields` gives it, or ENCODED_TEXT for text."""
 
+    def sample(
+        self, positions: Sequence[int], share: float, size: int, pieces: int, draw: Random
+    ) -> Generator[Rows, None, float]:
+        """About this share of a file of `size` bytes, from as many `pieces` as it can. Returns the share it gave.
+
+        A file of one piece gives its start. Text takes about as many bytes in memory as in its file.
+        """
+        done = 0.0
+        for length, arrays in self.read(positions):
+            in_memory = sum(array.nbytes for array in arrays) * len(self.fields) / max(len(arrays), 1)
+            step = length / self.stated_rows if self.stated_rows else in_memory / self.expansion / size
+            if share < 1 and done + step > share:
+                kept = math.ceil((share - done) / step * length)
+                yield Rows(kept, [array[:kept] for array in arrays])
+                return share
+            done += step
+            yield Rows(length, arrays)
+        return 1.0
+
     def source_path(self, field: Field) -> Path:
         """The way to a field in the result of `scan`."""
         return field.path
+
+
+def spread(count: int, wanted: int, draw: Random) -> list[int]:
+    """Up to `wanted` of `count` places, one by chance from each equal stretch.
+
+    Chance keeps the samples of two tables that are sorted alike from meeting more often than others would.
+    """
+    return sorted({int((at + draw.random()) * count / wanted) for at in range(wanted)})
 
 
 def has_type(array: pa.Array, kind: pa.DataType) -> bool:

@@ -1,7 +1,7 @@
 """One table from its parts: merged columns, batches of bounded size, and SQL that gives the same rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,8 +45,6 @@ def is_splittable(table: Table) -> bool:
 
 class TableReader:
     """Raises UnreadableTable, when opened or while reading."""
-
-    share = 1.0
 
     def __init__(self, table: Table, access: Access, copies: Path | None) -> None:
         if not table.in_reach:
@@ -92,10 +90,17 @@ class TableReader:
         self._direct: str | NeedsCopy | None = None
 
     @property
-    def stated_rows(self) -> int | None:
-        """The rows of this reader's files by their footers, or None where only reading them can tell."""
-        stated = [part.stated_rows for _, part in self._parts]
-        return None if None in stated else sum(filter(None, stated))
+    def share(self) -> float:
+        return 1.0
+
+    @property
+    def pieces(self) -> int:
+        return sum(part.pieces for _, part in self._parts)
+
+    def column_bytes(self, names: Collection[str]) -> int:
+        """The bytes that these columns take in Parquet files."""
+        paths = {".".join(field.path) for name, field in self._fields.items() if name in names}
+        return sum(part.column_bytes(paths) for _, part in self._parts if isinstance(part, ParquetPart))
 
     def _label(self, file: DataFile) -> str:
         """Names the file in an error. A partition's value is a cell, so its folders are left out, and so is
@@ -181,13 +186,16 @@ class TableReader:
             found = [positions.get(name) for name in stored]
             folders = {key.lower(): value for key, value in partition.items()}
             with reading(self._table.format, self._label(file)):
-                for length, arrays in part.read([position for position in found if position is not None]):
+                for length, arrays in self._read(file, part, [at for at in found if at is not None]):
                     read = iter(arrays)
                     columns = [
                         _constant(folders.get(name), length) if at is None else next(read)
                         for name, at in zip(stored, found, strict=True)
                     ]
                     yield Rows(length, list(map(widened, columns, types, names)))
+
+    def _read(self, file: DataFile, part: Part, positions: Sequence[int]) -> Iterator[Rows]:
+        return part.read(positions)
 
     def settle(self) -> None:
         """Read whatever rows might still show that DuckDB would read them differently."""

@@ -5,7 +5,7 @@ import glob
 import itertools
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from datahub_joins.measure.key_counts import Form, Job, count_keys, form_of
 from datahub_joins.measure.measurement import Measurement, Overlap
+from datahub_joins.measure.readings import Reading
 from datahub_joins.measure.scaling import scaled
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import Counts, hash_ranges
@@ -40,48 +41,51 @@ class Counting:
         asked_again: Collection[str] = (),
     ) -> None:
         self._workspace, self._profiles, self._folder = workspace, profiles, folder
-        local = () if workspace.scheduler else asked_again
-        self._spools = {table: folder / f"cells-{number}.parquet" for number, table in enumerate(local)}
-        self.shares: dict[str, float | None] = {}
-        """How much of each table was read. None for one that could not be."""
+        self._spooled = () if workspace.scheduler else asked_again
+        self._spools: dict[Reading, Path] = defaultdict(lambda: folder / f"{uuid.uuid4().hex}.parquet")
+        self._shares: dict[Reading, float | None] = {}
 
-    def __call__(self, specs: Iterable[JoinSpec]) -> dict[JoinSpec, Measurement]:
+    @property
+    def unreadable(self) -> set[str]:
+        return {reading.table for reading, share in self._shares.items() if not share}
+
+    def __call__(self, specs: Mapping[JoinSpec, tuple[Reading, Reading]]) -> dict[JoinSpec, Measurement]:
         """Leaves out the joins of unreadable tables."""
         numbers = itertools.count(step=2)
-        forms: dict[str, dict[Form, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
+        forms: dict[Reading, dict[Form, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
         pairs = {}
-        for spec in set(specs):
+        for spec, (first, second) in specs.items():
             left, right = ((side, self._profiles[side.table]) for side in (spec.left, spec.right))
-            pairs[spec] = (
-                forms[spec.left.table][form_of(*left, *right)],
-                forms[spec.right.table][form_of(*right, *left)],
-            )
+            pairs[spec] = forms[first][form_of(*left, *right)], forms[second][form_of(*right, *left)]
         found, singles = _joined(self._read(forms), set(pairs.values())) if pairs else ({}, {})
         measurements = {}
         for spec, (a, b) in pairs.items():
-            if (ours := self.shares[spec.left.table]) and (theirs := self.shares[spec.right.table]):
+            first, second = specs[spec]
+            if (ours := self._shares[first]) and (theirs := self._shares[second]):
                 measurement = replace(found[a, b], steps=(spec.left.steps, spec.right.steps))
-                if min(ours, theirs) < 1:
+                if first.over_budget or second.over_budget:
                     measurement = scaled(measurement, (ours, theirs), (singles[a], singles[b]))
                 measurements[spec] = measurement
         return measurements
 
-    def _read(self, forms: Mapping[str, Mapping[Form, int]]) -> list[Path]:
+    def _read(self, forms: Mapping[Reading, Mapping[Form, int]]) -> list[Path]:
         workspace, jobs = self._workspace, []
-        for name in sorted(forms):
-            profile = self._profiles[name]
+        for reading in sorted(forms):
+            profile = self._profiles[reading.table]
             rows = profile.rows if profile.share_read == 1 else None
-            limit = workspace.budget.largest_table
-            jobs.append(Job(profile.table, dict(forms[name]), rows, limit, self._spools.get(name)))
+            spool = self._spools[reading] if reading.table in self._spooled else None
+            jobs.append(Job(profile.table, reading, dict(forms[reading]), rows, spool))
         scratch = None if workspace.scheduler else self._folder
         work = functools.partial(count_keys, source=workspace.source, scratch=scratch)
-        loads = [(min(workspace.source.cost(job.table), limit), job.table.format) for job in jobs]
+        loads = [
+            (int(job.reading.share * workspace.source.cost(job.table)), job.table.format) for job in jobs
+        ]
         paths, done = [], 0
         for group, (file, shares) in map_tables(work, jobs, loads, workspace.scheduler):
             paths.append(file if isinstance(file, Path) else self._folder / f"{uuid.uuid4().hex}.parquet")
             if isinstance(file, bytes):
                 paths[-1].write_bytes(file)
-            self.shares |= shares
+            self._shares |= shares
             done += len(group)
             workspace.progress("Measuring", done, len(jobs))
         return paths

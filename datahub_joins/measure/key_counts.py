@@ -1,5 +1,6 @@
 """Count the rows of each value of a table's keys, as hashes in Parquet files."""
 
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from datahub_joins.errors import UnreadableTable
+from datahub_joins.measure.readings import Reading
 from datahub_joins.profile.cell_hashes import MISSING, cell_hashes, mix
 from datahub_joins.profile.hash_counts import counted
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
@@ -66,10 +68,10 @@ class Job(NamedTuple):
     """The forms to count in one table, each with its number. Its words for null are counted under the next one."""
 
     table: Table
+    reading: Reading
     forms: dict[Form, int]
     rows: int | None
     """How many the table must have, if that is known."""
-    most_bytes: int | None
     spool: Path | None
     """A file that keeps the cells for counting them again, so that the table is read only once."""
 
@@ -81,13 +83,13 @@ class Job(NamedTuple):
 
 def count_keys(
     jobs: Sequence[Job], source: Source, scratch: Path | None
-) -> tuple[Path | bytes, dict[str, float | None]]:
+) -> tuple[Path | bytes, dict[Reading, float | None]]:
     """A file of counts, and the share that was read of each table that was opened, or None if that failed.
 
     Without `scratch`, as on another machine, the file comes back as bytes.
     """
     sink = scratch / f"{uuid.uuid4().hex}.parquet" if scratch else pa.BufferOutputStream()
-    shares: dict[str, float | None] = {}
+    shares: dict[Reading, float | None] = {}
     pending: list[tuple[Job, pa.RecordBatch]] = []
     cells = 0
     with pq.ParquetWriter(sink, _COUNTS, use_dictionary=["form", "n"], compression="none") as writer:
@@ -100,18 +102,22 @@ def count_keys(
                         writer.write_table(_counts(pending), _ROW_GROUP)
                         pending, cells = [], 0
             except UnreadableTable:
-                shares[job.table.name] = None
+                shares[job.reading] = None
         if pending:
             writer.write_table(_counts(pending), _ROW_GROUP)
     return sink if isinstance(sink, Path) else sink.getvalue().to_pybytes(), shares
 
 
-def _batches(job: Job, source: Source, shares: dict[str, float | None]) -> Iterator[pa.RecordBatch]:
+def _batches(job: Job, source: Source, shares: dict[Reading, float | None]) -> Iterator[pa.RecordBatch]:
     if job.spool and job.spool.exists():
         with pq.ParquetFile(job.spool) as spooled:
             yield from spooled.iter_batches(_CELLS_AT_ONCE)
         return
-    reader, rows, spool = source.open(job.table, job.most_bytes), 0, None
+    reader, rows, spool = (
+        source.open(job.table, math.ceil(job.reading.share * source.cost(job.table))),
+        0,
+        None,
+    )
     for batch in reader.batches(job.columns):
         rows += batch.num_rows
         if job.spool:
@@ -120,7 +126,7 @@ def _batches(job: Job, source: Source, shares: dict[str, float | None]) -> Itera
         yield batch
     if spool:
         spool.close()
-    shares[job.table.name] = reader.share if reader.share < 1 or job.rows in (None, rows) else None
+    shares[job.reading] = reader.share if job.reading.share < 1 or job.rows in (None, rows) else None
 
 
 def _counts(pieces: Sequence[tuple[Job, pa.RecordBatch]]) -> pa.Table:

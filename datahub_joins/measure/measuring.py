@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from datahub_joins.measure.counting import Counting
 from datahub_joins.measure.measurement import KeyPair, Measurement
+from datahub_joins.measure.readings import Reading, Readings
 from datahub_joins.measure.step_choice import choose_steps, possible_steps, removable
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec, spec_of
@@ -24,6 +25,7 @@ class CachedMeasurer:
     def __init__(self, workspace: Workspace, profiles: Iterable[TableProfile]) -> None:
         self._workspace = workspace
         self._profiles = {profile.name: profile for profile in profiles}
+        self._readings = Readings(workspace, self._profiles)
         self.unread: set[str] = set()
         """The tables that were wanted, but are out of reach, unreadable or past the budget."""
 
@@ -44,15 +46,16 @@ class CachedMeasurer:
         with scratch_folder() as folder:
             counting = Counting(self._workspace, self._profiles, folder)
             found = counting(self._affordable({spec: spec for spec in specs}))
-        self.unread.update(name for name, share in counting.shares.items() if not share)
+        self.unread |= counting.unreadable
         return found
 
     def _choose(self, pairs: Sequence[KeyPair]) -> dict[KeyPair, Measurement]:
+        readings = self._affordable({pair: spec_of(pair) for pair in pairs})
         possible = {
             pair: possible_steps(
                 *([self._profiles[k.table].column(name) for name in k.columns] for k in pair)
             )
-            for pair in self._affordable({pair: spec_of(pair) for pair in pairs})
+            for pair in readings
         }
         undecided = {
             key.table for pair, steps in possible.items() if len(removable(steps)) > 1 for key in pair
@@ -64,31 +67,30 @@ class CachedMeasurer:
             counting = Counting(self._workspace, self._profiles, folder, undecided)
             while asked:
                 specs = {pair: [spec_of(pair, steps) for steps in each] for pair, each in asked.items()}
-                found, asked = counting(spec for each in specs.values() for spec in each), {}
+                found, asked = counting({s: readings[pair] for pair in specs for s in specs[pair]}), {}
                 for pair, each in specs.items():
                     try:
                         if each[0] in found:
                             asked[pair] = choices[pair].send([found[spec] for spec in each])
                     except StopIteration as choice:
                         chosen[pair] = choice.value
-        self.unread.update(name for name, share in counting.shares.items() if not share)
+        self.unread |= counting.unreadable
         return chosen
 
-    def _affordable(self, specs: Mapping[Item, JoinSpec]) -> list[Item]:
+    def _affordable(self, specs: Mapping[Item, JoinSpec]) -> dict[Item, tuple[Reading, Reading]]:
         """Each table is paid for once, by the first join that needs it."""
-        source, budget = self._workspace.source, self._workspace.budget
-        columns: dict[str, set[str]] = defaultdict(set)
-        for spec in specs.values():
-            for side in (spec.left, spec.right):
-                columns[side.table].update(
-                    side.key.columns, [side.condition.column] if side.condition else ()
-                )
-        tables = {name: self._profiles[name].table for name in columns}
-        costs = {name: source.cost(table) for name, table in tables.items() if table.in_reach}
-        paid: set[str] = set()
-        for spec in specs.values():
-            due = {spec.left.table, spec.right.table} - paid
-            if due <= costs.keys() and budget.take(sum(costs[name] for name in due)):
+        planned = {item: both for item, spec in specs.items() if (both := self._readings.of(spec))}
+        columns: dict[Reading, set[str]] = defaultdict(set)
+        for item, (first, second) in planned.items():
+            columns[first].update(specs[item].left.columns)
+            columns[second].update(specs[item].right.columns)
+        paid: set[Reading] = set()
+        for both in planned.values():
+            due = set(both) - paid
+            if self._workspace.budget.take(sum(self._readings.cost(each, columns[each]) for each in due)):
                 paid |= due
-        self.unread |= columns.keys() - paid
-        return [item for item, spec in specs.items() if {spec.left.table, spec.right.table} <= paid]
+        afforded = {item: both for item, both in planned.items() if paid.issuperset(both)}
+        wanted = {side.table for spec in specs.values() for side in (spec.left, spec.right)}
+        self.unread |= wanted - {reading.table for reading in paid}
+        self.unread |= {reading.table for reading in columns.keys() - paid}
+        return afforded

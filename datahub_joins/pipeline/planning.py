@@ -39,7 +39,7 @@ def plan_reading(
     def describes(profile: TableProfile, table: Table) -> bool:
         names = [*(column.name for column in profile.columns), *profile.excluded]
         excluded = [name for name in names if not keep_column(table.name, name)] if keep_column else []
-        sampled_to = budget.largest_table if profile.share_read < 1 else None
+        sampled_to = budget.largest_table if source.cost(table) > budget.largest_table else None
         return profile.fingerprint == fingerprint_of(table, excluded, sampled_to)
 
     def plan(table: Table) -> PlannedRead:

@@ -13,8 +13,9 @@ from datahub_joins.budget import TABLE_BYTES
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.profile.canonical import spelling_of
 from datahub_joins.profile.engine import hashing
+from datahub_joins.profile.name_words import names_identifier
 from datahub_joins.profile.reading import KeepColumn, Read, read_table
-from datahub_joins.profile.roles import could_be_key, vocabulary_of
+from datahub_joins.profile.roles import average_length, could_be_key, vocabulary_of
 from datahub_joins.profile.sketches import within_room
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
 from datahub_joins.profile.summary import summarise
@@ -28,6 +29,8 @@ from datahub_joins.store.cache import cache_key
 
 _SAMPLE_ROWS = 256
 _WORD = 64
+_SHORT_KEY = 24
+_SAMPLE_SHARE = 0.25
 
 
 def fingerprint_of(table: Table, excluded: Sequence[str], sampled_to: int | None) -> str:
@@ -36,10 +39,10 @@ def fingerprint_of(table: Table, excluded: Sequence[str], sampled_to: int | None
 
 
 def profile_table(
-    source: Source, table: Table, keep_column: KeepColumn | None = None
+    source: Source, table: Table, keep_column: KeepColumn | None = None, most_bytes: int = TABLE_BYTES
 ) -> tuple[TableProfile, pa.Table]:
     """One table's profile and sample. Raises UnreadableTable."""
-    (result,) = profile_tables(source, [table], keep_column)
+    (result,) = profile_tables(source, [table], keep_column, most_bytes)
     if isinstance(result, Skipped):
         raise UnreadableTable(result.cause)
     return result
@@ -57,7 +60,9 @@ def profile_tables(
     with scratch_folder() as scratch:
         for table in tables:
             try:
-                reads.append(read_table(source, table, scratch, keep_column, most_bytes))
+                by_column = source.cost(table) > most_bytes and source.cost(table, ()) < most_bytes
+                room = int(_SAMPLE_SHARE * most_bytes) if by_column else most_bytes
+                reads.append(read_table(source, table, scratch, keep_column, room))
             except UnreadableTable as error:
                 results.append(Skipped(table.name, str(error)))
     samples = [_sample(read) for read in reads]
@@ -65,10 +70,33 @@ def profile_tables(
     for read, sample in zip(reads, samples, strict=True):
         try:
             own = list(itertools.islice(columns, len(read.columns)))
-            results.append((_table_profile(source, read, own, most_bytes), sample))
+            profile = _table_profile(source, read, own, most_bytes)
+            results.append(
+                (_with_whole_keys(source, profile, most_bytes) if read.share < 1 else profile, sample)
+            )
         except UnreadableTable as error:
             results.append(Skipped(read.table.name, str(error)))
     return results
+
+
+def _with_whole_keys(source: Source, sampled: TableProfile, most_bytes: int) -> TableProfile:
+    """Where columns can be read apart, spend the rest of the budget on profiling the likely keys whole."""
+    table, room = sampled.table, (1 - _SAMPLE_SHARE) * most_bytes
+    likely = [column.name for column in sampled.columns if could_be_key(column)]
+    short = [name for name in likely if average_length(sampled.column(name)) <= _SHORT_KEY]
+    tiers = likely, short, list(filter(names_identifier, likely))
+    if not (names := next((tier for tier in tiers if tier and source.cost(table, tier) <= room), None)):
+        return sampled
+    whole, _ = profile_table(source, table, lambda _, name: name in names, source.cost(table))
+    if whole.repair:  # Its copy has only these columns.
+        return sampled
+    return replace(
+        whole,
+        fingerprint=sampled.fingerprint,
+        columns=tuple(whole.column(c.name) if c.name in names else c for c in sampled.columns),
+        notes=(*whole.notes, "it is over the byte budget, so only its likely keys were profiled whole"),
+        excluded=sampled.excluded,
+    )
 
 
 def _table_profile(
@@ -76,7 +104,9 @@ def _table_profile(
 ) -> TableProfile:
     return TableProfile(
         table=read.table,
-        fingerprint=fingerprint_of(read.table, read.excluded, most_bytes if read.share < 1 else None),
+        fingerprint=fingerprint_of(
+            read.table, read.excluded, most_bytes if source.cost(read.table) > most_bytes else None
+        ),
         hashing=hashing(),
         rows=read.rows,
         columns=within_room(columns),

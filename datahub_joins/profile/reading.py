@@ -37,7 +37,7 @@ class Read:
 
 
 def read_table(
-    source: Source, table: Table, scratch: Path, keep_column: KeepColumn | None, most_bytes: int | None
+    source: Source, table: Table, scratch: Path, keep_column: KeepColumn | None, most_bytes: int
 ) -> Read:
     """A table that costs over `most_bytes` is sampled. Raises UnreadableTable."""
     reader = source.open(table, most_bytes)
@@ -51,9 +51,7 @@ def read_table(
     relation = reader.relation
     notes += reader.notes
     if reader.share < 1:
-        notes.append(
-            f"it is over the byte budget, so only {held.rows:,} rows were read and its figures are estimates"
-        )
+        notes.append(f"it is over the byte budget, so only {held.rows:,} rows were profiled")
     return Read(
         table, kept, tallied, held.rows, held.table(), relation, notes, excluded, reader.share, reader.repair
     )

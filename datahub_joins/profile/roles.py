@@ -27,6 +27,10 @@ def is_row_number(column: ColumnProfile) -> bool:
     return column.kind == "integer" and column.uniqueness > 0.99 and names_row_number(column.column.path[-1])
 
 
+def average_length(column: ColumnProfile) -> float:
+    return float(np.frombuffer(column.stats, np.float32)[_AVERAGE_LENGTH])
+
+
 def could_be_key(column: ColumnProfile) -> bool:
     """False for empty columns, measures, flags, row numbers and free text, and for ids that a float has rounded."""
     if column.spelling.style == "rounded":
@@ -37,4 +41,4 @@ def could_be_key(column: ColumnProfile) -> bool:
         return not (names_measure(column.name) or is_row_number(column))
     if column.kind == "empty" or column.vocabulary == "flags":
         return False
-    return bool(np.frombuffer(column.stats, np.float32)[_AVERAGE_LENGTH] <= _LONGEST_KEY)
+    return average_length(column) <= _LONGEST_KEY

@@ -69,6 +69,11 @@ class KeyExpression(Struct, frozen=True, gc=False):
         return Key(self.table, tuple(operand.column for operand in self.operands))
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """All that must be read."""
+        return self.key.columns + ((self.condition.column,) if self.condition else ())
+
+    @property
     def steps(self) -> KeySteps:
         return tuple(operand.steps for operand in self.operands)
 

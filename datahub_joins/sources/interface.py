@@ -1,6 +1,6 @@
 """The two protocols that a new kind of source implements. `lake.file_source` does so for files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Protocol
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ class Reader(Protocol):
 
     @property
     def share(self) -> float:
-        """The share of the table that `batches` gives."""
+        """The share of the table that `batches` gave."""
 
     @property
     def relation(self) -> str:
@@ -44,8 +44,11 @@ class Source(Protocol):
     def open(self, table: Table, most_bytes: int | None = None) -> Reader:
         """A table that costs more than `most_bytes` is sampled."""
 
-    def cost(self, table: Table) -> int:
-        """The bytes that reading the table takes."""
+    def cost(self, table: Table, columns: Collection[str] | None = None) -> int:
+        """The bytes that reading the table takes. Given `columns`, it may open the table, and so fail."""
+
+    def least_fair_share(self, table: Table) -> float:
+        """The smallest sample that comes from enough places in the table to stand for all of it."""
 
     def is_gone(self, uri: str) -> bool:
         """Whether the source says that the table is no more. One that does not answer says no such thing."""

@@ -1,11 +1,9 @@
 """The SQL and the row counts of a table of which only a part is read."""
 
 import duckdb
-import pyarrow as pa
 import pytest
-from pyarrow import orc
 
-from datahub_joins.lake import open_table, table_at
+from datahub_joins.lake import table_at
 from datahub_joins.lake.file_source import FileSource
 from tests.lake.reading import DATABASE, write
 
@@ -29,12 +27,3 @@ def test_assumed_sql_fails_clearly_when_the_head_shows_that_a_copy_is_needed(tmp
     table = table_at(str(write(tmp_path / "t.csv", CSV.encode("utf-16"))))
     with pytest.raises(duckdb.Error, match="because it is saved as utf-16"):
         DATABASE.sql(f"FROM {sampled_relation(table)}").fetchall()
-
-
-def test_footers_state_the_rows_and_text_does_not(tmp_path):
-    for number, ids in enumerate(([1, 2], [3, 4, 5])):
-        write(tmp_path / f"parts/part-{number}.parquet", {"id": ids})
-    orc.write_table(pa.table({"id": [1, 2, 3]}), tmp_path / "t.orc")
-    write(tmp_path / "t.csv", "id\n1\n")
-    stated = [open_table(table_at(str(tmp_path / name))).stated_rows for name in ("parts", "t.orc", "t.csv")]
-    assert stated == [5, 3, None]

@@ -4,7 +4,8 @@ import contextlib
 import uuid
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from random import Random
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from pyarrow import types
 
 from datahub_joins.lake import limits
 from datahub_joins.lake.formats.orc_timestamps import unwrapped
-from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, has_type, named_fields
+from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, has_type, named_fields, spread
 from datahub_joins.records.tables import Column, DataFile
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import open_file
@@ -156,6 +157,9 @@ class ParquetPart(ArrowPart):
             parquet = self._open(stream)
             super().__init__(parquet.schema_arrow)
             self.stated_rows = parquet.metadata.num_rows
+            self.pieces = max(parquet.num_row_groups, 1)
+        self._groups: list[int] | None = None
+        """The row groups to read, if not all."""
         if _UUID_BYTES in self.stored_types:  # Before release 21, pyarrow ignores the mark of a UUID.
             marked = {column.path for column in parquet.schema if column.logical_type.type == "UUID"}
             self.fields = [f._replace(type=TEXT) if ".".join(f.path) in marked else f for f in self.fields]
@@ -175,6 +179,25 @@ class ParquetPart(ArrowPart):
                 or types.is_time(stored)  # Many writers mark times as UTC, and DuckDB then spells the zone.
             ):
                 self.needs_cast = True
+
+    def _row_groups(self) -> list["pa.parquet.RowGroupMetaData"]:
+        with open_file(self._file, self._access) as stream:
+            footer = self._open(stream).metadata
+        return [footer.row_group(number) for number in range(footer.num_row_groups)]
+
+    def column_bytes(self, paths: Collection[str]) -> int:
+        chunks = (group.column(at) for group in self._row_groups() for at in range(group.num_columns))
+        return sum(chunk.total_compressed_size for chunk in chunks if chunk.path_in_schema in paths)
+
+    def sample(
+        self, positions: Sequence[int], share: float, size: int, pieces: int, draw: Random
+    ) -> Generator[Rows, None, float]:
+        if share * self.pieces < 1 or not self.stated_rows:
+            return (yield from super().sample(positions, share, size, pieces, draw))
+        groups = self._row_groups()
+        self._groups = spread(self.pieces, round(share * self.pieces), draw)
+        yield from self.read(positions)
+        return sum(groups[number].num_rows for number in self._groups) / self.stated_rows
 
     def _uses_nanoseconds(self, field: Field) -> bool:
         """Most writers of this unit fill only its microseconds, which every DuckDB release reads with their zone."""
@@ -202,7 +225,7 @@ class ParquetPart(ArrowPart):
             columns = [".".join(path) for path in paths]
             if encoded := _repetitive(parquet.metadata):
                 parquet = self._open(stream, metadata=parquet.metadata, read_dictionary=encoded)
-            for number in range(len(groups)):
+            for number in self._groups or range(len(groups)):
                 yield from parquet.iter_batches(rows, [number], columns, use_threads=False)
 
 

@@ -1,9 +1,11 @@
 """CSV and TSV. Arrow parses the regular blocks of a file, and the csv module repairs the others."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import reduce
 from itertools import chain, islice
+from random import Random
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +17,7 @@ from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, footer_length
 from datahub_joins.lake.formats.row_blocks import Block, closed, whole_rows
 from datahub_joins.lake.formats.separators import find_dialect, parse
 from datahub_joins.lake.formats.streams import TextFile
-from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields
+from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields, spread
 from datahub_joins.sql.quoting import quote_text
 
 EMPTY_ROWS = "empty rows skipped"
@@ -27,6 +29,7 @@ _STRAY_QUOTES = "rows with a stray quote, kept as text"
 _DOUBTFUL_QUOTES = "quoted cells of several lines that look like rows, each kept as one cell"
 _DUCKDB_LINE_BYTES = 2_000_000
 _FOOTER_BYTES = 8192
+_LEAST_PIECE = 32
 
 
 class DelimitedPart(Part):
@@ -53,6 +56,39 @@ class DelimitedPart(Part):
         if dialect.spaced:
             self.obstacle = "a space follows each separator"
         self.obstacle = self._text.obstacle or self.obstacle
+        self.expansion, self.encoding = text.expansion, text.other_encoding
+
+    @property
+    def pieces(self) -> int:  # type: ignore[override]
+        """A row cannot be found from the middle of a file whose cells hold line ends."""
+        head = b"".join(islice(self._text.blocks(), 1)).rpartition(b"\n")[0]
+        return max(self._text.seekable_bytes // _LEAST_PIECE, 1) if head and _rows_are_lines(head) else 1
+
+    def sample(
+        self, positions: Sequence[int], share: float, size: int, pieces: int, draw: Random
+    ) -> Generator[Rows, None, float]:
+        if share == 1 or self.pieces == 1:
+            return (yield from super().sample(positions, share, size, pieces, draw))
+        top = len(self._dialect.top)
+        width = max(int(share * size / pieces), _LEAST_PIECE)
+        count = math.ceil((size - top) / width)
+        chosen = spread(count, math.ceil(share * count), draw)
+        pending, sound, seen = bytearray(), 0, 0
+        for lines in self._text.lines_starting_in((top + at * width for at in chosen), width):
+            seen += len(lines)
+            if _rows_are_lines(lines):
+                sound += len(lines)
+                pending += lines
+            if len(pending) > limits.MB:
+                yield from self._sampled_rows(pending, positions)
+        yield from self._sampled_rows(pending, positions)
+        self.obstacle, self.encoding = self._text.obstacle or self.obstacle, self._text.other_encoding
+        return len(chosen) / count * sound / max(seen, 1)
+
+    def _sampled_rows(self, lines: bytearray, positions: Sequence[int]) -> Iterator[Rows]:
+        """Empties `lines`."""
+        yield from (self._rows(block, positions) for block in whole_rows([bytes(lines)], self._dialect))
+        lines.clear()
 
     def _scan(self) -> Scan:
         layout = self._dialect.layout
@@ -181,6 +217,10 @@ class DelimitedPart(Part):
         if short and self.notes[_SHORT_ROWS] == 1 and not data.endswith((b"\n", b"\r")):
             raise UnreadableTable("it is truncated: it ends in the middle of a row")
         return Rows(len(rows), [pa.array([row[at] or None for row in rows], TEXT) for at in positions])
+
+
+def _rows_are_lines(text: bytes) -> bool:
+    return b'"' not in text or all(line.count(b'"') % 2 == 0 for line in text.split(b"\n"))
 
 
 def _all_null(arrays: Sequence[pa.Array]) -> pa.BooleanArray:

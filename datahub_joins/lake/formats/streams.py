@@ -7,7 +7,7 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, BinaryIO
 
 import pyarrow as pa
@@ -46,6 +46,7 @@ class TextFile:
         self._started: tuple[list[bytes], Iterator[bytes]] | None = None
         self.encoding = "ascii"
         self.compression: str | None = None
+        self.expansion = 1.0
         self._replaced = 0
         self._guessed = False
         self.marked = False
@@ -81,7 +82,7 @@ class TextFile:
 
         A pass leaves its blocks to the next if they fit, so that looking at the head costs no second fetch.
         """
-        kept, rest = self._started or ([], self._decoded())
+        kept, rest = self._started or ([], self._decoded(self.raw_blocks(BLOCK_BYTES)))
         self._started, size = None, sum(map(len, kept))
         with contextlib.suppress(GeneratorExit):
             yield from kept
@@ -93,9 +94,33 @@ class TextFile:
         if size <= self._room:
             self._started = kept, rest
 
-    def _decoded(self) -> Iterator[bytes]:
+    @property
+    def seekable_bytes(self) -> int:
+        """Its size if a line can be found from any byte, and else 0."""
+        return 0 if self.compression or self.encoding.startswith(("utf-16", "utf-32")) else self._file.size
+
+    def lines_starting_in(self, starts: Iterable[int], width: int) -> Iterator[bytes]:
+        """For each range of bytes, the lines that start in it, as UTF-8. Long and short lines have the same chance."""
+
+        self._stated, mark = self._stated or self.other_encoding, len(codecs.BOM_UTF8) * self.marked
+
+        def raw() -> Iterator[bytes]:
+            with open_file(self._file, self._access) as stored:
+                for start in starts:
+                    stored.seek(max(start + mark - 1, 0))
+                    end = stored.tell() + 1 + width
+                    stored.readline()
+                    while stored.tell() < end and (
+                        lines := stored.read(min(end - stored.tell(), BLOCK_BYTES))
+                    ):
+                        lines += b"" if lines.endswith(b"\n") else stored.readline()
+                        yield lines
+
+        return self._decoded(raw())
+
+    def _decoded(self, raw: Iterable[bytes]) -> Iterator[bytes]:
         decoder, self._replaced = None, 0
-        for number, block in enumerate(self.raw_blocks(BLOCK_BYTES)):
+        for number, block in enumerate(raw):
             if decoder is not None:
                 text = decoder.decode(block)
             elif block.isascii():  # ASCII reads the same in every encoding, so it says nothing.
@@ -132,6 +157,7 @@ class TextFile:
                             break
                         block += more
                     total += len(block)
+                    self.expansion = total / stored.tell()
                     limits.check_expansion(self._file.size, total)
                     # A file cut inside its last character should not pass for another encoding.
                     if block[-1] >= 0x80 and b"\0" not in block and (end := block.rfind(b"\n") + 1):
