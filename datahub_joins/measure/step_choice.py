@@ -9,7 +9,7 @@ from datahub_joins.sql.steps import comparable
 
 Steps = tuple[KeySteps, KeySteps]
 Choice = Generator[list[Steps], list[Measurement], Measurement]
-"""Asks for the measurements of some alternatives, up to three times, and returns the one that it chooses."""
+"""Asks for the measurements of some alternatives, round after round, and returns the one that it chooses."""
 
 _LISTING_UNIQUENESS = 0.9
 _STRAY_DUPLICATES = 0.05
@@ -52,17 +52,18 @@ def choose_steps(possible: Steps) -> Choice:
     full, plain = yield [possible, _without(possible, units)]
     if _suffices(plain, full):
         return plain
-    trials = (yield [_without(possible, [unit]) for unit in units]) if len(units) > 1 else [plain]
-    harmful = {unit: trial for unit, trial in zip(units, trials, strict=True) if _tells_apart(trial, full)}
-    dropped = harmful | {u: trial for u, trial in zip(units, trials, strict=True) if _suffices(trial, full)}
-    fallback = next(iter(dropped.values()), full)
-    if len(dropped) < 2:
-        return fallback
-    (fewest,) = yield [_without(possible, dropped)]
+    if len(units) == 1:
+        return plain if _tells_apart(plain, full) else full
+    trials = dict(zip(units, (yield [_without(possible, [unit]) for unit in units]), strict=True))
+    if harmful := [unit for unit in units if _tells_apart(trials[unit], full)]:
+        worst = max(harmful, key=lambda unit: trials[unit].right.keys)
+        return (yield from choose_steps(_without(possible, [worst])))
+    needless = [unit for unit in units if _suffices(trials[unit], full)]
+    if len(needless) < 2:
+        return trials[needless[0]] if needless else full
+    (fewest,) = yield [_without(possible, needless)]
     # Two steps may each stand in for the other, so that only one of them can go.
-    return (
-        fewest if _suffices(fewest, fallback) or (len(harmful) > 1 and not fewest.matches_nulls) else fallback
-    )
+    return fewest if _suffices(fewest, full) else (yield from choose_steps(_without(possible, needless[:1])))
 
 
 def _without(steps: Steps, units: Collection[tuple[int, Step]]) -> Steps:

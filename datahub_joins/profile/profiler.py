@@ -163,12 +163,13 @@ def _column_profiles(reads: Sequence[Read], samples: Sequence[pa.Table]) -> list
     def column_profile(number: int, column: Column) -> ColumnProfile:
         if (row := row_of.get(number)) is None:
             return ColumnProfile(column, "empty", Spelling(), 0, 0, nothing, b"")
-        fact, kind = facts[row], kinds[row]
+        fact, style = facts[row], tallies[number].style
+        kind = "decimal" if style == "rounded" else kinds[row]
         frequent = tuple(value[:_WORD] for value in fact["frequent"] or ())
         profile = ColumnProfile(
             column,
             kind,
-            spelling_of(tallies[number].style, fact["steps"]),
+            spelling_of(style, fact["steps"]),
             fact["filled"],
             fact["cardinality"],
             statistics[row].tobytes(),
