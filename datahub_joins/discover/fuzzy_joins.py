@@ -10,7 +10,7 @@ from datahub_joins.discover.select.selection import Contender
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.crosswalks import Crosswalks, mark_of, marks_in
-from datahub_joins.matching.list_fit import LEAST_GAIN
+from datahub_joins.matching.name_lists import LEAST_GAIN
 from datahub_joins.records.joins import Decision
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import join_id

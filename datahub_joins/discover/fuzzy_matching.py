@@ -11,7 +11,7 @@ from datahub_joins.discover.propose.respellings import Proposal
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.crosswalks import Crosswalks
-from datahub_joins.matching.list_fit import Fit, confirmed_fit, fit_by_letters, may_gain
+from datahub_joins.matching.name_lists import ListMatch, confirm_match, match_by_spelling, may_gain
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
 from datahub_joins.measure.measurement import Measurement
@@ -83,7 +83,7 @@ class FuzzyMatcher:
             for batch in self._batches(proposals):
                 for group, fits in map_tables(screen, batch, [_PROPOSAL_LOAD] * len(batch)):
                     for (proposal, left, right), fit in zip(group, fits, strict=True):
-                        if fit and (fit := confirmed_fit(fit, left, right, proposal.at, self._matcher)):
+                        if fit and (fit := confirm_match(fit, left, right, proposal.at, self._matcher)):
                             self._pairs[proposal] = fit.matches
                             measurement = measure_matches(left, right, fit.matches)
                             reasons = reasons_for_matches(left, fit.matches)
@@ -114,5 +114,7 @@ class FuzzyMatcher:
         yield batch
 
 
-def _screen(loaded: Sequence[_Loaded], models: Models) -> list[Fit | None]:
-    return [fit_by_letters(left, right, proposal.at, RowMatcher(models)) for proposal, left, right in loaded]
+def _screen(loaded: Sequence[_Loaded], models: Models) -> list[ListMatch | None]:
+    return [
+        match_by_spelling(left, right, proposal.at, RowMatcher(models)) for proposal, left, right in loaded
+    ]

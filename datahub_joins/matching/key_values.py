@@ -2,10 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from datahub_joins.matching.row_matcher import Cells, KeySet
 from datahub_joins.profile.cell_hashes import canonical_columns
@@ -38,32 +36,6 @@ def canonical_samples(samples: Iterable[tuple[TableProfile, pa.Table]]) -> dict[
             result[table][name] = values[start : start + len(cells)]
             start += len(cells)
     return result
-
-
-class Shown(NamedTuple):
-    """A table as a search sees it."""
-
-    profile: TableProfile
-    cells: Sample
-    written: Sample
-    """The same, but with dates as the file spells them: a mistyped date has no canonical form."""
-
-    @property
-    def whole(self) -> bool:
-        return all(len(cells) == self.profile.rows for cells in self.cells.values())
-
-    def values(self, name: str) -> list[str]:
-        return list(dict.fromkeys(filter(None, (*self.cells[name], *self.written[name]))))
-
-
-def shown_tables(samples: Sequence[tuple[TableProfile, pa.Table]]) -> dict[str, Shown]:
-    canonical = canonical_samples(samples)
-    shown = {}
-    for profile, sample in samples:
-        dates = [c.name for c in profile.columns if c.spelling.dates and c.name in canonical[profile.name]]
-        written = {name: pc.utf8_lower(sample[name]).to_pylist() for name in dates}
-        shown[profile.name] = Shown(profile, canonical[profile.name], canonical[profile.name] | written)
-    return shown
 
 
 def complete_keys(columns: Iterable[Sequence[str | None]]) -> list[Cells]:

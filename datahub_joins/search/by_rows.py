@@ -12,7 +12,7 @@ from datahub_joins.discover.index.key_vectors import FEWEST_NAMES, holds_names, 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.matching.crosswalks import Crosswalks
 from datahub_joins.matching.key_values import Sample, canonical_samples, read_keys
-from datahub_joins.matching.list_fit import Fit, NameList, may_gain, worthwhile_fit
+from datahub_joins.matching.name_lists import ListMatch, NameList, match_lists, may_gain
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.measure.figures import build_join
 from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
@@ -128,14 +128,14 @@ class RowScorer:
         """A fuzzy join is added to the profiles' joins, or replaces one of them, where it matches more."""
         fuzzy = {}
         # Many tables hold one list, of states or of countries, and it is matched once.
-        fits: dict[bytes | Key, Fit | None] = {}
+        fits: dict[bytes | Key, ListMatch | None] = {}
         for key, sample in self._likely_lists(query, exact, k).items():
             profile = self._profiles[key.table]
             column = profile.column(key.columns[0])
             content = column.sketch if column.sketched_whole else key
             if fits.get(content, True) and (values := self._read(profile, key.columns, sample)):
                 if content not in fits:
-                    fits[content] = worthwhile_fit(query.values, values, 0, self._matcher)
+                    fits[content] = match_lists(query.values, values, 0, self._matcher)
                 if fit := fits[content]:
                     candidate = _Candidate(key, values, fit.matches, exact.get(key))
                     share = len(fit.matches) / len(query.values.counts)

@@ -39,7 +39,8 @@ def migrate_from_1(db: sqlite3.Connection, folder: Path) -> None:
         db.execute("UPDATE joins SET record = ? WHERE id = ?", (msgspec.msgpack.encode(join), id_))
     db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in _OLD_CACHES])
     shutil.rmtree(folder / "counts", ignore_errors=True)
-    (folder / "cell-index-1.arrow").unlink(missing_ok=True)
+    for index in (*folder.glob("cell-index-*.arrow"), *folder.glob("finder-*.arrow")):
+        index.unlink(missing_ok=True)
 
 
 def _steps(spelling: dict[str, Any]) -> list[Step]:

@@ -12,7 +12,7 @@ import pytest
 from datahub_joins.budget import Budget
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import filesystem
-from datahub_joins.matching.list_fit import worthwhile_fit
+from datahub_joins.matching.name_lists import match_lists
 from datahub_joins.matching.row_matcher import KeySet, RowMatcher
 from datahub_joins.models.loading import Models
 from datahub_joins.pipeline.finding import find_joins
@@ -158,8 +158,8 @@ def test_a_long_list_holds_something_like_any_few_names():
     rng = random.Random(0)
     words = [("".join(rng.choices("bcdfghklmnprstaeiou", k=9 + at % 3)),) for at in range(4000)]
     few = KeySet((f"{word}s",) for (word,) in words[:10])
-    assert worthwhile_fit(few, KeySet(words[:40]), 0, RowMatcher(Models.load())).match_rate == 1
-    assert worthwhile_fit(few, KeySet(words), 0, RowMatcher(Models.load())) is None
+    assert match_lists(few, KeySet(words[:40]), 0, RowMatcher(Models.load())).match_rate == 1
+    assert match_lists(few, KeySet(words), 0, RowMatcher(Models.load())) is None
 
 
 def test_a_join_on_codes_makes_one_on_names_needless(scan, lake):

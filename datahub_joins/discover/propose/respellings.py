@@ -11,7 +11,7 @@ from datahub_joins.discover.index.key_vectors import KeyIndex, TableVectors, may
 from datahub_joins.discover.index.lake_index import Lake
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.matching.key_values import MOST_KEYS
-from datahub_joins.matching.list_fit import NameList, sketch_overlap
+from datahub_joins.matching.name_lists import NameList, sketch_overlap
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.profile.roles import could_be_key

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from datahub_joins.discover.select.selection import Contender, Selection
-from datahub_joins.matching.list_fit import LEAST_GAIN
+from datahub_joins.matching.name_lists import LEAST_GAIN
 
 _MOST_PARTNERS = 3
 _REFERENCE_MATCH_RATE = 0.95

@@ -37,7 +37,7 @@ def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
 
 
 def may_gain(ours: ColumnProfile, theirs: ColumnProfile) -> bool:
-    """False where the profiles already show that `worthwhile_fit` of two whole columns would find nothing."""
+    """False where the profiles already show that `match_lists` of two whole columns would find nothing."""
     equal = sketch_overlap(ours, theirs) * min(ours.distinct, theirs.distinct)
     known = ours.sketched_whole and theirs.sketched_whole
     return _sizes_allow(ours.distinct, theirs.distinct, round(equal) if known else 0)
@@ -76,7 +76,7 @@ class NameList:
 
 
 @dataclass(frozen=True)
-class Fit:
+class ListMatch:
     """The matches between two keys with a column of names, and how well those lists of names agree."""
 
     matches: Mapping[Cells, Match]
@@ -102,7 +102,7 @@ def _extra_words(a: str, b: str) -> set[str]:
     return {word for word in ours ^ theirs if len(word) > 2} if ours < theirs or theirs < ours else set()
 
 
-def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> Fit:
+def _list_match(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> ListMatch:
     """Where two left names have one partner, the weaker match is dropped, since nobody reviews these matches.
 
     An example is "Finland, Sweden" beside "Finland".
@@ -120,7 +120,7 @@ def _fit(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -
     mentions = sum(any(repeats[word] < max(3, len(extras) / 5) for word in words) for words in extras)
     kept = {key: match for key, match in matches.items() if key[at] not in rivals}
     names = len(partners) - len(rivals)
-    return Fit(
+    return ListMatch(
         kept,
         sum(left.counts[key] for key in kept) / left.counts.total(),
         max(names / len(left.columns[at].values), len(owners) / len(right.columns[at].values)),
@@ -135,18 +135,18 @@ def _is_short_for(a: str, b: str) -> bool:
     return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
 
 
-def _passes(fit: Fit, slack: float) -> bool:
+def _passes(found: ListMatch, slack: float) -> bool:
     return (
-        fit.coverage >= _LEAST_COVERAGE - slack
-        and fit.match_rate >= _LEAST_MATCH_RATE - slack
-        and fit.doubtful <= _MOST_DOUBTFUL + slack
+        found.coverage >= _LEAST_COVERAGE - slack
+        and found.match_rate >= _LEAST_MATCH_RATE - slack
+        and found.doubtful <= _MOST_DOUBTFUL + slack
     )
 
 
-def worthwhile_fit(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+def match_lists(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> ListMatch | None:
     """The matches of two keys whose cell `at` is a name, if they make a fuzzy join that is worth listing."""
-    fit = fit_by_letters(left, right, at, replace(matcher, encoder=None))
-    return fit and confirmed_fit(fit, left, right, at, matcher)
+    found = match_by_spelling(left, right, at, replace(matcher, encoder=None))
+    return found and confirm_match(found, left, right, at, matcher)
 
 
 def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
@@ -155,8 +155,8 @@ def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
     return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
 
 
-def fit_by_letters(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
-    """The first step of `worthwhile_fit`, without an encoder. None if the encoder could not help either."""
+def match_by_spelling(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> ListMatch | None:
+    """The first step of `match_lists`, without an encoder. None if the encoder could not help either."""
     if not left.counts or not right.counts:
         return None
     ours, theirs = left.columns[at].values, right.columns[at].values
@@ -170,16 +170,18 @@ def fit_by_letters(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) ->
         probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
         if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
             return None
-    fit = _fit(left, right, matcher.match(left, right), at)
-    return fit if _passes(fit, _ENCODER_SLACK) else None
+    found = _list_match(left, right, matcher.match(left, right), at)
+    return found if _passes(found, _ENCODER_SLACK) else None
 
 
-def confirmed_fit(fit: Fit, left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> Fit | None:
+def confirm_match(
+    found: ListMatch, left: KeySet, right: KeySet, at: int, matcher: RowMatcher
+) -> ListMatch | None:
     """The second step: match again with the encoder, and require a clear gain over equality."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
     if matcher.encoder is not None and ours + theirs <= _MOST_EMBEDDED:
-        fit = _fit(left, right, matcher.match(left, right), at)
+        found = _list_match(left, right, matcher.match(left, right), at)
     common, equal = _equal(left, right, at)
     unequal = min(ours, theirs) - common or ours - common
-    clear = fit.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
-    return fit if clear and _passes(fit, 0) and fit.match_rate >= (1 + LEAST_GAIN) * equal else None
+    clear = found.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
+    return found if clear and _passes(found, 0) and found.match_rate >= (1 + LEAST_GAIN) * equal else None
