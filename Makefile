@@ -15,13 +15,14 @@ UV := $(LOWEST)/bin/uv
 # The oldest Python that the project supports, if the PATH or pyenv has it.
 OLDEST_PYTHON = $(shell PYENV_VERSION=3.10 python3.10 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
 # The core: what needs neither torch nor a browser, less most of the catalog's slow tests.
-CORE_TESTS := $(addprefix tests/,commands discover lake matching pipeline profile release store train) \
+CORE_TESTS := $(addprefix tests/,commands discover lake matching pipeline profile release sql store train) \
 	$(addprefix tests/catalog/test_,doctor.py recipe.py source.py sql.py) \
 	$(addprefix tests/report/test_,api.py chains.py exports.py) \
 	tests/sidecar/test_connections.py
+ENGINES := $(CURDIR)/.engines
 PARALLEL := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: run test test-lowest models
+.PHONY: run test test-engines test-lowest models
 
 run: .venv/has-encoder
 	@RUN=.run $(BIN)/datahub-joins ingest recipes/local.yml
@@ -37,6 +38,11 @@ test: .venv/has-everything
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest $(PARALLEL)
+
+# The SQL in PostgreSQL, Trino, Spark and dbt. It needs PostgreSQL's server and micromamba, and installs the rest.
+test-engines: .venv/has-engines .engines/has-trino .engines/has-dbt
+	SQL_ENGINES='postgres trino spark' TRINO_PREFIX='$(ENGINES)/trino' JAVA_HOME='$(ENGINES)/trino/lib/jvm' \
+		DBT='$(ENGINES)/dbt/bin/dbt' $(BIN)/pytest tests/sql
 
 # uv compiles no bytecode, so Python must keep what it compiles, or each new process would start slowly.
 test-lowest: $(LOWEST)/has-everything
@@ -63,6 +69,21 @@ models: .venv/has-encoder
 .venv/has-everything: pyproject.toml | .venv/has-torch
 	$(INSTALL) --editable '.[all,dev]'
 	@touch $@ .venv/has-encoder
+
+.venv/has-engines: .venv/has-everything
+	$(INSTALL) 'pyspark>=4' trino
+	@touch $@
+
+# The package brings Java, which Spark uses too.
+.engines/has-trino:
+	micromamba create --yes --quiet --prefix '$(ENGINES)/trino' --channel conda-forge trino-server=434
+	@touch $@
+
+# dbt pins libraries that we use, so it has its own environment. Its later releases download a parser as they install.
+.engines/has-dbt:
+	$(PYTHON) -m venv --clear .engines/dbt
+	.engines/dbt/bin/pip install --quiet --disable-pip-version-check 'dbt-core>=1.10,<1.11' dbt-duckdb dbt-postgres
+	@touch $@
 
 # Each dependency but torch at its lower bound, beside DataHub's own sources for S3 and Delta Lake.
 # The test tools come second, at the newest versions that leave those as they are.

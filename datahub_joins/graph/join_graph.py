@@ -11,8 +11,8 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engines import DUCKDB
 from datahub_joins.sql.layout import comment
-from datahub_joins.sql.public_relations import engine_table, public_table
-from datahub_joins.sql.statements import Link, QueryTable, query_sql
+from datahub_joins.sql.query_tables import QueryTable, engine_table, own_table, public_table
+from datahub_joins.sql.statements import Link, query_sql
 from datahub_joins.store import Store
 from datahub_joins.store.lookup import table_name
 from datahub_joins.store.stored_profiles import StoredProfiles
@@ -59,7 +59,7 @@ class Findings:
         profile = self.tables[name]
         if dialect not in (None, DUCKDB):
             return engine_table(profile, (self.names[name],), assumed=True)
-        return QueryTable(profile, profile.relation) if exact or profile.repair else public_table(profile)
+        return own_table(profile) if exact or profile.repair else public_table(profile)
 
     def sql(self, join: Join) -> str:
         """It holds no cell value."""

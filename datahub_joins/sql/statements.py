@@ -6,63 +6,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.records.specs import JoinSpec, KeyExpression, Operand
-from datahub_joins.records.tables import Repair
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
-from datahub_joins.sql.expressions import Cell, NoSql, compared, filters, loosely_typed, text_of
+from datahub_joins.sql.expressions import NoSql, compared, text_of
 from datahub_joins.sql.layout import comment, listed
+from datahub_joins.sql.query_tables import QueryTable, own_table
 from datahub_joins.sql.quoting import quote_text
 
-USE_A_COPY = (
-    "Save the table as Parquet in a folder of its own, or run `datahub-joins explain`, "
-    "which gives SQL over the rows that were measured."
-)
 _LONGEST_ALIAS = 24
 _LONGEST_COMPARISON = 80
 _BY_POSITION = re.compile(r"field\d+")
-
-
-class QueryTable(NamedTuple):
-    """How a query finds a table: by DuckDB's `relation`, by its `name` in an engine, or not at all."""
-
-    profile: TableProfile
-    relation: str = ""
-    name: tuple[str, ...] = ()
-    obstacle: str = ""
-    """Why there is neither, and what to do."""
-    assumed: bool = False
-    """Whether we made the name up."""
-    nested: bool = False
-    """Whether the fields of structs are still inside them. A profile's own relation makes them columns."""
-    retyped: tuple[str, ...] = ()
-    """The text columns that may have another type here."""
-    repair: Repair | None = None
-    """Set if `relation` is this repair's."""
-
-    def cell(self, engine: Engine, operand: Operand, alias: str = "") -> Cell:
-        column, label = self.profile.column(operand.column), f"The column {operand.column}"
-        if self.repair and _is_misread(column, operand, self.repair):
-            uri, cause = self.profile.table.uri, self.repair.cause
-            raise NoSql(f"{label} of {uri} cannot be read as it is, because {cause}. {USE_A_COPY}")
-        top, *fields = column.column.path if self.nested and len(column.column.path) > 1 else (column.name,)
-        sql = f"{alias}.{engine.name(top)}" if alias else engine.name(top)
-        for field in fields:
-            if "field" not in engine.functions:
-                raise NoSql(f"{label} is a struct's field. Run the join in DuckDB, or make it a column.")
-            sql = engine.functions["field"].format(x=sql, name=engine.name(field))
-        cell = Cell(sql, column.column.type, operand.steps, label)
-        return loosely_typed(cell, column) if column.name in self.retyped else cell
-
-    def filters(self, engine: Engine, side: KeyExpression, alias: str = "") -> list[str]:
-        """What a row must pass to take part in the join."""
-        tests = [test for each in side.operands for test in filters(engine, self.cell(engine, each, alias))]
-        if side.condition:
-            cell, wanted = self.cell(engine, Operand(side.condition.column), alias), side.condition.equals
-            is_null = f"{cell.sql} IS NULL"
-            tests.append(is_null if wanted is None else f"{text_of(engine, cell)} = {engine.literal(wanted)}")
-        return tests
 
 
 class Link(NamedTuple):
@@ -78,7 +33,7 @@ class Link(NamedTuple):
 
 def join_sql(spec: JoinSpec, tables: tuple[TableProfile, TableProfile]) -> str:
     """The inner join in DuckDB, over exactly what was measured."""
-    return query_sql([Link(spec)], [QueryTable(table, table.relation) for table in tables])
+    return query_sql([Link(spec)], list(map(own_table, tables)))
 
 
 def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str = DUCKDB) -> str:
@@ -105,11 +60,6 @@ def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str 
 def terminated(sql: str) -> str:
     """With a semicolon, unless it is only comments."""
     return sql if all(line.startswith("--") for line in sql.splitlines()) else f"{sql};"
-
-
-def _is_misread(column: ColumnProfile, operand: Operand, repair: Repair) -> bool:
-    as_written = {"exponent", "trailing-zeros"} & (set(column.spelling.steps) - set(operand.steps))
-    return column.name in repair.undecoded or (repair.respells_numbers and bool(as_written))
 
 
 def _remarks(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> Iterator[str]:

@@ -71,6 +71,7 @@ KINDS = {
     "day_first": (lambda n: f"{day(n):%d.%m.%y}", day),
     "month_first": (lambda n: f"{moment(n):%m/%d/%Y %I:%M %p}", moment),
     "named_month": (lambda n: f"{day(n):%B %d, %Y}", day),
+    "day_number": (lambda n: (day(n) - date(1899, 12, 30)).days, day),
     "zoned": (instant, instant),
     "zoned_text": (instant, lambda n: instant(n).isoformat()),
     "zoned_local": (instant, lambda n: instant(n).replace(tzinfo=None)),

@@ -5,7 +5,7 @@ import pytest
 
 from datahub_joins.records.specs import Condition, JoinSpec, KeyExpression, Operand
 from datahub_joins.sql.dialects import catalog_sql
-from datahub_joins.sql.public_relations import engine_table
+from datahub_joins.sql.query_tables import engine_table
 from datahub_joins.sql.statements import Link, query_sql
 from datahub_joins.store import Store
 from tests.report.lakes import count

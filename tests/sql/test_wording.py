@@ -1,5 +1,6 @@
 """How the SQL reads, which tables it names, and what stands in its place where there is none."""
 
+import bz2
 import json
 
 import pytest
@@ -91,6 +92,17 @@ def test_explain_the_report_and_a_search_from_an_outside_file_take_a_dialect(tmp
         assert len({table.name for table in sqlglot.parse_one(join.sql).find_all(sqlglot.exp.Table)}) == 2
     with pytest.raises(JoinsError, match="Did you mean trino"):
         finder.joins(dialect="trinno")
+
+
+def test_a_sampled_table_that_needs_a_copy_gets_the_reason(tmp_path):
+    write(tmp_path / "lake", "customers", ["customer_id", "age"], [[f"K{n:x}z", n] for n in range(50)])
+    orders = "customer_id,total\n" + "".join(f"K{n % 50:x}z,{n}\n" for n in range(20_000))
+    (tmp_path / "lake/orders.csv.bz2").write_bytes(bz2.compress(orders.encode()))
+    finder = JoinFinder(tmp_path / "store", semantic=False, max_table_bytes=10_000)
+    (join,) = finder.scan(tmp_path / "lake")
+    assert join.sql.startswith("-- No DuckDB SQL.") and "raise the byte budget" in join.sql.replace(
+        "\n--", ""
+    )
 
 
 def test_a_record_of_release_0_1_0_gives_its_sql_unless_that_was_a_guess(lake):

@@ -1,0 +1,101 @@
+"""How a query finds a table and its cells: over what was measured, at its public location, or in an engine."""
+
+from typing import NamedTuple
+
+from datahub_joins.records.profiles import ColumnProfile, TableProfile
+from datahub_joins.records.specs import KeyExpression, Operand
+from datahub_joins.records.tables import Repair
+from datahub_joins.sql.engines import Engine
+from datahub_joins.sql.expressions import Cell, NoSql, filters, loosely_typed, text_of
+from datahub_joins.sql.public_relations import LOG_SCANS, public_relation
+
+_TEXT_FORMATS = ("csv", "tsv", "excel", "json", "jsonl")
+
+
+class QueryTable(NamedTuple):
+    """How a query finds a table: by DuckDB's `relation`, by its `name` in an engine, or not at all."""
+
+    profile: TableProfile
+    relation: str = ""
+    name: tuple[str, ...] = ()
+    obstacle: str = ""
+    """Why there is neither, and what to do."""
+    assumed: bool = False
+    """Whether we made the name up."""
+    nested: bool = False
+    """Whether the fields of structs are still inside them. A profile's own relation makes them columns."""
+    retyped: tuple[str, ...] = ()
+    """The text columns that may have another type here."""
+    repair: Repair | None = None
+    """Set if `relation` is this repair's."""
+
+    def cell(self, engine: Engine, operand: Operand, alias: str = "") -> Cell:
+        column, label = self.profile.column(operand.column), f"The column {operand.column}"
+        if self.repair and _is_misread(column, operand, self.repair):
+            raise NoSql(f"{label} of {_unreadable(self.profile, self.repair.cause)}")
+        top, *fields = column.column.path if self.nested and len(column.column.path) > 1 else (column.name,)
+        sql = f"{alias}.{engine.name(top)}" if alias else engine.name(top)
+        for field in fields:
+            if "field" not in engine.functions:
+                raise NoSql(f"{label} is a struct's field. Run the join in DuckDB, or make it a column.")
+            sql = engine.functions["field"].format(x=sql, name=engine.name(field))
+        cell = Cell(sql, column.column.type, operand.steps, label)
+        return loosely_typed(cell, column) if column.name in self.retyped else cell
+
+    def filters(self, engine: Engine, side: KeyExpression, alias: str = "") -> list[str]:
+        """What a row must pass to take part in the join."""
+        tests = [test for each in side.operands for test in filters(engine, self.cell(engine, each, alias))]
+        if side.condition:
+            cell, wanted = self.cell(engine, Operand(side.condition.column), alias), side.condition.equals
+            is_null = f"{cell.sql} IS NULL"
+            tests.append(is_null if wanted is None else f"{text_of(engine, cell)} = {engine.literal(wanted)}")
+        return tests
+
+
+def own_table(profile: TableProfile) -> QueryTable:
+    """For DuckDB, over exactly what was measured. A sampled table has no copy, and one from the catalog no files."""
+    if profile.relation_is_public or (profile.repair and profile.share_read < 1):
+        return public_table(profile)
+    return QueryTable(profile, profile.relation)
+
+
+def public_table(profile: TableProfile) -> QueryTable:
+    """For DuckDB, naming no partition and no local copy."""
+    relation, repair = public_relation(profile), profile.repair
+    if profile.table.format in LOG_SCANS:
+        return QueryTable(profile, relation, nested=True, retyped=_partitions(profile))
+    if relation:
+        return QueryTable(profile, relation, repair=repair)
+    if profile.relation_is_public and profile.relation:
+        return QueryTable(
+            profile, obstacle=f"The record of {profile.table.uri} is old. Run its recipe again."
+        )
+    cause = repair.cause if repair else "no pattern matches just its files, whose names may be values"
+    return QueryTable(profile, obstacle=_unreadable(profile, cause))
+
+
+def engine_table(profile: TableProfile, name: tuple[str, ...], *, assumed: bool = False) -> QueryTable:
+    """A table that an engine knows by this name. It may have typed what we read as text."""
+    retyped = _partitions(profile)
+    if profile.table.format in _TEXT_FORMATS:
+        retyped = tuple(column.name for column in profile.columns)
+    return QueryTable(profile, name=name, assumed=assumed, nested=True, retyped=retyped)
+
+
+def _partitions(profile: TableProfile) -> tuple[str, ...]:
+    return tuple(c.name for c in profile.columns if c.column.partition and c.column.type == "VARCHAR")
+
+
+def _unreadable(profile: TableProfile, cause: str) -> str:
+    other_way = "run `datahub-joins explain`, which gives SQL over the rows that were measured"
+    if profile.share_read < 1:
+        other_way = "raise the byte budget, so that it gets a clean copy"
+    return (
+        f"{profile.table.uri} cannot be read as it is, because {cause}. "
+        f"Save the table as Parquet in a folder of its own, or {other_way}."
+    )
+
+
+def _is_misread(column: ColumnProfile, operand: Operand, repair: Repair) -> bool:
+    as_written = {"exponent", "trailing-zeros"} & (set(column.spelling.steps) - set(operand.steps))
+    return column.name in repair.undecoded or (repair.respells_numbers and bool(as_written))
