@@ -23,7 +23,7 @@ from datahub.ingestion.api.workunit import MetadataWorkUnit
 from datahub_joins.catalog.publish.definitions import PLATFORM
 from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
-from datahub_joins.catalog.recipe.recipe_run import Run
+from datahub_joins.catalog.recipe.recipe_run import RecipeRun
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.stock_transformers import stock_transformers, transformed
 from datahub_joins.catalog.recipe.urns import default_publisher, survey
@@ -59,7 +59,7 @@ class LakeJoinsSource(TestableSource):
         self.config = config
         self.report = LakeJoinsReport(publisher=ctx.pipeline_name or default_publisher(config))
         self.progress: Progress = silent
-        self.run: Run | None = None
+        self.run: RecipeRun | None = None
         self.publishes = True
         """The transformer turns this off, and publishes once the vectors exist."""
         self.catalog = Catalog(ctx.graph)
@@ -83,10 +83,10 @@ class LakeJoinsSource(TestableSource):
     def get_report(self) -> LakeJoinsReport:
         return self.report
 
-    def start(self) -> Run:
+    def start(self) -> RecipeRun:
         store = self._resources.enter_context(Store(self.config.store))
         name, dry_run = self.report.publisher, self.ctx.dry_run_mode
-        return Run(self.config, name, self.catalog, store, self.report, self.progress, dry_run=dry_run)
+        return RecipeRun(self.config, name, self.catalog, store, self.report, self.progress, dry_run=dry_run)
 
     def get_workunits(self) -> Iterable[MetadataWorkUnit]:
         # None of the SDK's processors run: they would write status, browse paths and stale-entity

@@ -8,7 +8,7 @@ from datahub.ingestion.api.transform import Transformer
 
 from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.config import EmbeddingsConfig
-from datahub_joins.catalog.recipe.recipe_run import Run
+from datahub_joins.catalog.recipe.recipe_run import RecipeRun
 from datahub_joins.catalog.source import CONTEXT_ATTRIBUTE, LakeJoinsSource
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.encoder.sidecar.client import SidecarError, connect
@@ -58,7 +58,7 @@ class PolyJoinEmbeddings(Transformer):
             retries=config.retries,
         )
 
-    def _plan(self, run: Run) -> Plan:
+    def _plan(self, run: RecipeRun) -> Plan:
         try:
             with self.connect(run.workspace) as encoder:
                 run.embed(encoder)

@@ -32,7 +32,7 @@ def find_joins(
     """The joins to suggest, best first. With an encoder, fuzzy joins too.
 
     The whole lake is ranked again after any change, so the result does not depend on earlier runs.
-    Tables that have one of their `groups` in common get no fuzzy join, since their recipe writes that crosswalk.
+    `groups` names each table's recipes. Two tables of one recipe get no fuzzy join: that recipe writes the crosswalk.
     """
     store, cache = workspace.store, workspace.cache
     profiles = sorted(profiles, key=lambda profile: profile.name)
@@ -41,7 +41,8 @@ def find_joins(
         decisions = store.decisions()
         tables = [(p.name, p.fingerprint, p.relation, p.table.in_reach) for p in profiles]
         folder = _crosswalks(workspace) if encoder else None
-        semantic = (encoder.version, folder.uri("")) if encoder and folder else None
+        # A dry run leaves outdated crosswalks in place, so its result must not stand in for a real run's.
+        semantic = (encoder.version, folder.uri(""), workspace.dry_run) if encoder and folder else None
         settings = version("datahub-joins"), workspace.models.version, min_confidence, semantic
         key = DISCOVERY.key((), settings, decisions, tables, groups)
         found = cache.get(DISCOVERY, {None: key}).get(None)
@@ -90,7 +91,8 @@ def _check_current(store: Store, profiles: Sequence[TableProfile]) -> None:
     for profile in profiles:
         if (
             profile.table.in_reach
-            and stored.get(profile.name, [profile.fingerprint])[0] != profile.fingerprint
+            and profile.name in stored
+            and stored[profile.name][0] != profile.fingerprint
         ):
             raise JoinsError(
                 f"The store in {store.folder} is in use: another run has just profiled a different version of "

@@ -23,7 +23,7 @@ class UnknownJoin(JoinsError):
 
 
 def keys_by_id(store: Store) -> dict[str, Keys]:
-    """Of the store's joins and decisions."""
+    """The keys of the store's joins and decisions."""
     known: list[Join | Decision] = [*store.decisions(), *store.joins()]
     return {each.id: (each.left, each.right) for each in known}
 

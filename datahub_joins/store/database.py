@@ -57,16 +57,14 @@ class Store:
         path.touch(mode=0o600)
         self._db = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, check_same_thread=False)
         with self._transaction():
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            version = self._format()
             if version == 0:
                 self._db.executescript(
                     f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
                 )
             elif version == 1:
                 self._db.execute("BEGIN IMMEDIATE")
-                if self._db.execute("PRAGMA user_version").fetchone() == (
-                    1,
-                ):  # Another run may have been first.
+                if self._format() == 1:  # Another run may have migrated it while this one waited.
                     migrate_from_1(self._db, self.folder)
                     self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif version != FORMAT_VERSION:
@@ -74,6 +72,9 @@ class Store:
                     f"The store in {folder} has format {version}, and this release reads format "
                     f"{FORMAT_VERSION}. Upgrade datahub-joins, or use another --store."
                 )
+
+    def _format(self) -> int:
+        return self._db.execute("PRAGMA user_version").fetchone()[0]
 
     @staticmethod
     def exists(folder: str | PathLike[str]) -> bool:

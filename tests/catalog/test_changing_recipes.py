@@ -4,7 +4,7 @@ import shutil
 
 import openpyxl
 
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from tests.catalog.gms import removed
 from tests.catalog.shop import (
     SHOP_JOINS,
@@ -39,7 +39,9 @@ def test_a_join_whose_record_was_deleted_leaves_no_page_once_it_no_longer_holds(
     published.gms.delete(join.urn)
     write_orders(published.lake / "orders.csv", customers=range(1000, 1060))
     published.ingest()
-    assert all(removed(published.gms.entities[urn]) for urn in (page_urn(join), satellite_urns(join.id)[0]))
+    assert all(
+        removed(published.gms.entities[urn]) for urn in (page_urn(join), query_and_job_urns(join.id)[0])
+    )
     assert published.entries("customers") == []
     assert_settled(published)
 

@@ -6,6 +6,7 @@ import yaml
 from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY
 from datahub_joins.models.loading import Model
 from tests.catalog.gms import TOKEN
+from tests.catalog.policies import Grant
 from tests.catalog.shop import write_children
 
 
@@ -142,3 +143,20 @@ def test_an_old_servers_search_filter(site, version, warns, monkeypatch):
 
     monkeypatch.setattr(site.gms, "answer", with_version)
     assert ("search filter" in doctor(site, 0)) == warns
+
+
+def test_a_move_of_most_joins_to_other_urns(site):
+    write_children(site.lake, 3)
+    site.catalog_tables()
+    site.ingest()
+    assert_both_fail(site, "would retract 6 of 6 published joins", env="DEV", create_missing_tables=True)
+
+
+def test_a_created_table_that_the_token_cannot_delete(site):
+    write_children(site.lake, 1)
+    site.ingest(create_missing_tables=True)
+    (site.lake / "log0.csv").unlink()
+    site.gms.policies.privileges.remove("DELETE_ENTITY")
+    site.gms.policies.grants = {Grant("DELETE_ENTITY", "URN", "STARTS_WITH", "urn:li:platformResource:")}
+    assert "lacks: Delete on the tables that create_missing_tables makes" in doctor(site, 1)
+    site.ingest(fails=True)

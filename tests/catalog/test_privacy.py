@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import wording
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.state.sealing import Sealer, content_of
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake import table_at
@@ -140,7 +140,7 @@ def test_names_stay_text_in_every_output(site):
     page = site.pages()[page_urn(join)]
     assert page["datasetProperties"]["name"] == f"{table} ⋈ customers"
     assert len(duckdb.sql(page["viewProperties"]["viewLogic"]).fetchall()) == 200
-    query = site.gms.entities[satellite_urns(join.id)[0]]["queryProperties"]["statement"]["value"]
+    query = site.gms.entities[query_and_job_urns(join.id)[0]]["queryProperties"]["statement"]["value"]
     assert len(duckdb.sql(query).fetchall()) == 200
     entry = next(entry for entry in site.entries("customers") if "img" in entry)
     for markdown in (page["datasetProperties"]["description"], entry):

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish.definitions import JOINS_PROPERTY, PROPERTIES, TABLES_PROPERTY
-from datahub_joins.catalog.publish.ledger import Ledger
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from datahub_joins.lake import reader
 from tests.catalog.gms import removed
@@ -40,7 +40,7 @@ def test_a_changed_table_leaves_the_joins_of_the_others_as_published(published):
 def assert_retracted(site, join):
     assert join.id not in {live.id for live in site.joins().values()}
     assert removed(site.gms.entities[page_urn(join)])
-    assert removed(site.gms.entities[satellite_urns(join.id)[0]])
+    assert removed(site.gms.entities[query_and_job_urns(join.id)[0]])
     assert join.right.table not in site.values(join.left.table, TABLES_PROPERTY)
     assert site.values(join.right.table) == site.values(join.right.table, TABLES_PROPERTY) == []
 
@@ -230,7 +230,7 @@ def test_a_parent_of_500_children_stays_readable_and_each_child_keeps_its_edge(p
             model, id=f"{n:020}", left=replace(model.left, table=urn, name=f"child{n}")
         )
     catalog = Catalog(find_server())
-    ledger = Ledger(catalog)
+    ledger = StoredRecords(catalog)
     catalog.apply(reconcile(catalog, ledger, Wanted((), ledger.joins | children, {})).writes)
     entries = published.entries("customers")
     assert (len(entries), entries[-1]) == (11, "and 491 more joins")

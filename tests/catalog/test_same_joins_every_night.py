@@ -124,3 +124,17 @@ def test_a_child_gets_no_second_parent_while_its_first_is_unreadable(published):
     (published.lake / "customers.csv").write_bytes(b"\x1f\x8b broken")
     published.ingest(create_missing_tables=True)
     assert [name for name in published.joins() if name.startswith("orders>customer")] == ["orders>customers"]
+
+
+def test_a_parent_that_is_filtered_out_gives_way_to_the_next_best(published):
+    header, rows = rows_of(published.lake / "customers.csv")
+    write_csv(published.lake / "clients.csv", [header[0], "tier"], [[row[0], "gold"] for row in rows])
+    published.ingest(create_missing_tables=True, table_pattern={"deny": ["customers"]})
+    assert [name for name in published.joins() if name.startswith("orders>c")] == ["orders>clients"]
+
+
+def test_a_recipe_that_discovers_again_takes_its_joins_back_from_backfill(published):
+    first = catalog_view(published)
+    published.ingest(discover=False)
+    published.ingest()
+    assert catalog_view(published) == first

@@ -8,7 +8,7 @@ from datahub.emitter.mce_builder import make_schema_field_urn
 
 from datahub_joins.catalog.admin import retraction
 from datahub_joins.catalog.publish.definitions import PROPERTIES, TAGS
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.server.graph_client import Catalog
 from tests.catalog.gms import removed
 from tests.catalog.shop import dataset, messages, write_children
@@ -62,7 +62,7 @@ def test_a_table_that_we_created_stays_while_another_source_has_an_edge_there(si
 def draw_column_edge(site, name):
     """As version 0.1.0 did in direct lineage."""
     join = site.joins()[name]
-    job = satellite_urns(join.id)[1]
+    job = query_and_job_urns(join.id)[1]
     parent, child = (make_schema_field_urn(end.table, end.columns[0].name) for end in (join.right, join.left))
     tables = {"inputDatasets": [join.right.table], "outputDatasets": [join.left.table]}
     site.gms.put(job, "dataJobInputOutput", tables | column_lineage(parent, child))
@@ -110,7 +110,7 @@ def test_our_patch_does_not_make_a_table_look_synchronised(site, aspect):
 def test_dates_are_refreshed_before_the_clean_up_but_not_in_each_run(site, monkeypatch, lineage):
     site.ingest(lineage=lineage)
     join, start = site.joins()["orders>stores"], time.time()
-    query, job = satellite_urns(join.id)
+    query, job = query_and_job_urns(join.id)
     for days, writes in ((20, False), (100, True), (105, False)):
         monkeypatch.setattr(time, "time", lambda days=days: start + days * DAY)
         assert bool(site.ingest(lineage=lineage).writes) == writes
@@ -133,7 +133,9 @@ def test_an_unchanged_run_names_the_aspects_that_it_reads_of_datasets(published,
 
 def entities_of(site, join):
     return {
-        u: site.gms.entities[u] for u in (page_urn(join), *satellite_urns(join.id)) if u in site.gms.entities
+        u: site.gms.entities[u]
+        for u in (page_urn(join), *query_and_job_urns(join.id))
+        if u in site.gms.entities
     }
 
 
@@ -196,3 +198,17 @@ def test_a_schema_that_another_source_writes_during_the_run_is_not_overwritten(s
     assert "Expected version" in messages(site.ingest(fails=True, **HIDING).failures)
     assert columns(site, "log0") == columns(site, "stores")
     site.gms.refused.clear()
+
+
+@pytest.mark.parametrize("how", ["its files are gone", "its publisher is retracted"])
+def test_retract_leaves_a_table_as_it_was_though_its_record_went_earlier(site, how):
+    before = site.gms.snapshot()[site.urn("products")]
+    site.ingest()
+    if how == "its files are gone":
+        (site.lake / "products.csv").unlink()
+        site.ingest()
+    else:
+        site.command("retract", "--publisher", "shop")
+    site.command("retract", "--purge")
+    assert site.gms.entities[site.urn("products")] == before
+    assert not site.live("urn:li:platformResource:")

@@ -14,7 +14,7 @@ from datahub.ingestion.run.pipeline import PipelineInitError
 
 from datahub_joins.catalog.admin.recipe_files import open_pipeline
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, JOINS_PROPERTY, TABLES_PROPERTY
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.source import LakeJoinsSource
 from datahub_joins.models.loading import Models
 from datahub_joins.store.model_shelf import ModelShelf
@@ -40,7 +40,7 @@ def test_a_join_is_a_page_with_lineage_a_query_and_an_entry_on_both_tables(site)
     report = site.ingest()
     assert (report.tables_listed, report.tables_profiled, report.joins_added) == (4, 4, 3)
     join = site.joins()["orders>stores"]
-    page, query = site.pages()[page_urn(join)], site.gms.entities[satellite_urns(join.id)[0]]
+    page, query = site.pages()[page_urn(join)], site.gms.entities[query_and_job_urns(join.id)[0]]
     assert page["datasetProperties"]["name"] == "orders ⋈ stores"
     assert {field["fieldPath"] for field in page["schemaMetadata"]["fields"]} == {"region", "store_no"}
     assert [sorted(edge["upstreams"]) for edge in page["upstreamLineage"]["fineGrainedLineages"]] == [
@@ -127,7 +127,7 @@ def test_a_mapping_moves_the_suggestions_and_names_the_tables_in_the_sql(publish
     published.ingest(urn_mapping=[rule], sql_dialect="spark")
     assert (len(published.values(glue["orders"])), published.entries("orders")) == (3, [])
     assert {record.table for record in published.tables().values()} == set(glue.values())
-    query = published.gms.entities[satellite_urns(published.joins()["orders>products"].id)[0]]
+    query = published.gms.entities[query_and_job_urns(published.joins()["orders>products"].id)[0]]
     assert query["queryProperties"]["statement"]["value"] == (
         "-- orders JOIN products\n-- ON product_sku = sku\n-- For Spark.\n"
         "SELECT *\nFROM shop.orders\nJOIN shop.products\n  ON orders.product_sku = products.sku"

@@ -11,7 +11,7 @@ from datahub.ingestion.api.common import PipelineContext
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
 from urllib3.util import Retry
 
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from datahub_joins.catalog.server.writes import Write
 from datahub_joins.catalog.source import LakeJoinsSource
@@ -103,7 +103,7 @@ def test_a_rejected_page_that_arrived_late_is_taken_down(site, repair):
     site.gms.replay(late)
     getattr(site, repair)()
     assert (len(site.pages()), site.entries("products")) == (2, [])
-    assert removed(site.gms.entities[satellite_urns(join.id)[0]])
+    assert removed(site.gms.entities[query_and_job_urns(join.id)[0]])
 
 
 def test_a_second_retract_finds_what_arrived_after_the_first(site):

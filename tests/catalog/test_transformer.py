@@ -7,7 +7,7 @@ import duckdb
 import httpx
 import msgspec
 import pytest
-from datahub.ingestion.run.pipeline import PipelineInitError
+from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError
 
 from datahub_joins.catalog.state.catalog_records import to_aspect
 from datahub_joins.catalog.state.sealing import Sealer
@@ -209,3 +209,15 @@ def test_backfill_tries_a_table_again_that_it_once_could_not_read(towns, sidecar
         monkeypatch.setattr("datahub_joins.storage.files.open", opener, raising=False)
         towns.command("backfill", "--store", "kept", "--endpoint", sidecars[0])
         assert sum(join.matching == "fuzzy" for join in towns.joins().values()) == joins
+
+
+def test_a_dry_run_does_not_keep_the_next_run_from_deleting_a_crosswalk(towns, sidecars):
+    folder, transformers = towns.folder / "crosswalks", embeddings(sidecars[0])
+    config = {"store": towns.folder / "kept", "crosswalks": str(folder)}
+    towns.ingest(transformers=transformers, **config)
+    assert list(folder.glob("*.parquet"))
+    config["column_pattern"] = {"deny": [r"surveys\.town"]}
+    recipe = {"source": towns.source(**config), "sink": towns.sink, "transformers": transformers}
+    Pipeline.create(recipe | {"pipeline_name": "shop"}, dry_run=True, report_to=None, no_progress=True).run()
+    towns.ingest(transformers=transformers, **config)
+    assert not list(folder.glob("*.parquet"))

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.publish.decisions import catalog_decisions, untag, update_store
-from datahub_joins.catalog.publish.ledger import Ledger
+from datahub_joins.catalog.publish.decisions import catalog_decisions, update_store
 from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
-from datahub_joins.catalog.publish.revision import Member, Revision
+from datahub_joins.catalog.publish.revision import LakeTable, Revision
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Content, Sealer
@@ -38,18 +38,18 @@ class Backfill:
     measure: bool = True
     allow_mass_retraction: bool = False
     warnings: list[str] = field(default_factory=list)
-    tables: int = 0
+    table_count: int = 0
 
     def plan(self) -> Plan:
         catalog, store = self.catalog, self.publisher.workspace.store
-        ledger = Ledger(catalog)
-        records = ledger.tables()
+        stored = StoredRecords(catalog)
+        records = stored.tables()
         chosen = [record for record in self._readable(records) if self.keep(record)]
         known = catalog.known(record.table for record in chosen)
         opened = [(record, self.sealer.open(record)) for record in chosen if record.table in known]
         opened.sort(key=lambda pair: (pair[1].profile.profiled_at, pair[0].publisher))
         newest = {record.table: (record, content) for record, content in opened}
-        self.tables = len(newest)
+        self.table_count = len(newest)
         recipes = defaultdict(set)
         for record in records:
             recipes[record.table].update([record.publisher] if record.discovers else [])
@@ -58,12 +58,12 @@ class Backfill:
                 "One recipe holds all of these tables and finds their joins, so backfill only restores what "
                 "is missing. To leave discovery to backfill, set `discover: false` in the recipe."
             )
-        members = self._members(newest, recipes)
+        tables = self._lake_tables(newest, recipes)
 
-        decisions = catalog_decisions(catalog, ledger, members)
+        decisions = catalog_decisions(catalog, stored, tables)
         # This store is only a cache: the decisions of an earlier catalog must not come back from it.
         store.forget_decisions([decision.id for decision in store.decisions()])
-        update_store(store, catalog, decisions, {urn: member.profile for urn, member in members.items()})
+        update_store(store, catalog, decisions, {urn: table.profile for urn, table in tables.items()})
         cached = {content.profile.fingerprint: content.cached for _, content in newest.values()}
         self.publisher.workspace.cache.drop_other_tables(cached.keys())
         self.publisher.workspace.cache.restore(cached)
@@ -71,30 +71,26 @@ class Backfill:
         recorded = {record.table for record in records}
         published = {
             id_: join
-            for id_, join in ledger.joins.items()
+            for id_, join in stored.joins.items()
             if join.publisher != BACKFILL or join.tables <= recorded
         }
 
-        revision = self._revision(members, {record.encoder for record, _ in newest.values()} - {""})
+        revision = self._revision(tables, {record.encoder for record, _ in newest.values()} - {""})
         joins = revision.merge(published)
         if unread := sorted(
-            members[urn].name for urn in revision.unread if members[urn].profile.table.in_reach
+            tables[urn].name for urn in revision.unread if tables[urn].profile.table.in_reach
         ):
             self.warnings.append(
                 f"{len(unread)} of the tables, such as {unread[0]}, could not be read. "
                 "The next run tries their joins again."
             )
         if not self.allow_mass_retraction:
-            own = [
-                join
-                for id_, join in ledger.joins.items()
-                if join.publisher == BACKFILL and id_ not in decisions
-            ]
-            check_retractions(own, joins, "--allow-mass-retraction")
+            own = [join for join in stored.joins.values() if join.publisher == BACKFILL]
+            check_retractions(
+                [join for join in own if join.id not in decisions], joins, "--allow-mass-retraction"
+            )
         scope = {record.table for record in records if self.keep(record)}
-        return reconcile(
-            catalog, ledger, Wanted(scope, joins, decisions, first=untag(catalog, ledger, decisions))
-        )
+        return reconcile(catalog, stored, Wanted(scope, joins, decisions))
 
     def _readable(self, records: list[TableRecord]) -> list[TableRecord]:
         if not records:
@@ -112,12 +108,12 @@ class Backfill:
             self.warnings.append(f"These recipes use another {SECRET_VARIABLE}, and are left out: {others}.")
         return readable
 
-    def _members(
+    def _lake_tables(
         self, newest: Mapping[str, tuple[TableRecord, Content]], recipes: Mapping[str, set[str]]
-    ) -> dict[str, Member]:
+    ) -> dict[str, LakeTable]:
         with ThreadPoolExecutor(_LISTING_THREADS) as pool:
             profiles = list(pool.map(lambda pair: self._with_files(*pair), newest.values()))
-        members: dict[str, Member] = {}
+        tables: dict[str, LakeTable] = {}
         taken = set()
         for (record, content), profile in zip(newest.values(), profiles, strict=True):
             # The ranker trusts near neighbours more, so each lake gets a folder of its own.
@@ -126,7 +122,7 @@ class Backfill:
             name = record.table if name in taken else name
             taken.add(name)
             profile = replace(profile, table=replace(profile.table, name=name))
-            members[record.table] = Member(
+            tables[record.table] = LakeTable(
                 profile, record.name, record.version, content.sql_name, sorted(recipes[record.table])
             )
         unread = sum(not profile.table.in_reach for profile in profiles)
@@ -135,7 +131,7 @@ class Backfill:
                 f"{unread:,} of {len(profiles):,} tables are out of reach, or have changed since their "
                 "recipe ran. New joins of theirs are labelled as estimates."
             )
-        return members
+        return tables
 
     def _with_files(self, record: TableRecord, content: Content) -> TableProfile:
         """The profile with its files, if they can be listed and are still those that were profiled."""
@@ -153,10 +149,10 @@ class Backfill:
                 return replace(profile, table=table)
         return profile
 
-    def _revision(self, members: Mapping[str, Member], encoders: set[str]) -> Revision:
+    def _revision(self, tables: Mapping[str, LakeTable], encoders: set[str]) -> Revision:
         """`encoders` names those behind the records' vectors."""
         if not self.connect or not encoders or not self.measure:
-            return Revision(self.publisher, members)
+            return Revision(self.publisher, tables)
         try:
             with self.connect() as encoder:
                 if others := encoders - {encoder.version}:
@@ -164,7 +160,7 @@ class Backfill:
                         f"Some records hold vectors of {', '.join(sorted(others))}, and this encoder is "
                         f"{encoder.version}. Give the recipes and backfill one encoder."
                     )
-                return Revision(self.publisher, members, encoder)
+                return Revision(self.publisher, tables, encoder)
         except (SidecarError, MissingExtra) as error:
             self.warnings.append(f"Fuzzy joins stay as they were. {error}")
-        return Revision(self.publisher, members, encoder_failed=True)
+        return Revision(self.publisher, tables, encoder_failed=True)

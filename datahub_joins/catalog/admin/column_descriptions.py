@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from datahub.ingestion.graph.client import DataHubGraph
 
-from datahub_joins.catalog.publish.ledger import Ledger, urns_by_name
+from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
 from datahub_joins.catalog.recipe.urns import default_urn
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from datahub_joins.catalog.server.schema_fields import column_named
@@ -21,7 +21,7 @@ def column_descriptions(
     """
     catalog = Catalog(graph or find_server())
     urns = {profile.name: default_urn(profile.table) for profile in profiles}
-    urns |= urns_by_name((profile.table for profile in profiles), Ledger(catalog).tables())
+    urns |= urns_by_name((profile.table for profile in profiles), StoredRecords(catalog).tables())
     tables = catalog.read(urns.values(), ("schemaMetadata", "editableSchemaMetadata"))
     written: dict[tuple[str, str], str] = {}
     terms: dict[tuple[str, str], list[str]] = defaultdict(list)

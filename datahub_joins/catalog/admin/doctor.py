@@ -15,9 +15,7 @@ from msgspec.structs import replace
 from datahub_joins.catalog.admin.privileges import report_needs, run_needs, unmet
 from datahub_joins.catalog.admin.recipe_files import open_pipeline
 from datahub_joins.catalog.publish.definitions import PLATFORM_URN, missing_definitions
-from datahub_joins.catalog.publish.publisher import check_retractions
-from datahub_joins.catalog.recipe.inventory import MASS_FLAG
-from datahub_joins.catalog.recipe.recipe_run import Run
+from datahub_joins.catalog.recipe.recipe_run import RecipeRun
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write
 from datahub_joins.catalog.source import SERVER_SINKS, LakeJoinsSource
@@ -77,7 +75,7 @@ def examine(recipe: Path) -> Iterator[Finding]:
                 elif source.catalog.online:
                     text = "They go to the store, where readers of the catalog's SQL cannot reach them."
                     yield Finding("warning", "Crosswalks", f"{text} Set `crosswalks`.")
-        yield from _work(run, source)
+        yield from _work(run)
 
 
 def _attempt(topic: str, check: Callable[[], str]) -> Finding:
@@ -104,14 +102,14 @@ def _server(catalog: Catalog) -> Finding:
     return Finding("warning", "Server", f"{text} It may refuse our properties; use 1.5 or newer.")
 
 
-def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
+def _lake(run: RecipeRun, source: LakeJoinsSource) -> Iterator[Finding]:
     report, survey = source.report, run.inventory.survey
     yield Finding(
         "ok", "Lake", f"{report.tables_listed:,} tables listed, {report.tables_filtered:,} filtered out."
     )
     for root in survey.empty_roots:
         yield Finding("warning", "Lake", f"No table was found in {root}.")
-    skipped = [*_unopened(run), *run.inventory.skipped]
+    skipped = [*_unreadable_formats(run), *run.inventory.skipped]
     # A damaged table is the lake's fault, but a missing extra is the install's, and costs a whole format.
     uninstalled = {entry.cause: entry for entry in skipped if "' extra" in entry.cause}
     for entry in islice(uninstalled.values(), _SAMPLED_TABLES):
@@ -133,7 +131,7 @@ def _lake(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         yield Finding("ok", "Access", f"A file was read in each of {len(sampled)} tables.")
 
 
-def _unopened(run: Run) -> Iterator[Skipped]:
+def _unreadable_formats(run: RecipeRun) -> Iterator[Skipped]:
     """Open the smallest table of each format, which shows whether the format's extra is installed."""
     tables = sorted((located.table for located in run.tables.values()), key=lambda table: -table.size)
     for table in {table.format: table for table in tables if table.size}.values():
@@ -169,7 +167,7 @@ def _crosswalks(workspace: Workspace) -> str:
     return f"{workspace.crosswalks} holds {count:,}, and a file was written and deleted there."
 
 
-def _urns(run: Run, source: LakeJoinsSource) -> Finding:
+def _urns(run: RecipeRun, source: LakeJoinsSource) -> Finding:
     wanted = [t for t in run.inventory.survey.tables if source.config.table_pattern.allowed(t.table.name)]
     known = source.catalog.known(located.urn for located in wanted)
     text = f"{len(known):,} of {len(wanted):,} tables are in the catalog."
@@ -185,11 +183,11 @@ def _urns(run: Run, source: LakeJoinsSource) -> Finding:
     return Finding("warning" if known else "problem", "URNs", f"{text} The missing ones would be skipped.")
 
 
-def _privileges(run: Run, source: LakeJoinsSource, pipeline: Pipeline, undefined: list[Write]) -> Finding:
-    needs = [
-        *run_needs(source.config, source.catalog, run.tables, undefined),
-        *report_needs(pipeline.config),
-    ]
+def _privileges(
+    run: RecipeRun, source: LakeJoinsSource, pipeline: Pipeline, undefined: list[Write]
+) -> Finding:
+    tables = run.tables.keys() | run.inventory.dropped
+    needs = [*run_needs(source.config, source.catalog, tables, undefined), *report_needs(pipeline.config)]
     actor, lacking = unmet(source.catalog, needs)
     if not lacking:
         return Finding("ok", "Privileges", f"{actor} has those that a run needs.")
@@ -203,7 +201,7 @@ def _privileges(run: Run, source: LakeJoinsSource, pipeline: Pipeline, undefined
     return Finding("warning" if harmless else "problem", "Privileges", text)
 
 
-def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
+def _encoder(run: RecipeRun, transformer: PolyJoinEmbeddings) -> Finding:
     try:
         with transformer.connect(run.workspace) as encoder:
             encoder.embed(["preflight"])
@@ -213,19 +211,19 @@ def _encoder(run: Run, transformer: PolyJoinEmbeddings) -> Finding:
         return Finding("problem", "Encoder", str(error))
 
 
-def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
-    steps = run.profiling.reading()
+def _work(run: RecipeRun) -> Iterator[Finding]:
+    steps = run.table_records.reading()
     actions = Counter(step.action for step in steps)
     yield Finding(
         "ok",
         "Would read",
-        f"{len(steps) - actions['unchanged'] - actions['wait']:,} new or changed tables of {len(steps):,} "
+        f"{actions['read'] + actions['sample']:,} new or changed tables of {len(steps):,} "
         f"({sum(step.bytes for step in steps) / 1e6:,.1f} MB), and the key columns of their likely partners. "
         f"{actions['sample']:,} would be sampled, and {actions['wait']:,} would wait for a later run.",
     )
-    waiting = {step.table.name for step in steps if step.action == "wait"}
-    changed = [located for located in run.profiling.changed() if located.table.name not in waiting]
-    urns, joins = {located.urn for located in changed}, run.ledger.joins.values()
+    changed = {step.table.name for step in steps if step.action in ("read", "sample")}
+    urns = {urn for urn, located in run.tables.items() if located.table.name in changed}
+    joins = run.stored.joins.values()
     gone = run.inventory.gone
     yield Finding(
         "ok",
@@ -234,12 +232,11 @@ def _work(run: Run, source: LakeJoinsSource) -> Iterator[Finding]:
         f"published joins would be measured again, and {sum(bool(j.tables & gone) for j in joins):,} "
         f"retracted with {len(gone):,} tables that are gone. `ingest --dry-run` counts every write.",
     )
-    if not source.config.allow_mass_retraction:
-        at_stake = [join for join in joins if join.publisher == run.publisher.name or join.tables & gone]
-        try:
-            check_retractions(at_stake, {join.id for join in joins if not join.tables & gone}, MASS_FLAG)
-        except JoinsError as error:
-            yield Finding("problem", "Would stop", str(error))
+    staying, retractable = run.published_joins(run.stored.decisions)
+    try:
+        run.check_retractions(retractable, staying)
+    except JoinsError as error:
+        yield Finding("problem", "Would stop", str(error))
     others = Counter(
         j.publisher for j in joins if j.tables & run.tables.keys() and j.publisher != run.publisher.name
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 from datahub.emitter.mce_builder import datahub_guid, make_schema_field_urn
@@ -12,7 +11,8 @@ from datahub.ingestion.reporting.datahub_ingestion_run_summary_provider import (
 from datahub.ingestion.run.pipeline_config import PipelineConfig
 
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, PLATFORM_URN
-from datahub_joins.catalog.publish.pages import satellite_urns
+from datahub_joins.catalog.publish.missing_tables import created_by_us
+from datahub_joins.catalog.publish.pages import query_and_job_urns
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write, entity_type
@@ -64,7 +64,7 @@ class Need(NamedTuple):
 def run_needs(
     config: LakeJoinsConfig, catalog: Catalog, tables: Iterable[str], undefined: Iterable[Write]
 ) -> Iterator[Need]:
-    """Those of this run, and of a later one in which a join or a table is gone.
+    """The privileges that this run needs, and a later one in which a join or a table is gone.
 
     Reading the records and the definitions is left out: the caller has done it, as a run does.
     """
@@ -73,7 +73,7 @@ def run_needs(
         yield Need("Edit Entity", "our definitions", write.urn)
     yield Need("Edit Entity", "our records", JOURNAL_URN)
     yield Need("Delete", "our records", JOURNAL_URN)
-    query, job = satellite_urns("any")
+    query, job = query_and_job_urns("any")
     for on, urn, written in (
         ("join pages", f"urn:li:dataset:({PLATFORM_URN},any,{config.env})", drawn),
         ("join queries", query, drawn and config.lineage == "join"),
@@ -83,9 +83,9 @@ def run_needs(
 
     # Once any recipe has labelled columns, every run reads them to take off the labels that are out of date.
     has_labels = catalog.read([COLUMN_PROPERTY], ["propertyDefinition"]) or config.label_columns
-    for table in tables:
+    for table, aspects in catalog.tables(tables).items():
         yield Need("Edit Entity", "the tables", table)
-        if config.create_missing_tables:
+        if config.create_missing_tables or created_by_us(aspects):
             yield Need("Delete", "the tables that create_missing_tables makes", table)
         if has_labels:
             privilege = "Edit Entity" if config.label_columns else "View Entity Page"
@@ -93,7 +93,7 @@ def run_needs(
 
 
 def report_needs(pipeline: PipelineConfig) -> Iterator[Need]:
-    """Those of the report that the SDK sends about a run from the shell."""
+    """The privileges for the report that the SDK sends about a run from the shell."""
     key = DatahubIngestionRunSummaryProvider.generate_unique_key(pipeline)
     source_urn = f"urn:li:dataHubIngestionSource:cli-{datahub_guid(key)}"
     yield Need("Edit Entity", "the run's ingestion source", source_urn)
@@ -106,8 +106,12 @@ def unmet(catalog: Catalog, needs: Iterable[Need]) -> tuple[str, list[Need]]:
     needs = list(needs)
     me = catalog.ask(_ME)["me"]
     actor = me["corpUser"]["urn"]
-    granted_on = partial(_granted, catalog, actor)
-    # A server that allows what no policy grants does not go by its policies, as when authentication is off.
+
+    def granted_on(urn: str) -> set[str]:
+        answer = catalog.ask(_GRANTED, actor=actor, type=_GRAPHQL_TYPES[entity_type(urn)], urn=urn)
+        return set(answer["getGrantedPrivileges"]["privileges"])
+
+    # With authentication off, the server claims this privilege although no policy grants it.
     manages = me["platformPrivileges"]["manageStructuredProperties"]
     if manages and _MANAGES["structuredProperty"] not in granted_on(COLUMN_PROPERTY):
         return actor, []
@@ -119,8 +123,3 @@ def unmet(catalog: Catalog, needs: Iterable[Need]) -> tuple[str, list[Need]]:
         for need in needs
         if granted[need.urn].isdisjoint({*_ACCEPTED[need.privilege], _MANAGES.get(entity_type(need.urn))})
     ]
-
-
-def _granted(catalog: Catalog, actor: str, urn: str) -> set[str]:
-    answer = catalog.ask(_GRANTED, actor=actor, type=_GRAPHQL_TYPES[entity_type(urn)], urn=urn)
-    return set(answer["getGrantedPrivileges"]["privileges"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datahub.metadata.urns import DatasetUrn
 
 from datahub_joins.catalog.publish import properties
-from datahub_joins.catalog.publish.decisions import catalog_decisions, untag
+from datahub_joins.catalog.publish.decisions import catalog_decisions
 from datahub_joins.catalog.publish.definitions import (
     COLUMN_PROPERTY,
     FLOW_URN,
@@ -20,14 +20,14 @@ from datahub_joins.catalog.publish.definitions import (
     TAGS,
     holders,
 )
-from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.missing_tables import delete_created
-from datahub_joins.catalog.publish.pages import page_urn, satellite_urns
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Write, entity_type, hard_delete
-from datahub_joins.catalog.state.catalog_records import JOURNAL_URN, JoinRecord
+from datahub_joins.catalog.state.catalog_records import FORMER_TABLES_URN, JOURNAL_URN, JoinRecord
 from datahub_joins.errors import JoinsError
 from datahub_joins.store import Store
 
@@ -36,22 +36,21 @@ _SEARCH_WAIT_SECONDS = 60
 
 def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
     """One recipe's records and joins, or those of `backfill`. Decisions stay."""
-    ledger = Ledger(catalog)
-    records = ledger.tables(publisher)
-    joins = {id_: join for id_, join in ledger.joins.items() if join.publisher != publisher}
-    if not records and len(joins) == len(ledger.joins):
-        names = {r.publisher for r in ledger.tables()} | {join.publisher for join in joins.values()}
+    stored = StoredRecords(catalog)
+    records = stored.tables(publisher)
+    joins = {id_: join for id_, join in stored.joins.items() if join.publisher != publisher}
+    if not records and len(joins) == len(stored.joins):
+        names = {r.publisher for r in stored.tables()} | {join.publisher for join in joins.values()}
         raise JoinsError(
             f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
         )
     tables = {record.table for record in records}
-    orphans = {table for table, urns in ledger.records_of(tables).items() if len(urns) == 1}
+    orphans = {table for table, urns in stored.records_of(tables).items() if len(urns) == 1}
     decisions = catalog_decisions(
-        catalog, ledger, {table for join in ledger.joins.values() for table in join.tables}
+        catalog, stored, {table for join in stored.joins.values() for table in join.tables}
     )
     forgotten = [record.urn for record in records]
-    first = untag(catalog, ledger, decisions)
-    return reconcile(catalog, ledger, Wanted(tables, joins, decisions, (), forgotten, orphans, first))
+    return reconcile(catalog, stored, Wanted(tables, joins, decisions, forgotten=forgotten, gone=orphans))
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,14 @@ class Removal:
 
 
 def retract_all(catalog: Catalog) -> Removal:
-    ledger = Ledger(catalog)
-    joins = ledger.joins.values()
+    stored = StoredRecords(catalog)
+    joins = stored.joins.values()
     # Search also finds the holders that no record leads to, as when a queued write outlived a retraction.
     found = holders(catalog)
     tables = {urn for urn in found if entity_type(urn) == "dataset"}.union(
-        (record.table for record in ledger.tables()),
-        (key.table for decision in ledger.decisions.values() for key in (decision.left, decision.right)),
+        (record.table for record in stored.tables()),
+        stored.former_tables(),
+        (key.table for decision in stored.decisions.values() for key in (decision.left, decision.right)),
         *(join.tables for join in joins),
     )
     there = catalog.tables(tables)
@@ -94,17 +94,19 @@ def retract_all(catalog: Catalog) -> Removal:
     pages = {
         *catalog.search_datasets(platform=PLATFORM),
         *map(page_urn, joins),
-        *map(page_urn, ledger.decisions.values()),
+        *map(page_urn, stored.decisions.values()),
     }
     # A page leads to its query and job, so it goes after them.
-    entities = sorted(urn for page in pages for urn in satellite_urns(DatasetUrn.from_string(page).name))
+    entities = sorted(urn for page in pages for urn in query_and_job_urns(DatasetUrn.from_string(page).name))
     entities += sorted(pages)
     tags = [
         urn
         for urn, aspects in catalog.read(TAGS.values(), ["tagProperties"]).items()
         if TAG_MARK in aspects["tagProperties"].get("description", "")
     ]
-    records = sorted((ledger.urns | catalog.search_records(removed_too=True)) - {JOURNAL_URN})
+    records = sorted(
+        {FORMER_TABLES_URN, *stored.urns, *catalog.search_records(removed_too=True)} - {JOURNAL_URN}
+    )
     entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN]
     existing = catalog.existing(entities)
     deletions = [*created, *(hard_delete(urn) for urn in entities if urn in existing)]

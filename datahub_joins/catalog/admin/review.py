@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from datahub_joins.catalog.publish.decisions import catalog_decisions, overrule, renamed, untag
-from datahub_joins.catalog.publish.ledger import Ledger, urns_by_name
+from datahub_joins.catalog.publish.decisions import catalog_decisions, overrule, renamed
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
+from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, TableRecord
+from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Sealer
 from datahub_joins.errors import JoinsError
 from datahub_joins.pipeline.verdicts import (
     Keys,
@@ -38,11 +39,11 @@ class Subject:
 class Review:
     def __init__(self, store: Store | None, catalog: Catalog) -> None:
         self._store, self._catalog = store, catalog
-        self._ledger = Ledger(catalog)
+        self._stored_records = StoredRecords(catalog)
 
     @cached_property
     def _records(self) -> list[TableRecord]:
-        return self._ledger.tables()
+        return self._stored_records.tables()
 
     @cached_property
     def _urns(self) -> dict[str, str]:
@@ -65,9 +66,9 @@ class Review:
     def by_id(self, id_: str) -> Subject:
         if keys := self._stored.get(id_):
             return self._from_store(keys)
-        if join := self._ledger.joins.get(id_):
+        if join := self._stored_records.joins.get(id_):
             return self._from_catalog((join.left.key, join.right.key))
-        if decision := self._ledger.decisions.get(id_):
+        if decision := self._stored_records.decisions.get(id_):
             return self._from_catalog((decision.left, decision.right))
         raise UnknownJoin(id_)
 
@@ -104,8 +105,6 @@ class Review:
 
     def _columns(self, record: TableRecord) -> tuple[list[str], str]:
         """A record's columns are encrypted, so without its secret the table's schema has to serve."""
-        from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Sealer  # Its imports are slow.
-
         sealer = Sealer(os.environ.get(SECRET_VARIABLE, ""))
         if sealer.fingerprint == record.secret:
             return [column.name for column in sealer.open(record).profile.columns], ""
@@ -113,10 +112,10 @@ class Review:
         return field_names(self._catalog.tables([record.table])[record.table]), advice
 
     def decide(self, subjects: Sequence[Subject], verdict: Verdict) -> None:
-        catalog, ledger = self._catalog, self._ledger
+        catalog, stored = self._catalog, self._stored_records
         published = [subject.published for subject in subjects if subject.published]
         tables = {key.table for keys in published for key in keys}
-        decisions = catalog_decisions(catalog, ledger, tables)
+        decisions = catalog_decisions(catalog, stored, tables)
         # This verdict is the latest, whatever the clocks of other machines said.
         now = max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions.values())])
         if self._store:
@@ -124,8 +123,8 @@ class Review:
             record_verdict(self._store, Access(), local, verdict, now)
         if published:
             decisions = overrule(decisions, [DecisionRecord(*keys, verdict, now) for keys in published])
-            wanted = Wanted(tables, ledger.joins, decisions, first=untag(catalog, ledger, decisions))
-            catalog.apply(reconcile(catalog, ledger, wanted).writes)
+            wanted = Wanted(tables, stored.joins, decisions)
+            catalog.apply(reconcile(catalog, stored, wanted).writes)
 
 
 def _translated(keys: Keys, names: dict[str, str]) -> Keys | None:

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import unquote
 
 from datahub.metadata.urns import Urn
-from msgspec.structs import replace
 
 from datahub_joins.catalog.publish.definitions import TAGS
-from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.pages import page_urn
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import column_named
 from datahub_joins.catalog.server.writes import Write
@@ -31,10 +30,10 @@ def _tags(catalog: Catalog, joins: Iterable[JoinRecord | DecisionRecord]) -> dic
     return {urn: {tag["tag"] for tag in aspects["globalTags"]["tags"]} for urn, aspects in pages.items()}
 
 
-def catalog_decisions(catalog: Catalog, ledger: Ledger, tables: Collection[str]) -> Decisions:
+def catalog_decisions(catalog: Catalog, stored: StoredRecords, tables: Collection[str]) -> Decisions:
     """The recorded decisions, and those that people have made since by tagging these tables' joins."""
-    decisions = dict(ledger.decisions)
-    joins = [join for join in ledger.joins.values() if not join.tables.isdisjoint(tables)]
+    decisions = dict(stored.decisions)
+    joins = [join for join in stored.joins.values() if not join.tables.isdisjoint(tables)]
     tags = _tags(catalog, joins)
     for join in joins:
         on_page = tags.get(page_urn(join), ())
@@ -58,16 +57,9 @@ def overrule(decisions: Decisions, others: Iterable[DecisionRecord]) -> Decision
     return decisions | later
 
 
-def moved_decisions(decisions: Decisions, moved: Mapping[str, str]) -> Iterable[DecisionRecord]:
-    """The decisions about tables that have new URNs, said of those."""
-    for decision in decisions.values():
-        urns = {key.table: moved.get(key.table, key.table) for key in (decision.left, decision.right)}
-        yield replace(decision, left=renamed(decision.left, urns), right=renamed(decision.right, urns))
-
-
-def untag(catalog: Catalog, ledger: Ledger, decisions: Decisions) -> list[Write]:
-    """Take off the tags that contradict a new decision, or the next run would read them as newer still."""
-    new = [decision for id_, decision in decisions.items() if decision != ledger.decisions.get(id_)]
+def untag(catalog: Catalog, stored: StoredRecords, decisions: Decisions) -> list[Write]:
+    """Take off the tags that contradict a new decision. The next run would read them as a later verdict."""
+    new = [decision for id_, decision in decisions.items() if decision != stored.decisions.get(id_)]
     tags = _tags(catalog, new)
     return [
         Write(page_urn(decision), "globalTags", [{"op": "remove", "path": f"/tags/{tag}"}], "PATCH")
@@ -77,7 +69,7 @@ def untag(catalog: Catalog, ledger: Ledger, decisions: Decisions) -> list[Write]
     ]
 
 
-def stored_decisions(store: Store, urns: Mapping[str, str]) -> list[DecisionRecord]:
+def local_decisions(store: Store, urns: Mapping[str, str]) -> list[DecisionRecord]:
     """The store's decisions about these tables, whose URNs are given by name."""
     return [
         DecisionRecord(renamed(d.left, urns), renamed(d.right, urns), d.verdict, d.decided_at)

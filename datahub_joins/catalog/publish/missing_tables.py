@@ -15,8 +15,8 @@ from datahub_joins.records.profiles import Kind, TableProfile
 
 _MARK = {"created_by": "datahub-joins"}
 _CREATED = {"datasetProperties", "schemaMetadata"}
-# The aspects that the server gives every new dataset.
-_DEFAULTS = {"datasetKey", "dataPlatformInstance", "browsePathsV2"}
+# The aspects that the server gives a new dataset. Its settings decide which of the browse paths.
+_DEFAULTS = {"datasetKey", "dataPlatformInstance", "browsePaths", "browsePathsV2"}
 
 
 def create_table(catalog: Catalog, urn: str, profile: TableProfile) -> list[Write]:

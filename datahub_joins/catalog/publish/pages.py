@@ -46,21 +46,16 @@ _BLANK: dict[str, Aspects] = {
 
 
 def page_urn(join: JoinRecord | DecisionRecord) -> str:
-    return _page_urn(join.id, (join.left.table, join.right.table))
+    env = min(join.left.table, join.right.table).rpartition(",")[2].removesuffix(")")
+    return f"urn:li:dataset:({PLATFORM_URN},{join.id},{env})"
 
 
-def _page_urn(id_: str, tables: Iterable[str]) -> str:
-    env = min(tables).rpartition(",")[2].removesuffix(")")
-    return f"urn:li:dataset:({PLATFORM_URN},{id_},{env})"
-
-
-def satellite_urns(id_: str) -> tuple[str, str]:
-    """A join's query and job."""
+def query_and_job_urns(id_: str) -> tuple[str, str]:
     return f"{_QUERY_PREFIX}{id_}", f"urn:li:dataJob:({FLOW_URN},{id_})"
 
 
 def entity_urns(join: JoinRecord) -> tuple[str, ...]:
-    return page_urn(join), *satellite_urns(join.id)
+    return page_urn(join), *query_and_job_urns(join.id)
 
 
 def drawn_urns(join: JoinRecord) -> tuple[str, ...]:
@@ -96,13 +91,8 @@ def page_writes(
     }
 
 
-def remove_pages(catalog: Catalog, joins: Mapping[str, Iterable[str]]) -> list[Write]:
-    """For joins that have no record, each given by its id with its tables."""
-    return _removals(catalog, {_page_urn(id_, tables): id_ for id_, tables in joins.items()})
-
-
 def remove_strays(catalog: Catalog, known: Container[str], rejected: Iterable[DecisionRecord]) -> list[Write]:
-    """Take down the entities of rejected joins and of joins without a record, bar those with a known id.
+    """Take down the entities of rejected joins and of joins without a record, except those with a known id.
 
     A write that waited in the server's queue can leave them live, and version 0.1.0 left their names in them.
     """
@@ -112,12 +102,10 @@ def remove_strays(catalog: Catalog, known: Container[str], rejected: Iterable[De
     records = catalog.read(map(join_record_urn, found.values()), ["platformResourceInfo", "status"])
     recorded = {urn for urn, aspects in records.items() if not is_removed(aspects)}
     strays = {page: id_ for page, id_ in found.items() if join_record_urn(id_) not in recorded}
-    return _removals(catalog, strays | {page_urn(d): d.id for d in rejected if d.id not in known})
-
-
-def _removals(catalog: Catalog, ids: Mapping[str, str]) -> list[Write]:
-    """For these pages, each given with its join's id, and for their queries and jobs."""
-    there = _read(catalog, {urn: {} for page, id_ in ids.items() for urn in (*satellite_urns(id_), page)})
+    strays |= {page_urn(decision): decision.id for decision in rejected if decision.id not in known}
+    there = _read(
+        catalog, {urn: {} for page, id_ in strays.items() for urn in (*query_and_job_urns(id_), page)}
+    )
     return [write for urn, aspects in there.items() for write in _writes(urn, {}, aspects)]
 
 

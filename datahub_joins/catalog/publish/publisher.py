@@ -1,6 +1,6 @@
 """Who publishes joins, with which settings, and how many of them one run may retract."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 
 from datahub_joins.catalog.state.catalog_records import Display, JoinRecord
@@ -23,8 +23,8 @@ class Publisher:
     dialect: str
 
 
-def check_retractions(before: Collection[JoinRecord], after: Collection[str], flag: str) -> None:
-    """`before` holds the joins that this run could retract, less the rejected; `after` the ids that stay."""
+def check_retractions(before: Collection[JoinRecord], after: Container[str], flag: str) -> None:
+    """Stop a run that would retract most of the joins in `before`. `after` holds the ids that stay."""
     retracted = sum(join.id not in after for join in before)
     if retracted >= _MASS_RETRACTION_JOINS and retracted > _MASS_RETRACTION_SHARE * len(before):
         raise JoinsError(

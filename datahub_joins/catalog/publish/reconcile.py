@@ -1,4 +1,4 @@
-"""Publishing is one reconcile: the wanted state, less what is there.
+"""Compare the wanted state with the catalog, and plan the writes that make up the difference.
 
 Pages and properties follow from the join records and decisions alone, so every publisher draws them alike.
 """
@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import properties
+from datahub_joins.catalog.publish.decisions import Decisions, untag
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, missing_definitions
-from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.missing_tables import delete_created
 from datahub_joins.catalog.publish.pages import drawn_urns, entity_urns, page_writes, remove_strays
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Write, hard_delete
-from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, Record, TableRecord
+from datahub_joins.catalog.state.catalog_records import JoinRecord, Record, TableRecord
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,21 @@ class Wanted:
     """The tables whose properties and pages are checked, whether or not a join of theirs changes."""
     joins: Mapping[str, JoinRecord]
     """Every join that should be live, whoever published it."""
-    decisions: Mapping[str, DecisionRecord]
+    decisions: Decisions
+    """Every decision that should be on record."""
     tables: Sequence[TableRecord] = ()
     forgotten: Sequence[str] = ()
     """The URNs of table records to delete."""
     gone: Collection[str] = ()
     """Tables whose page goes too, if we created it."""
-    first: Sequence[Write] = ()
-    """Writes that the records rely on: new tables, and the removal of overruled tags and stray pages."""
+    created: Sequence[Write] = ()
+    """The writes that give missing tables their pages."""
 
 
 @dataclass
 class Plan:
     ordered: list[Write] = field(default_factory=list)
-    """Stopped after any one of these, the next run can tell from the records what is left to do."""
+    """If a run stops after any one of these, the next can tell from the records what is left to do."""
     rest: list[Write] = field(default_factory=list)
     """These follow from the records, so a later run restores any that are missing."""
     drawn: set[str] = field(default_factory=set)
@@ -63,12 +65,12 @@ class Plan:
         return repairs
 
 
-def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
+def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
     live = _decided(wanted.joins, wanted.decisions)
     plan = Plan(
-        added=[join for id_, join in live.items() if id_ not in ledger.joins],
-        updated=[join for id_, join in live.items() if ledger.joins.get(id_, join) != join],
-        retracted=[join for id_, join in ledger.joins.items() if id_ not in live],
+        added=[join for id_, join in live.items() if id_ not in stored.joins],
+        updated=[join for id_, join in live.items() if stored.joins.get(id_, join) != join],
+        retracted=[join for id_, join in stored.joins.items() if id_ not in live],
     )
     changed = [*plan.added, *plan.updated]
     scope = set(wanted.scope).union(*(join.tables for join in changed + plan.retracted))
@@ -80,9 +82,8 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
         (retraction if table in urgent else plan.rest).extend(writes)
     plan.drawn = drawing.entities
     rejected = (decision for decision in wanted.decisions.values() if decision.verdict == "rejected")
-    known = live.keys() | ledger.joins.keys()
-    planned = {(write.urn, write.aspect) for write in wanted.first}
-    plan.rest += [w for w in remove_strays(catalog, known, rejected) if (w.urn, w.aspect) not in planned]
+    known = live.keys() | stored.joins.keys()
+    plan.rest += remove_strays(catalog, known, rejected)
 
     records: list[Record] = [*wanted.decisions.values(), *changed]
     if drawing.shown:
@@ -91,14 +92,19 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
             column_labels=any(join.display.label_columns for join in drawing.shown),
             jobs=any(join.display.lineage == "direct" for join in drawing.shown),
         )
+    deletions = delete_created(catalog, wanted.gone, stored.joins.values())
+    left_behind = catalog.tables(set(wanted.gone) - {write.urn for write in deletions})
     plan.ordered += [
-        *ledger.journal([*wanted.tables, *records]),
-        *wanted.first,
-        *ledger.writes(records),
+        *stored.journal([*wanted.tables, *records]),
+        *wanted.created,
+        *untag(catalog, stored, wanted.decisions),
+        *stored.writes(records),
         *retraction,
         *(hard_delete(join.urn) for join in plan.retracted),
-        *ledger.writes(wanted.tables),
-        *delete_created(catalog, wanted.gone, ledger.joins.values()),
+        *(hard_delete(old.urn) for id_, old in stored.decisions.items() if id_ not in wanted.decisions),
+        *stored.writes(wanted.tables),
+        *stored.remember(table for table in left_behind if "structuredProperties" in left_behind[table]),
+        *deletions,
         *map(hard_delete, wanted.forgotten),
     ]
     deleted = {write.urn for write in plan.ordered if write.change == "DELETE"}
@@ -106,9 +112,7 @@ def reconcile(catalog: Catalog, ledger: Ledger, wanted: Wanted) -> Plan:
     return plan
 
 
-def _decided(
-    joins: Mapping[str, JoinRecord], decisions: Mapping[str, DecisionRecord]
-) -> dict[str, JoinRecord]:
+def _decided(joins: Mapping[str, JoinRecord], decisions: Decisions) -> dict[str, JoinRecord]:
     return {
         id_: replace(join, origin="accepted") if id_ in decisions else join
         for id_, join in sorted(joins.items())

@@ -1,7 +1,7 @@
 """Discovery on behalf of one publisher, and what it changes among the published joins."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -15,9 +15,12 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key, join_id
 from datahub_joins.sql.dialects import catalog_sql
 
+Child = tuple[str, frozenset[str]]
+"""A child table, and the columns of its key."""
+
 
 @dataclass(frozen=True)
-class Member:
+class LakeTable:
     """A table that takes part in a run."""
 
     profile: TableProfile
@@ -32,25 +35,25 @@ class Member:
 
 
 class Revision:
-    """One publisher's look at all the joins of its member tables, which are given by URN."""
+    """The joins that one publisher finds among its tables, which are given by URN."""
 
     def __init__(
         self,
         publisher: Publisher,
-        members: Mapping[str, Member],
+        tables: Mapping[str, LakeTable],
         encoder: Encoder | None = None,
         *,
         encoder_failed: bool = False,
     ) -> None:
-        self._publisher, self._members, self._encoder_failed = publisher, members, encoder_failed
+        self._publisher, self._tables, self._encoder_failed = publisher, tables, encoder_failed
         self._has_encoder = encoder is not None
-        self._urns = {member.profile.name: urn for urn, member in members.items()}
+        self._urns = {table.profile.name: urn for urn, table in tables.items()}
         discovery = find_joins(
             publisher.workspace,
-            [member.profile for member in members.values()],
+            [table.profile for table in tables.values()],
             min_confidence=publisher.min_confidence,
             encoder=encoder,
-            groups={member.profile.name: member.recipes for member in members.values() if member.recipes},
+            groups={table.profile.name: table.recipes for table in tables.values() if table.recipes},
         )
         self._found = {record.id: record for record in map(self._record, discovery.joins)}
         self.unread = {self._urns[name] for name in discovery.unread}
@@ -58,12 +61,13 @@ class Revision:
     def merge(self, published: Mapping[str, JoinRecord]) -> dict[str, JoinRecord]:
         """The joins that should be live. This publisher's own are those of a first run, unless a table is unread."""
         own = {id_ for id_, join in published.items() if join.publisher == self._publisher.name}
+        found_parent = {_child(join) for join in self._found.values() if join.relation == "reference"}
         held = {
-            id_: replace(published[id_], display=self._publisher.display)
-            for id_ in own
-            if self._cannot_judge(published[id_])
+            id_: replace(join, display=self._publisher.display)
+            for id_, join in published.items()
+            if id_ in own and self._cannot_judge(join) and not self._gives_way(join, found_parent)
         }
-        # A held reference's parent may be absent, and its child must not get a second one meanwhile.
+        # While a reference is held, its child must not get a second parent.
         taken = {_child(join) for join in held.values() if join.relation == "reference"}
         merged = {id_: join for id_, join in published.items() if id_ not in own} | held
         for id_, new in self._found.items():
@@ -74,59 +78,55 @@ class Revision:
                     merged[id_] = new
             elif id_ in own:
                 merged.setdefault(id_, old if _undated(old) == _undated(new) else new)
-            # Another's join is taken over only with a measurement that it lacks, so two never alternate.
+            # Another publisher's join is taken over only with a newer measurement, so two never alternate.
             elif new.measured and not (old.measured and self._same_data(old)) and not self._has_a_recipe(new):
                 merged[id_] = new
         return merged
 
+    def _gives_way(self, join: JoinRecord, found_parent: Container[Child]) -> bool:
+        """A parent that the recipe filters out, or that has left the catalog, yields to one that the run finds."""
+        suggested = (join.relation, join.origin) == ("reference", "inferred")
+        left_out = join.right.table not in self._tables and join.publisher != BACKFILL
+        return suggested and left_out and _child(join) in found_parent
+
     def _has_a_recipe(self, join: JoinRecord) -> bool:
-        left, right = self._members[join.left.table], self._members[join.right.table]
+        left, right = self._tables[join.left.table], self._tables[join.right.table]
         return not set(left.recipes).isdisjoint(right.recipes)
 
     def _same_data(self, join: JoinRecord) -> bool:
-        return all(self._members[end.table].version == end.version for end in (join.left, join.right))
+        return all(self._tables[end.table].version == end.version for end in (join.left, join.right))
 
     def _cannot_judge(self, join: JoinRecord) -> bool:
         """Whether this run lacks a table, the data or the encoder that it would need to find the join again."""
-        present = [
-            (end, self._members[end.table].profile)
-            for end in (join.left, join.right)
-            if end.table in self._members
-        ]
-        if any(
-            not {column.name for column in table.columns} >= set(end.key.columns) for end, table in present
-        ):
-            return (
-                False  # The column is gone, or is now named by its position because its name may be a value.
-            )
-        if len(present) < 2 or any(self._members[table].stale for table in join.tables):
+        present = [end for end in (join.left, join.right) if end.table in self._tables]
+        if not all(has_columns(self._tables[end.table].profile, end.key) for end in present):
+            return False
+        if len(present) < 2 or any(self._tables[urn].stale for urn in join.tables):
             return True
         unread = not self.unread.isdisjoint(join.tables)
         if join.matching == "fuzzy":
             # A recipe without the transformer wants no fuzzy joins, but `backfill` may only be skipping them.
             skipped = not self._has_encoder and join.publisher == BACKFILL and self._same_data(join)
-            return (
-                self._encoder_failed or skipped or unread or any(table.share_read < 1 for _, table in present)
-            )
+            sampled = any(self._tables[urn].profile.share_read < 1 for urn in join.tables)
+            return self._encoder_failed or skipped or unread or sampled
+        # An estimate neither replaces nor retracts a measurement of the same data.
         found = self._found.get(join.id)
-        still_wanted = join.confidence >= self._publisher.min_confidence and (
-            join.origin != "declared" or found
-        )
-        return bool(unread and join.measured and self._same_data(join) and still_wanted) and not (
-            found and found.measured
-        )
+        if not (unread and join.measured and self._same_data(join)) or (found and found.measured):
+            return False
+        no_longer_declared = join.origin == "declared" and not found
+        return join.confidence >= self._publisher.min_confidence and not no_longer_declared
 
     def _end(self, key: Key) -> End:
         urn = self._urns[key.table]
-        member = self._members[urn]
-        columns = [member.profile.column(name) for name in key.columns]
+        table = self._tables[urn]
+        columns = [table.profile.column(name) for name in key.columns]
         return End(
-            urn, member.name, member.version, tuple(KeyColumn(c.name, c.column.path, c.kind) for c in columns)
+            urn, table.name, table.version, tuple(KeyColumn(c.name, c.column.path, c.kind) for c in columns)
         )
 
     def _record(self, join: Join) -> JoinRecord:
         ends = self._end(join.left), self._end(join.right)
-        left, right = (self._members[end.table] for end in ends)
+        left, right = (self._tables[end.table] for end in ends)
         return JoinRecord(
             id=join_id(ends[0].key, ends[1].key),
             publisher=self._publisher.name,
@@ -151,7 +151,11 @@ class Revision:
         )
 
 
-def _child(join: JoinRecord) -> tuple[str, frozenset[str]]:
+def has_columns(profile: TableProfile, key: Key) -> bool:
+    return set(key.columns) <= {column.name for column in profile.columns}
+
+
+def _child(join: JoinRecord) -> Child:
     return join.left.table, frozenset(join.left.key.columns)
 
 

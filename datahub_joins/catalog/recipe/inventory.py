@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.publish.ledger import urns_by_name
 from datahub_joins.catalog.publish.missing_tables import created_by_us, has_our_schema
+from datahub_joins.catalog.publish.stored_records import urns_by_name
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.urns import Located, is_under, survey
@@ -16,7 +16,6 @@ from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake.name_evidence import is_name
 from datahub_joins.lake.withholding import values_among
-from datahub_joins.records.tables import Table
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import is_gone
 
@@ -45,12 +44,13 @@ class Inventory:
         relisted = set(former.values())
         self.moved = {former[t.table.name]: urn for urn, t in self.tables.items() if t.table.name in former}
         """By its old URN, each table that now takes part under another, as after a change of urn_mapping."""
-        self.gone = self._gone([record for record in unlisted if record.table not in relisted])
-
-    @property
-    def dropped(self) -> set[str]:
+        unlisted = [record for record in unlisted if record.table not in relisted]
+        self.gone = self._gone(unlisted)
+        holders = _holders(self.tables.values()) if self.gone else {}
+        self.merged = {r.table: holders[r.uri] for r in unlisted if r.table in self.gone and r.uri in holders}
+        """By its old URN, each gone table whose files are now part of a larger one, as partitions become."""
+        self.dropped = self.gone | self.moved.keys()
         """The tables whose records go."""
-        return self.gone | self.moved.keys()
 
     def _shown_by_others(self, urns: Iterable[str]) -> set[str]:
         """The datasets that another source has put in the catalog. Without a server, none is known to be."""
@@ -89,7 +89,7 @@ class Inventory:
         return chosen
 
     def _with_public_names(self, located: Located) -> Located:
-        """Names that another source already shows need not be withheld. Plain names need no such help."""
+        """Tell the reader which doubtful names another source already shows, so that it keeps them."""
         there = self._catalog.tables([located.urn])[located.urn]
         names = [] if has_our_schema(there) else field_names(there)
         if all(map(is_name, names)) and not values_among(names):
@@ -100,8 +100,10 @@ class Inventory:
         """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
         empty = () if self._config.allow_mass_retraction else self.survey.empty_roots
         skipped = {entry.table for entry in self.survey.skipped}
-        # Where listed tables read its files, it is a sheet that a workbook lost, or files that were regrouped.
-        uris = _files_and_folders(located.table for located in self.survey.tables) if unlisted else set()
+        # A table is also gone if listed tables now read its files: a lost sheet, or files that were regrouped.
+        listed = self.survey.tables if unlisted else []
+        uris = {*_holders(listed), *(located.table.uri for located in listed)}
+        uris |= {file.uri.rpartition("/")[0] for located in listed for file in located.table.files[:1]}
         return {
             record.table
             for record in unlisted
@@ -111,14 +113,13 @@ class Inventory:
         }
 
 
-def _files_and_folders(tables: Iterable[Table]) -> set[str]:
-    """Each file of the tables, and the folders between it and its table's. A lone file adds its own folder."""
-    uris = set()
-    for table in tables:
-        for file in table.files:
+def _holders(tables: Iterable[Located]) -> dict[str, str]:
+    """By URI, the URN of the table that holds each file and folder below a table's own location."""
+    holders = {}
+    for located in tables:
+        for file in located.table.files:
             uri = file.uri
-            while uri not in uris and is_under(uri, table.uri):
-                uris.add(uri)
+            while uri not in holders and uri.startswith(f"{located.table.uri}/"):
+                holders[uri] = located.urn
                 uri = uri.rpartition("/")[0]
-        uris |= {table.uri, *(file.uri.rpartition("/")[0] for file in table.files[:1])}
-    return uris
+    return holders

@@ -1,6 +1,7 @@
 """One run of a recipe, which the source and the transformer share."""
 
 import shlex
+from collections.abc import Container, Iterable
 from itertools import chain
 
 from msgspec.structs import replace
@@ -8,33 +9,32 @@ from msgspec.structs import replace
 from datahub_joins.catalog.publish.decisions import (
     Decisions,
     catalog_decisions,
-    moved_decisions,
+    local_decisions,
     overrule,
-    stored_decisions,
-    untag,
     update_store,
 )
-from datahub_joins.catalog.publish.ledger import Ledger
 from datahub_joins.catalog.publish.missing_tables import create_table
 from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
-from datahub_joins.catalog.publish.revision import Revision
+from datahub_joins.catalog.publish.revision import Revision, has_columns
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import MASS_FLAG, Inventory
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.table_records import TableRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write
-from datahub_joins.catalog.state.catalog_records import JoinRecord, table_record_urn
+from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, table_record_urn
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Sealer
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
 from datahub_joins.progress import Progress
+from datahub_joins.records.specs import Key
 from datahub_joins.store import Store
 from datahub_joins.workspace import Workspace
 
 
-class Run:
+class RecipeRun:
     """Once made, it has listed the lake and read our records. Then come `profile` and `plan`."""
 
     def __init__(
@@ -67,8 +67,8 @@ class Run:
             name, self.workspace, config.min_confidence, config.display, config.sql_dialect
         )
         sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
-        self.ledger = Ledger(catalog)
-        self.records = {record.table: record for record in self.ledger.tables(name)}
+        self.stored = StoredRecords(catalog)
+        self.records = {record.table: record for record in self.stored.tables(name)}
         if any(record.secret != sealer.fingerprint for record in self.records.values()):
             raise JoinsError(
                 f"{SECRET_VARIABLE} is not the secret that this recipe's records were written with. Use that "
@@ -77,15 +77,14 @@ class Run:
             )
         self.inventory = Inventory(config, self.workspace.access, catalog, self.records, report)
         self.tables = self.inventory.tables
-        self.profiling = TableRecords(config, self.publisher, sealer, self.inventory, self.records)
-        self._dropped = self.inventory.dropped
+        self.table_records = TableRecords(config, self.publisher, sealer, self.inventory, self.records)
         self._created: list[Write] = []
 
     def profile(self) -> None:
-        self.profiling.profile(self._report)
+        self.table_records.profile(self._report)
         # A table that we created earlier is kept up to date, whatever the setting is now.
         if self._config.create_missing_tables or self._catalog.online:
-            for urn, profile in self.profiling.profiles.items():
+            for urn, profile in self.table_records.profiles.items():
                 self._created += create_table(self._catalog, urn, profile)
 
     def embed(self, encoder: Encoder) -> None:
@@ -93,77 +92,110 @@ class Run:
         from datahub_joins.discover.index.key_vectors import embed_tables
         from datahub_joins.discover.table_values import TableValues
 
-        values = TableValues(self.workspace, self.profiling.profiles.values())
+        values = TableValues(self.workspace, self.table_records.profiles.values())
         self._report.tables_with_vectors = len(embed_tables(self.workspace, values, encoder))
 
     def plan(self, encoder: Encoder | None = None, *, encoder_failed: bool = False) -> Plan:
-        config, catalog, ledger, publisher = self._config, self._catalog, self.ledger, self.publisher
-        gone, moved = self.inventory.gone, self.inventory.moved
+        catalog, stored, inventory = self._catalog, self.stored, self.inventory
         decisions = self._decisions()
-        rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}
-        allowed = {
-            id_: join
-            for id_, join in ledger.joins.items()
-            if id_ not in rejected and not self._is_denied(join)
-        }
-        at_stake = {
-            id_: join
-            for id_, join in allowed.items()
-            if join.publisher == publisher.name or join.tables & gone
-        }
-        joins = {
-            id_: join
-            for id_, join in allowed.items()
-            if not (id_ in at_stake and join.tables & self._dropped)
-        }
-        if config.discover:
-            revision = Revision(publisher, self.profiling.members(), encoder, encoder_failed=encoder_failed)
-            joins = revision.merge(joins)
-        else:  # Or nobody would ever retract them.
-            joins |= {id_: replace(joins[id_], publisher=BACKFILL) for id_ in at_stake.keys() & joins.keys()}
-        if not config.allow_mass_retraction:
-            check_retractions(at_stake.values(), joins, MASS_FLAG)
+        joins, retractable = self.published_joins(decisions)
+        if self._config.discover:
+            tables = self.table_records.lake_tables()
+            joins = Revision(self.publisher, tables, encoder, encoder_failed=encoder_failed).merge(joins)
+        else:  # This recipe no longer checks its joins, so `backfill` takes them over.
+            own = [join for join in joins.values() if join.publisher == self.publisher.name]
+            joins |= {join.id: replace(join, publisher=BACKFILL) for join in own}
+        self.check_retractions(retractable, joins)
 
-        records = self.profiling.wanted(encoder.version if encoder else "")
+        records = self.table_records.wanted(encoder.version if encoder else "")
         wanted = Wanted(
             scope=self.tables.keys() | self.records.keys(),
             joins=joins,
             decisions=decisions,
-            tables=[record for urn, record in records.items() if urn not in self._dropped],
+            tables=[record for urn, record in records.items() if urn not in inventory.dropped],
             forgotten=[
-                *chain(*ledger.records_of(gone).values()),
-                *(self.records[urn].urn for urn in sorted(moved)),
+                *chain(*stored.records_of(inventory.gone).values()),
+                *(self.records[urn].urn for urn in sorted(inventory.moved)),
             ],
-            gone=self._dropped,
-            first=[*self._created, *untag(catalog, ledger, decisions)],
+            gone=inventory.dropped,
+            created=self._created,
         )
-        plan, report = reconcile(catalog, ledger, wanted), self._report
-        report.tables_gone, report.writes = len(gone), len(plan.writes)
+        plan, report = reconcile(catalog, stored, wanted), self._report
+        report.tables_gone, report.writes = len(inventory.gone), len(plan.writes)
         report.joins_added, report.joins_updated = len(plan.added), len(plan.updated)
         report.joins_retracted = len(plan.retracted)
         return plan
 
-    def _is_denied(self, join: JoinRecord) -> bool:
-        """A denied column takes its joins with it. Another recipe that reads the same table keeps its own."""
-        denying = [
-            end.table
-            for end in (join.left, join.right)
-            if any(self.profiling.denies(end.table, column.name) for column in end.columns)
-        ]
-        return any(
-            join.publisher == self.publisher.name
-            or self.ledger.records_of([table])[table] == [table_record_urn(table, self.publisher.name)]
-            for table in denying
-        )
+    def published_joins(self, decisions: Decisions) -> tuple[dict[str, JoinRecord], list[JoinRecord]]:
+        """The published joins that may stay, and those whose loss would count towards a mass retraction."""
+        rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}
+        staying, retractable = {}, []
+        for id_, join in self.stored.joins.items():
+            if id_ in rejected or self._is_withdrawn(join):
+                continue
+            # The joins among a recipe's tables are its own, though `backfill` had them while discovery was off.
+            if self._config.discover and join.publisher == BACKFILL and join.tables <= self.tables.keys():
+                join = replace(join, publisher=self.publisher.name)
+            if join.publisher == self.publisher.name or join.tables & self.inventory.gone:
+                retractable.append(join)
+                if join.tables & self.inventory.dropped:
+                    continue
+            staying[id_] = join
+        return staying, retractable
+
+    def check_retractions(self, retractable: list[JoinRecord], staying: Container[str]) -> None:
+        if not self._config.allow_mass_retraction:
+            check_retractions(retractable, staying, MASS_FLAG)
+
+    def _is_withdrawn(self, join: JoinRecord) -> bool:
+        """Whether the join shows a name that must go: a denied or renamed column's, or a merged table's."""
+        for key in (join.left.key, join.right.key):
+            if key.table in self.inventory.merged or self._is_renamed(key):
+                return True
+            denied = any(self.table_records.denies(key.table, column) for column in key.columns)
+            # Another recipe that reads the same table keeps its own joins on the column.
+            if denied and (join.publisher == self.publisher.name or self._is_sole_reader(key.table)):
+                return True
+        return False
+
+    def _is_renamed(self, key: Key) -> bool:
+        return any(column in self.table_records.renamed.get(key.table, ()) for column in key.columns)
+
+    def _is_sole_reader(self, table: str) -> bool:
+        return self.stored.records_of([table])[table] == [table_record_urn(table, self.publisher.name)]
 
     def _decisions(self) -> Decisions:
-        """Those of the catalog and of the store, which gets the ones that it lacks."""
-        store, profiling = self.workspace.store, self.profiling
-        decisions = catalog_decisions(
-            self._catalog, self.ledger, self.records.keys() | profiling.profiles.keys()
-        )
-        decisions = overrule(decisions, moved_decisions(decisions, self.inventory.moved))
-        urns = {located.table.name: urn for urn, located in self.tables.items()}
-        decisions = overrule(decisions, stored_decisions(store, urns))
-        update_store(store, self._catalog, decisions, profiling.profiles | profiling.stale)
+        """Those of the catalog and of the store, under today's names. The store gets the ones that it lacks."""
+        store, profiles = self.workspace.store, self.table_records.profiles | self.table_records.stale
+        recorded = catalog_decisions(self._catalog, self.stored, self.records.keys() | profiles.keys())
+        decisions = {id_: each for id_, each in recorded.items() if not self._is_outdated(each)}
+        decisions = overrule(decisions, self._carried_over(recorded.values()))
+
+        # The store may name a column that has since been denied or withheld, which the catalog must not get.
+        local = local_decisions(store, {profile.name: urn for urn, profile in profiles.items()})
+        local = [
+            each
+            for each in self._carried_over(local)
+            if all(has_columns(profiles[key.table], key) for key in (each.left, each.right))
+        ]
+        decisions = overrule(decisions, local)
+        update_store(store, self._catalog, decisions, profiles)
         return decisions
+
+    def _is_outdated(self, decision: DecisionRecord) -> bool:
+        """Whether its record must go, because a name in it may be a value."""
+        return any(
+            self._is_renamed(key) or (key.table in self.inventory.merged and self._is_sole_reader(key.table))
+            for key in (decision.left, decision.right)
+        )
+
+    def _carried_over(self, decisions: Iterable[DecisionRecord]) -> list[DecisionRecord]:
+        """The decisions, said of their tables' and columns' new names. The latest comes last."""
+        urns = self.inventory.moved | self.inventory.merged
+
+        def current(key: Key) -> Key:
+            names = self.table_records.renamed.get(key.table, {})
+            return Key(urns.get(key.table, key.table), tuple(names.get(name, name) for name in key.columns))
+
+        carried = [replace(each, left=current(each.left), right=current(each.right)) for each in decisions]
+        return sorted((each for each in carried if each.left != each.right), key=lambda each: each.decided_at)

@@ -1,5 +1,6 @@
 """A recipe's profiles, from its records where those are current and else from the data; and its new records."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -7,11 +8,11 @@ from datahub.configuration.common import AllowDenyPattern
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish.publisher import Publisher
-from datahub_joins.catalog.publish.revision import Member
+from datahub_joins.catalog.publish.revision import LakeTable
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import Inventory
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
-from datahub_joins.catalog.recipe.urns import Located, is_under
+from datahub_joins.catalog.recipe.urns import is_under
 from datahub_joins.catalog.state.catalog_records import TableRecord
 from datahub_joins.catalog.state.sealing import Content, Sealer, content_of
 from datahub_joins.pipeline.planning import PlannedRead, plan_reading
@@ -19,13 +20,15 @@ from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Listing
 
+_POSITIONAL_NAME = re.compile(r"field\d+_*")
+
 
 def _keep_column(pattern: AllowDenyPattern, table: str, column: str) -> bool:
     return pattern.allowed(f"{table}.{column}")
 
 
 class TableRecords:
-    """Tables are given by URN."""
+    """Every mapping here has the tables' URNs as its keys."""
 
     def __init__(
         self,
@@ -48,6 +51,8 @@ class TableRecords:
         self.profiles: dict[str, TableProfile] = {}
         self.stale: dict[str, TableProfile] = {}
         """The last profiles of the tables that are unreadable or wait for a later run. They still take part."""
+        self.renamed: dict[str, dict[str, str]] = {}
+        """The new name of each column that has lost its name to its position since its record, or the reverse."""
 
     def denies(self, urn: str, column: str) -> bool:
         """Whether `column_pattern` denies this column. It says nothing of another recipe's tables."""
@@ -62,20 +67,13 @@ class TableRecords:
             return content
         profile = replace(
             profile,
-            fingerprint=f"redacted {profile.fingerprint}",  # It fits no version of the table, which is read again.
+            # No version of the table has this fingerprint, so it is read again when it can be.
+            fingerprint=f"redacted {profile.fingerprint}",
             columns=tuple(column for column in profile.columns if column.name not in denied),
             keys=tuple(key for key in profile.keys if denied.isdisjoint(key)),
             excluded=(*profile.excluded, *sorted(denied)),
         )
         return replace(content, profile=profile, cached={})
-
-    def changed(self) -> list[Located]:
-        """The tables whose files are not those of their record."""
-        return [
-            located
-            for urn, located in self._tables.items()
-            if urn not in self._records or self._records[urn].version != self._sealer.version(located.table)
-        ]
 
     def _known(self) -> dict[str, TableProfile]:
         contents = ((located, self._contents.get(urn)) for urn, located in self._tables.items())
@@ -95,25 +93,21 @@ class TableRecords:
         self.profiles = {urns[profile.name]: profile for profile in run.profiles()}
         for name in run.waiting:
             del self.profiles[urns[name]]
-        unread = {*run.waiting, *(entry.table for entry in run.skipped)} - {
-            p.name for p in self.profiles.values()
-        }
+        unread = {*run.waiting, *(entry.table for entry in run.skipped)}
         dropped, empty = self._inventory.dropped, self._inventory.survey.empty_roots
-        # From the record, since the store's relation may name partitions.
+        # These come from the records, because the SQL in the store's profiles may name partitions.
         self.stale = {
             urn: self._contents[urn].profile
             for urn, record in self._records.items()
             if urn not in dropped
+            and urn not in self.profiles
             and (record.name in unread or any(is_under(record.uri, root) for root in empty))
         }
+        for urn in self.profiles.keys() & self._contents.keys():
+            self.renamed[urn] = _renamed_columns(self._contents[urn].profile, self.profiles[urn])
         current = {profile.fingerprint for profile in (self.profiles | self.stale).values()}
-        self._workspace.cache.restore(
-            {
-                c.profile.fingerprint: c.cached
-                for c in self._contents.values()
-                if c.profile.fingerprint in current
-            }
-        )
+        cached = {content.profile.fingerprint: content.cached for content in self._contents.values()}
+        self._workspace.cache.restore({table: cached[table] for table in current & cached.keys()})
 
         report.tables_profiled, report.tables_unchanged = len(run.profiled), len(run.unchanged)
         report.tables_waiting, report.tables_skipped = len(run.waiting), len(run.skipped)
@@ -127,18 +121,15 @@ class TableRecords:
             for note in self.profiles[urns[name]].notes:
                 report.reader_notes.append(f"{name}: {note}")
 
-    def members(self) -> dict[str, Member]:
-        return {
-            urn: Member(
-                profile, profile.name, self._records[urn].version, self._contents[urn].sql_name, stale=True
-            )
-            for urn, profile in self.stale.items()
-        } | {
-            urn: Member(
-                profile, profile.name, self._sealer.version(profile.table), self._tables[urn].sql_name
-            )
-            for urn, profile in self.profiles.items()
-        }
+    def lake_tables(self) -> dict[str, LakeTable]:
+        tables = {}
+        for urn, profile in self.stale.items():
+            version, sql_name = self._records[urn].version, self._contents[urn].sql_name
+            tables[urn] = LakeTable(profile, profile.name, version, sql_name, stale=True)
+        for urn, profile in self.profiles.items():
+            version, sql_name = self._sealer.version(profile.table), self._tables[urn].sql_name
+            tables[urn] = LakeTable(profile, profile.name, version, sql_name)
+        return tables
 
     def wanted(self, encoder: str) -> dict[str, TableRecord]:
         """All of this recipe's records as the run leaves them. Each carries its table's share of the cache."""
@@ -167,8 +158,17 @@ class TableRecords:
         return wanted
 
     def _sealed(self, urn: str, content: Content) -> bytes:
-        return (
-            self._records[urn].sealed
-            if content == self._published.get(urn)
-            else self._sealer.seal(urn, content)
-        )
+        if content == self._published.get(urn):
+            return self._records[urn].sealed
+        return self._sealer.seal(urn, content)
+
+
+def _renamed_columns(before: TableProfile, after: TableProfile) -> dict[str, str]:
+    if len(before.columns) != len(after.columns):
+        return {}
+    names = {column.name for column in after.columns}
+    return {
+        old.name: new.name
+        for old, new in zip(before.columns, after.columns, strict=True)
+        if old.name not in names and any(map(_POSITIONAL_NAME.fullmatch, (old.name, new.name)))
+    }

@@ -125,7 +125,7 @@ class Catalog:
         return aspect.get("value"), aspect.get("systemMetadata", {}).get("version")
 
     def existing(self, urns: Iterable[str]) -> set[str]:
-        """Soft-deleted ones too."""
+        """The URNs that are in the catalog, even as soft-deleted."""
         return set(self.read_each({urn: [KEY_ASPECTS[entity_type(urn)].ASPECT_NAME] for urn in urns}))
 
     def tables(self, urns: Iterable[str]) -> dict[str, Aspects]:
@@ -136,7 +136,7 @@ class Catalog:
         return {urn: self._tables[urn] for urn in wanted}
 
     def assume(self, urn: str, aspects: Aspects) -> None:
-        """Count on aspects that this run is about to write."""
+        """Let later reads see aspects that this run is about to write."""
         self._tables[urn] = self.tables([urn])[urn] | aspects
 
     def known(self, urns: Iterable[str]) -> set[str]:
@@ -176,7 +176,7 @@ class Catalog:
         return {entity["urn"] for entity in found}
 
     def search_datasets(self, *, platform: str | None = None, query: str | None = None) -> Iterator[str]:
-        """Soft-deleted ones too."""
+        """This finds soft-deleted datasets too."""
         return self._search("dataset", platform=platform, query=query)
 
     def search_holders(self, property_: str, kind: str) -> Iterator[str]:

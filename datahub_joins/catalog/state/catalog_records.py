@@ -16,6 +16,7 @@ FORMAT_VERSION = 2
 RESOURCE_TYPE = "datahubJoinsRecord"
 _PREFIX = "urn:li:platformResource:datahub-joins-"
 JOURNAL_URN = f"{_PREFIX}journal"
+FORMER_TABLES_URN = f"{_PREFIX}former"
 
 Lineage = Literal["join", "direct", "off"]
 
@@ -130,7 +131,17 @@ class Journal(Struct, frozen=True, tag="journal"):
         return JOURNAL_URN
 
 
-Record = TableRecord | JoinRecord | DecisionRecord | Journal
+class FormerTables(Struct, frozen=True, tag="former"):
+    """Tables whose records are gone. `retract` deletes the emptied properties aspect that they were left with."""
+
+    tables: tuple[str, ...]
+
+    @property
+    def urn(self) -> str:
+        return FORMER_TABLES_URN
+
+
+Record = TableRecord | JoinRecord | DecisionRecord | Journal | FormerTables
 
 
 def digest(*parts: object) -> str:
@@ -151,7 +162,7 @@ def record_key(urn: str) -> str:
 
 
 def record_kind(urn: str) -> str:
-    """`table`, `join`, `decision` or `journal`; empty for the URN of anything else."""
+    """`table`, `join`, `decision`, `journal` or `former`; empty for the URN of anything else."""
     return record_key(urn).partition("-")[0] if urn.startswith(_PREFIX) else ""
 
 

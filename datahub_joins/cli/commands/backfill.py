@@ -141,6 +141,6 @@ def backfill(
         catalog.apply(plan.writes)
     where = " not sent" if dry_run else f" in {output}" if output else ""
     click.echo(
-        f"Tables: {run.tables:,}. Joins: {len(plan.added):,} added, {len(plan.updated):,} updated, "
+        f"Tables: {run.table_count:,}. Joins: {len(plan.added):,} added, {len(plan.updated):,} updated, "
         f"{len(plan.retracted):,} retracted. Writes{where}: {len(plan.writes):,}."
     )

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write, is_removed
 from datahub_joins.catalog.state.catalog_records import (
+    FORMER_TABLES_URN,
     JOURNAL_URN,
     DecisionRecord,
+    FormerTables,
     JoinRecord,
     Journal,
     Record,
@@ -21,16 +23,19 @@ from datahub_joins.catalog.state.catalog_records import (
 )
 from datahub_joins.records.tables import Table
 
-# Keeps the journal under 1 MB. Search has had the longest to catch up with the keys that are left out.
+# The journal stays under 1 MB by dropping its oldest keys, which search is likeliest to show by now.
 _JOURNAL_KEYS = 20_000
+_FORMER_TABLES = 1_500  # A URN has up to 512 bytes, so this record stays under 1 MB too.
 
 
-class Ledger:
+class StoredRecords:
     """Joins and decisions are read at once; table records, which are large, when they are asked for."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._removed: set[str] = set()
+        self._with_column_names: set[str] = set()
+        """Table records of format 1, which list every column in the clear."""
         self._records: dict[str, Record | None] = {}
         self._searchable = catalog.search_records()
         journalled = [key for journal in self._load([JOURNAL_URN], Journal) for key in journal.records]
@@ -44,15 +49,20 @@ class Ledger:
     def _listed(self, kind: str) -> list[str]:
         return [urn for urn in self.urns if record_kind(urn) == kind]
 
-    def _load(self, urns: Iterable[str], kind: type) -> list:
-        wanted = sorted(urns)
-        fresh = [urn for urn in wanted if urn not in self._records]
+    def _read(self, urns: Iterable[str]) -> None:
+        fresh = [urn for urn in urns if urn not in self._records]
         self._records |= dict.fromkeys(fresh)
         for urn, aspects in self._catalog.read(fresh, ("platformResourceInfo", "status")).items():
             if is_removed(aspects):
                 self._removed.add(urn)
-            elif "platformResourceInfo" in aspects:
-                self._records[urn] = from_aspect(urn, aspects["platformResourceInfo"])
+            elif info := aspects.get("platformResourceInfo"):
+                self._records[urn] = from_aspect(urn, info)
+                if record_kind(urn) == "table" and '"columns":' in info["value"]["blob"]:
+                    self._with_column_names.add(urn)
+
+    def _load(self, urns: Iterable[str], kind: type) -> list:
+        wanted = sorted(urns)
+        self._read(wanted)
         return [record for urn in wanted if isinstance(record := self._records[urn], kind)]
 
     def tables(self, publisher: str | None = None) -> list[TableRecord]:
@@ -66,11 +76,20 @@ class Ledger:
             by_digest[record_key(urn).split("-")[1]].append(urn)
         return {table: by_digest[digest(table)] for table in sorted(tables)}
 
+    def former_tables(self) -> list[str]:
+        return [table for record in self._load([FORMER_TABLES_URN], FormerTables) for table in record.tables]
+
+    def remember(self, tables: Iterable[str]) -> list[Write]:
+        """The write that adds these to the former tables."""
+        if not (new := sorted(tables)):
+            return []
+        return self.writes([FormerTables(tuple(dict.fromkeys(self.former_tables() + new))[-_FORMER_TABLES:])])
+
     def writes(self, records: Iterable[Record]) -> list[Write]:
         """The writes that store these records, leaving out those that are stored already."""
-        changed = [record for record in records if record != self._records.get(record.urn)]
+        changed = [r for r in records if r != self._records.get(r.urn) or r.urn in self._with_column_names]
         # A record that was retracted through a file is soft-deleted, and so hidden from search.
-        self._load((record.urn for record in changed), Journal)
+        self._read(record.urn for record in changed)
         writes = []
         for record in changed:
             writes.append(Write(record.urn, "platformResourceInfo", to_aspect(record)))
