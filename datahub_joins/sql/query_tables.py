@@ -1,5 +1,7 @@
 """How a query finds a table and its cells: over what was measured, at its public location, or in an engine."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
@@ -51,6 +53,27 @@ class QueryTable(NamedTuple):
             tests.append(is_null if wanted is None else f"{text_of(engine, cell)} = {engine.literal(wanted)}")
         return tests
 
+    def remarks(self, side: KeyExpression) -> Iterator[str]:
+        """What a reader must know to get the measured rows."""
+        table = self.profile.table
+        if self.assumed:
+            yield f"{self.name[-1]} stands for your table over {table.uri}."
+        if self.nested and not self.name:
+            yield f"This needs DuckDB's {table.format} extension."
+            if table.format == "iceberg":
+                yield "If a table has no version-hint.text, name its newest metadata file in place of its folder."
+        if self.repair and self.repair.undecoded:
+            columns = ", ".join(self.repair.undecoded)
+            yield f"DuckDB cannot decode these columns of {table.uri}, so they are left out: {columns}."
+        for operand in side.operands if self.name else ():
+            column, label = self.profile.column(operand.column), f"{operand.column} of {self.name[-1]}"
+            if re.fullmatch(r"field\d+", column.name):
+                yield f"{label} is named by its position. Put its own name in its place."
+            if column.column.type == "TIMESTAMP_NS":
+                yield f"{label} must keep its nanoseconds, if it has any."
+            if column.name in self.retyped and column.kind != "text" and _keeps_spelling(column, operand):
+                yield f"{label} must be text, since its numbers are compared as they are written."
+
 
 def own_table(profile: TableProfile) -> QueryTable:
     """For DuckDB, over exactly what was measured. A sampled table has no copy, and one from the catalog no files."""
@@ -97,5 +120,9 @@ def _unreadable(profile: TableProfile, cause: str) -> str:
 
 
 def _is_misread(column: ColumnProfile, operand: Operand, repair: Repair) -> bool:
-    as_written = {"exponent", "trailing-zeros"} & (set(column.spelling.steps) - set(operand.steps))
-    return column.name in repair.undecoded or (repair.respells_numbers and bool(as_written))
+    return column.name in repair.undecoded or (repair.respells_numbers and _keeps_spelling(column, operand))
+
+
+def _keeps_spelling(column: ColumnProfile, operand: Operand) -> bool:
+    """Whether the column has numbers such as `1.10`, which the join does not shorten."""
+    return not {"exponent", "trailing-zeros"}.isdisjoint(set(column.spelling.steps) - set(operand.steps))

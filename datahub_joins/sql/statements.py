@@ -1,7 +1,6 @@
 """A query over a chain of joins, from their specifications. All the SQL that users get is written here."""
 
 import glob
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from datahub_joins.sql.quoting import quote_text
 
 _LONGEST_ALIAS = 24
 _LONGEST_COMPARISON = 80
-_BY_POSITION = re.compile(r"field\d+")
 
 
 class Link(NamedTuple):
@@ -65,16 +63,9 @@ def terminated(sql: str) -> str:
 def _remarks(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> Iterator[str]:
     if engine.dialect != DUCKDB:
         yield f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
-    for table in tables:
-        if table.assumed:
-            yield f"{table.name[-1]} stands for your table over {table.profile.table.uri}."
-        if table.repair and table.repair.undecoded:
-            columns = ", ".join(table.repair.undecoded)
-            yield f"DuckDB cannot decode these columns of {table.profile.table.uri}, so they are left out: {columns}."
     for link, *ends in zip(links, tables, tables[1:], strict=False):
         for side, table in zip(link.sides, ends, strict=True):
-            for name in filter(_BY_POSITION.fullmatch, side.key.columns if table.name else ()):
-                yield f"{name} of {table.name[-1]} is named by its position. Put its own name in its place."
+            yield from table.remarks(side)
 
 
 def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> str:

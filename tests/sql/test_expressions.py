@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from sqlglot import Dialect
 
 from datahub_joins.lake.formats.columnar import sql_type
 from datahub_joins.records.specs import STEPS
@@ -154,3 +155,16 @@ def test_the_text_of_a_type(server, reference, kind):
     assert sorted(server.rows(f"SELECT n, {text_of(engine, cell)} AS y FROM {name}")) == reference.rows(
         f"SELECT n, {wanted} AS y FROM {name}_for_{server.dialect}"
     )
+
+
+def test_any_keyword_may_name_a_table_or_a_column(server, reference):
+    engine = engine_for(server.dialect)
+    words = {word for (word,) in reference.rows("SELECT keyword_name FROM duckdb_keywords()")}
+    words |= set(map(str.lower, Dialect.get_or_raise(server.dialect).tokenizer_class.KEYWORDS))
+    names = [engine.name(word) for word in sorted(words) if word.isidentifier()]
+    for start in range(0, len(names), 25):
+        queries = [
+            f"SELECT {name} FROM (SELECT 7 AS {name}) AS {name} WHERE {name}.{name} = {name}"
+            for name in names[start : start + 25]
+        ]
+        assert server.rows(" UNION ALL ".join(queries)) == [(7,)] * len(queries)

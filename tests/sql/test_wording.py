@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from sqlglot.dialects import DIALECTS
 
 from datahub_joins import JoinFinder, JoinsError
+from datahub_joins.records.specs import JoinSpec, KeyExpression, Operand
 from datahub_joins.sql.dialects import catalog_sql
-from tests.report.lakes import command, count, write
+from tests.report.lakes import command, count, finder_of, write
+from tests.sql.lake import Lake
 from tests.sql.test_joins import join_of, profiles
 
 
@@ -92,6 +94,19 @@ def test_explain_the_report_and_a_search_from_an_outside_file_take_a_dialect(tmp
         assert len({table.name for table in sqlglot.parse_one(join.sql).find_all(sqlglot.exp.Table)}) == 2
     with pytest.raises(JoinsError, match="Did you mean trino"):
         finder.joins(dialect="trinno")
+
+
+def test_a_comment_says_what_an_engines_table_must_keep(tmp_path):
+    versions = [f"{major}.{minor}" for major in (1, 2) for minor in range(1, 21)]
+    write(tmp_path / "lake", "releases", ["version", "name"], [[each, "x"] for each in versions])
+    write(tmp_path / "lake", "bugs", ["version", "title"], [[each, "y"] for each in versions * 2])
+    finder = finder_of(tmp_path, [("bugs", "releases", "version", "version")])
+    (join,) = finder.joins()
+    as_written = JoinSpec(*(KeyExpression(table, (Operand("version"),)) for table in ("bugs", "releases")))
+    tables = profiles(Lake(finder, {}, {}), "bugs", "releases")
+    sql = catalog_sql(replace(join, spec=as_written), *tables, ("bugs", "releases"), "postgres")
+    assert "-- version of bugs must be text, since its numbers are compared as they are written." in sql
+    assert "regexp" not in sql
 
 
 def test_a_sampled_table_that_needs_a_copy_gets_the_reason(tmp_path):

@@ -71,7 +71,7 @@ function joinDetails(join) {
     html("dl", {}, Object.entries(facts).flatMap(([name, fact]) => [html("dt", {}, name), html("dd", {}, fact)])),
     html("h3", {}, "Why"),
     html("ul", {}, evidence.reasons.map((reason) => html("li", {}, reason))),
-    html("h3", {}, "SQL for DuckDB", html("button", { click: copy }, "Copy")),
+    html("h3", {}, "SQL", html("button", { click: copy }, "Copy")),
     sql,
     html("h3", {}, "Review"),
     html("pre", {}, `datahub-joins review accept ${join.id}\ndatahub-joins review reject ${join.id}`),
