@@ -1,7 +1,6 @@
 """Count the figures of many join specifications: read each table for all its keys, then join the counts."""
 
 import functools
-import glob
 import itertools
 import uuid
 from collections import defaultdict
@@ -11,22 +10,17 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from datahub_joins.measure.key_counts import Form, Job, count_keys, form_of
+from datahub_joins.measure.key_counts import ENTRY_BYTES, Form, Job, count_keys, form_of, read_counts
 from datahub_joins.measure.measurement import Measurement, Overlap
 from datahub_joins.measure.readings import Reading
 from datahub_joins.measure.scaling import scaled
-from datahub_joins.profile.engine import engine
-from datahub_joins.profile.hash_counts import Counts, hash_ranges
+from datahub_joins.profile.hash_counts import Counts, counted, hash_ranges
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec
 from datahub_joins.workers import map_tables
 from datahub_joins.workspace import Workspace
 
 _ROWS_A_PASS = 4_000_000
-"""As many as can be grouped within DuckDB's memory limit."""
-_COUNT = (
-    "SELECT form, h, sum(n)::BIGINT AS n FROM parts WHERE h BETWEEN {} AND {} GROUP BY ALL ORDER BY form, h"
-)
 _NOTHING: Counts = np.zeros(0, np.uint64), np.zeros(0, np.int64)
 
 
@@ -42,7 +36,7 @@ class Counting:
     ) -> None:
         self._workspace, self._profiles, self._folder = workspace, profiles, folder
         self._spooled = () if workspace.scheduler else asked_again
-        self._spools: dict[Reading, Path] = defaultdict(lambda: folder / f"{uuid.uuid4().hex}.parquet")
+        self._spools: dict[Reading, Path] = defaultdict(lambda: folder / f"{uuid.uuid4().hex}.arrow")
         self._shares: dict[Reading, float | None] = {}
 
     @property
@@ -82,7 +76,7 @@ class Counting:
         ]
         paths, done = [], 0
         for group, (file, shares) in map_tables(work, jobs, loads, workspace.scheduler):
-            paths.append(file if isinstance(file, Path) else self._folder / f"{uuid.uuid4().hex}.parquet")
+            paths.append(file if isinstance(file, Path) else self._folder / f"{uuid.uuid4().hex}.arrow")
             if isinstance(file, bytes):
                 paths[-1].write_bytes(file)
             self._shares |= shares
@@ -119,10 +113,15 @@ def _joined(
 
 def _passes(paths: Sequence[Path]) -> Iterator[dict[int, Counts]]:
     """The counts of every form, for one range of hashes at a time."""
-    with engine() as db:
-        parts = db.read_parquet([glob.escape(str(path)) for path in paths], hive_partitioning=False)
-        parts.create_view("parts")
-        for low, high in hash_ranges(len(parts), _ROWS_A_PASS):
-            form, hashes, rows = (c.to_numpy() for c in db.sql(_COUNT.format(low, high)).to_arrow_table())
-            edges = [*np.flatnonzero(np.diff(form, prepend=-1)).tolist(), len(form)]
-            yield {int(form[i]): (hashes[i:j], rows[i:j]) for i, j in itertools.pairwise(edges)}
+    for low, high in hash_ranges(sum(path.stat().st_size for path in paths) // ENTRY_BYTES, _ROWS_A_PASS):
+        runs: dict[int, list[Counts]] = defaultdict(list)
+        for path in paths:
+            for form, (hashes, rows) in read_counts(path):
+                part = slice(
+                    hashes.searchsorted(np.uint64(low)), hashes.searchsorted(np.uint64(high), "right")
+                )
+                runs[form].append((hashes[part].copy(), rows[part].copy()))
+        yield {
+            form: counted(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
+            for form, parts in runs.items()
+        }

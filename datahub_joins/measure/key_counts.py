@@ -1,4 +1,4 @@
-"""Count the rows of each value of a table's keys, as hashes in Parquet files."""
+"""Count the rows of each value of a table's keys, as hashes in Arrow files."""
 
 import math
 import uuid
@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.measure.readings import Reading
 from datahub_joins.profile.cell_hashes import MISSING, cell_hashes, mix
-from datahub_joins.profile.hash_counts import counted
+from datahub_joins.profile.hash_counts import Counts, counted
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.specs import STEPS, Condition, KeyExpression, Operand
 from datahub_joins.records.tables import Table
@@ -22,8 +21,9 @@ from datahub_joins.sources.arrow_text import as_text
 from datahub_joins.sources.interface import Source
 from datahub_joins.sql.steps import apply_steps, comparable
 
-_COUNTS = pa.schema({"form": pa.int64(), "h": pa.uint64(), "n": pa.int64()})
-_ROW_GROUP = 1 << 19
+ENTRY_BYTES = 16
+_COUNTS = pa.schema({"h": pa.uint64(), "n": pa.int64()})
+_SPOOL_FORMAT = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _CELLS_AT_ONCE = 200_000
 
 Cell = tuple[str, str]
@@ -81,6 +81,9 @@ class Job(NamedTuple):
         return list(dict.fromkeys(names + [form.condition.column for form in self.forms if form.condition]))
 
 
+Piece = tuple[Job, pa.RecordBatch]
+
+
 def count_keys(
     jobs: Sequence[Job], source: Source, scratch: Path | None
 ) -> tuple[Path | bytes, dict[Reading, float | None]]:
@@ -88,40 +91,55 @@ def count_keys(
 
     Without `scratch`, as on another machine, the file comes back as bytes.
     """
-    sink = scratch / f"{uuid.uuid4().hex}.parquet" if scratch else pa.BufferOutputStream()
+    path = scratch and scratch / f"{uuid.uuid4().hex}.arrow"
+    memory = pa.BufferOutputStream()
     shares: dict[Reading, float | None] = {}
-    pending: list[tuple[Job, pa.RecordBatch]] = []
+    with pa.ipc.new_file(str(path) if path else memory, _COUNTS) as writer:
+        for pieces in _gathered(jobs, source, shares):
+            for form, counts in _counts(pieces):
+                writer.write_batch(pa.record_batch(list(counts), schema=_COUNTS), {"form": str(form)})
+    return path or memory.getvalue().to_pybytes(), shares
+
+
+def read_counts(path: Path) -> Iterator[tuple[int, Counts]]:
+    """The counts of each form, by its number. Those of a long table come in several runs."""
+    with pa.memory_map(str(path)) as file:
+        reader = pa.ipc.open_file(file)
+        for batch, metadata in map(reader.get_batch_with_custom_metadata, range(reader.num_record_batches)):
+            yield int(metadata["form"]), (batch["h"].to_numpy(), batch["n"].to_numpy())
+
+
+def _gathered(
+    jobs: Sequence[Job], source: Source, shares: dict[Reading, float | None]
+) -> Iterator[list[Piece]]:
+    """Small tables share one query, which takes longer to start than to run."""
+    pending: list[Piece] = []
     cells = 0
-    with pq.ParquetWriter(sink, _COUNTS, use_dictionary=["form", "n"], compression="none") as writer:
-        for job in jobs:
-            try:
-                for batch in _batches(job, source, shares):
-                    cells += batch.num_rows * batch.num_columns
-                    pending.append((job, batch))
-                    if cells >= _CELLS_AT_ONCE:
-                        writer.write_table(_counts(pending), _ROW_GROUP)
-                        pending, cells = [], 0
-            except UnreadableTable:
-                shares[job.reading] = None
-        if pending:
-            writer.write_table(_counts(pending), _ROW_GROUP)
-    return sink if isinstance(sink, Path) else sink.getvalue().to_pybytes(), shares
+    for job in jobs:
+        try:
+            for batch in _batches(job, source, shares):
+                cells += batch.num_rows * batch.num_columns
+                pending.append((job, batch))
+                if cells >= _CELLS_AT_ONCE:
+                    yield pending
+                    pending, cells = [], 0
+        except UnreadableTable:
+            shares[job.reading] = None
+    if pending:
+        yield pending
 
 
 def _batches(job: Job, source: Source, shares: dict[Reading, float | None]) -> Iterator[pa.RecordBatch]:
     if job.spool and job.spool.exists():
-        with pq.ParquetFile(job.spool) as spooled:
-            yield from spooled.iter_batches(_CELLS_AT_ONCE)
+        with pa.OSFile(str(job.spool)) as file:
+            yield from pa.ipc.open_stream(file)
         return
-    reader, rows, spool = (
-        source.open(job.table, math.ceil(job.reading.share * source.cost(job.table))),
-        0,
-        None,
-    )
+    reader = source.open(job.table, math.ceil(job.reading.share * source.cost(job.table)))
+    rows, spool = 0, None
     for batch in reader.batches(job.columns):
         rows += batch.num_rows
         if job.spool:
-            spool = spool or pq.ParquetWriter(job.spool, batch.schema)
+            spool = spool or pa.ipc.new_stream(str(job.spool), batch.schema, options=_SPOOL_FORMAT)
             spool.write(batch)
         yield batch
     if spool:
@@ -129,13 +147,11 @@ def _batches(job: Job, source: Source, shares: dict[Reading, float | None]) -> I
     shares[job.reading] = reader.share if job.reading.share < 1 or job.rows in (None, rows) else None
 
 
-def _counts(pieces: Sequence[tuple[Job, pa.RecordBatch]]) -> pa.Table:
-    """Small tables share one query, which takes longer to start than to run."""
+def _counts(pieces: Sequence[Piece]) -> Iterator[tuple[int, Counts]]:
     wanted = [
         list({cell for form in job.forms for cell in form.cells + form.null_tests}) for job, _ in pieces
     ]
     hashed = cell_hashes([(batch, cells) for (_, batch), cells in zip(pieces, wanted, strict=True)])
-    batches = []
     for (job, batch), hashes in zip(pieces, hashed, strict=True):
         for form, number in job.forms.items():
             kept = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.cells])
@@ -148,9 +164,4 @@ def _counts(pieces: Sequence[tuple[Job, pa.RecordBatch]]) -> pa.Table:
                 real = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.null_tests])
                 parts = {number: kept & real, number + 1: kept & ~real}
             keys = mix([hashes[cell] for cell in form.cells])
-            for part, rows in parts.items():
-                distinct, counts = counted(keys[rows])
-                batches.append(
-                    pa.record_batch([np.full(len(counts), part), distinct, counts], schema=_COUNTS)
-                )
-    return pa.Table.from_batches(batches, _COUNTS)
+            yield from ((part, counted(keys[rows])) for part, rows in parts.items())

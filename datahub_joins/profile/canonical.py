@@ -1,5 +1,6 @@
 """Make many columns canonical in one query, and find which steps each of them needs."""
 
+import functools
 from collections.abc import Collection, Mapping
 from typing import get_args
 
@@ -15,6 +16,7 @@ STYLES: tuple[Style, ...] = get_args(Style)
 BITS: dict[Step, int] = {step: 1 << at for at, step in enumerate(STEPS)}
 
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
+_SIMPLE_STYLES = [STYLES.index(style) for style in ("plain", "codes", "mixed-case", "dotted-codes")]
 _STYLES_OF: dict[Step, set[Style]] = {
     "null-words": set(STYLES) - {"codes"},
     "null-words-but-na": {"codes"},
@@ -53,16 +55,14 @@ def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def may_be_rewritten(columns: Mapping[str, pa.Array], style: Style) -> np.ndarray:
+def may_be_rewritten(columns: Mapping[str, pa.Array], styles: np.ndarray) -> np.ndarray:
     """The places of all the `raw_columns` but those whose canonical value is plainly `ascii_folded`."""
     folded = columns["ascii_folded"]
-    if style not in ("plain", "codes", "mixed-case"):
-        return np.arange(len(folded))
-    simple = pc.and_(columns["ascii"], pc.greater(pc.binary_length(folded), _LONGEST_NULL_WORD))
-    simple = pc.and_not(simple, pc.ends_with(folded, " "))
+    odd = pc.or_(pc.is_in(columns["raw"], pa.array(NULL_WORDS, folded.type)), pc.ends_with(folded, " "))
+    simple = pc.and_(pc.and_not(columns["ascii"], odd), pa.array(np.isin(styles, _SIMPLE_STYLES)))
     places = pc.indices_nonzero(pc.invert(pc.and_(simple, pc.greater(folded, ">"))))
     rest = folded.take(places)
-    digits = pc.equal(pc.ascii_ltrim(rest, "0123456789."), "")
+    digits = pc.equal(pc.ascii_ltrim(pc.ascii_ltrim(rest, "-"), "0123456789."), "")
     shortest = pc.or_(pc.ascii_is_decimal(rest), pc.equal(pc.ascii_rtrim(rest, "0."), rest))
     return places.filter(pc.invert(pc.and_(simple.take(places), pc.and_(digits, shortest)))).to_numpy()
 
@@ -90,5 +90,6 @@ def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     return query
 
 
+@functools.cache
 def spelling_of(style: Style, bits: int) -> Spelling:
     return Spelling(style, tuple(step for step in STEPS if bits & BITS[step]))

@@ -37,7 +37,7 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
             np.require(column.to_numpy(), requirements="W") for column in project(folded, figures).columns
         ]
         steps[pc.indices_nonzero(pc.not_equal(folded["value"], texts))] = BITS["lower"]
-        if len(at := may_be_rewritten(columns, style)):
+        if len(at := may_be_rewritten(columns, np.full(len(texts), STYLES.index(style)))):
             rest = pa.table(columns).take(at).append_column("style", pa.repeat(STYLES.index(style), len(at)))
             answers = project(rest, f"{figures}, steps", f"({canonical_query('projected', [style])})")
             for array, answer in zip([*found, steps], answers.columns, strict=True):

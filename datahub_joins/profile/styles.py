@@ -1,6 +1,7 @@
 """Spellings that only a whole column can settle: is `01/02/2024` in January, is `NA` Namibia?"""
 
 import re
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,7 +37,7 @@ _MIXED_CASE = r"^\S*?(?:[a-z]\d*[A-Z]|[A-Z]\d*[A-Z]\d*[a-z])\S*$"
 """Neither lower, upper nor title case."""
 _WORTH_A_LOOK = re.compile(
     r"(?P<other>\s*(?:[A-Z]{2}\s*$|-?[\d.]+,\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}))"
-    rf"|(?P<rounded>{_ROUNDED})|(?P<days>{_DAY_NUMBER})|(?P<dotted>\d+\.[1-9]$)|(?P<mixed>{_MIXED_CASE})"
+    rf"|(?P<rounded>{_ROUNDED})|(?P<days>{_DAY_NUMBER})|(?P<dotted>\d+\.[1-9]\d?$)|(?P<mixed>{_MIXED_CASE})"
 )
 _ROUNDED_SHARE = 0.1
 _MIXED_SHARE = 2 / 3
@@ -61,7 +62,7 @@ def style_of(distinct: pa.Array, name: str, typed: bool) -> tuple[Style, str | N
     if "mixed" in shapes and _share(values, _MIXED_CASE) >= _MIXED_SHARE:
         return "mixed-case", None
     if "other" not in shapes:
-        return "plain" if shapes == {"mixed"} else _number_style(values, name), None
+        return _number_style(values, shapes), None
     # Half of the US states' codes are countries' codes too, hence the high bar.
     if len(values) < 400 and sum(value in _PLACE_CODES for value in values.to_pylist()) >= 0.85 * len(values):
         return "codes", None
@@ -93,17 +94,16 @@ def _date_order(values: pa.Array) -> tuple[Style, str | None]:
     return "plain", "holds dates that could be day-first or month-first, so they match only the same spelling"
 
 
-def _number_style(values: pa.Array, name: str) -> Style:
-    if _share(values, _ROUNDED) >= _ROUNDED_SHARE:
+def _number_style(values: pa.Array, shapes: Collection[str | None]) -> Style:
+    if "rounded" in shapes and _share(values, _ROUNDED) >= _ROUNDED_SHARE:
         return "rounded"
-    if _names_date(name) and _share(values, _DAY_NUMBER) == 1:
+    if "days" in shapes and _share(values, _DAY_NUMBER) == 1:
         return "day-numbers"
     # A writer of numbers gives them all as many places, or no trailing zeros. A writer of codes does neither.
-    return (
-        "dotted-codes"
-        if _share(values, r"^\d+\.\d*[1-9]0+$") and _share(values, r"^\d+\.[1-9]$")
-        else "plain"
+    padded = (
+        "dotted" in shapes and pc.ends_with(values, "0").true_count and _share(values, r"^\d+\.\d*[1-9]0+$")
     )
+    return "dotted-codes" if padded and _share(values, r"^\d+\.[1-9]$") else "plain"
 
 
 def _names_date(name: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from datahub_joins.profile.canonical import STYLES, canonical_query, raw_columns
+from datahub_joins.profile.canonical import BITS, STYLES, canonical_query, may_be_rewritten, raw_columns
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import LONGEST_SKETCH
 from datahub_joins.profile.long_columns import FREQUENT
@@ -17,10 +17,14 @@ _MEASURE_SKETCH = 64
 _TYPED_VALUES = 32
 _SCALED = ("numbers", "integers", "dates", "padded")
 
-_COUNT = """
+_COUNT = f"""
     CREATE TEMP TABLE counted AS
     SELECT col, value, (hash(value) >> 32)::UINTEGER AS h, sum(n)::BIGINT AS n, bit_or(steps) AS steps
-    FROM ({canonical}) GROUP BY col, value"""
+    FROM (
+        SELECT col, n, ascii_folded AS value, {BITS["lower"]} * (ascii_folded <> raw)::INT AS steps
+        FROM tallied WHERE simple
+        UNION ALL SELECT col, n, value, steps FROM ({{canonical}}))
+    GROUP BY col, value"""
 _SUMMARISE = f"""
     SELECT col, count(value) AS cardinality, bit_or(steps) AS steps,
         coalesce(sum(n), 0)::BIGINT AS filled, histogram(n) AS frequencies,
@@ -62,8 +66,9 @@ class Summary:
 
 def summarise(tallies: Mapping[int, Tallied]) -> Summary:
     with engine() as db:
-        db.register("tallied", _stacked(tallies))
-        db.execute(_COUNT.format(canonical=canonical_query("tallied", {t.style for t in tallies.values()})))
+        for name, table in zip(("tallied", "others"), _stacked(tallies), strict=True):
+            db.register(name, table)
+        db.execute(_COUNT.format(canonical=canonical_query("others", {t.style for t in tallies.values()})))
         columns = db.sql(_SUMMARISE).to_arrow_table()
         shown = columns["cardinality"].to_numpy()
         columns = _with_totals(columns, tallies)
@@ -93,19 +98,28 @@ def summarise(tallies: Mapping[int, Tallied]) -> Summary:
     )
 
 
-def _stacked(tallies: Mapping[int, Tallied]) -> pa.Table:
+def _stacked(tallies: Mapping[int, Tallied]) -> tuple[pa.Table, pa.Table]:
+    """All the values, and those that are not `simple`. The simple ones, which are most, need only be lowered."""
     lengths = [len(tallied.texts) for tallied in tallies.values()]
     texts = pa.chunked_array([tallied.texts for tallied in tallies.values()], pa.string())
+    styles = np.repeat(np.array([STYLES.index(t.style) for t in tallies.values()], np.int8), lengths)
+    columns = raw_columns(texts.cast(pa.large_string()).combine_chunks())
+    others, simple = may_be_rewritten(columns, styles), np.ones(len(styles), bool)
+    simple[others] = False
     whole = pa.table(
         {
             "col": np.repeat(np.array(list(tallies), np.int32), lengths),
-            "style": np.repeat(np.array([STYLES.index(t.style) for t in tallies.values()], np.int8), lengths),
+            "style": styles,
             "n": np.concatenate([np.zeros(0, np.int64), *(tallied.counts for tallied in tallies.values())]),
-            **raw_columns(texts.cast(pa.large_string()).combine_chunks()),
+            "simple": simple,
+            **columns,
         }
     )
     # DuckDB gives each thread whole batches.
-    return pa.Table.from_batches(whole.to_batches(max_chunksize=1 << 17), whole.schema)
+    first, second = (
+        pa.Table.from_batches(t.to_batches(1 << 17), t.schema) for t in (whole, whole.take(others))
+    )
+    return first, second
 
 
 def _with_totals(columns: pa.Table, tallies: Mapping[int, Tallied]) -> pa.Table:

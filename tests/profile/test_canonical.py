@@ -97,7 +97,9 @@ def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     short = apply_steps("raw", spelling_of(style, steps).steps)
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
     rewritten = db.sql("SELECT raw FROM whole WHERE value IS DISTINCT FROM ascii_folded").fetchall()
-    assert {raw for (raw,) in rewritten} <= {cells[at] for at in may_be_rewritten(columns, style)}
+    assert {raw for (raw,) in rewritten} <= {
+        cells[at] for at in may_be_rewritten(columns, [STYLES.index(style)] * len(cells))
+    }
 
 
 def test_day_numbers_are_dates_where_the_name_says_so(tmp_path):
