@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from datahub_joins.lake.parts import Part, Rows, spread
 from datahub_joins.lake.reader import TableReader, is_splittable
-from datahub_joins.lake.relation import NeedsCopy, failing_relation
+from datahub_joins.lake.relation import NeedsCopy
 from datahub_joins.records.tables import DataFile, Table
-from datahub_joins.sql.quoting import quote_name
 from datahub_joins.storage.access import Access
 
 _FAIR_PIECES = 512
@@ -64,18 +63,10 @@ class SampledReader(TableReader):
             return reason
 
     @property
-    def relation(self) -> str:
-        """No copy is written, so the SQL may have to fail. It then has every column, to get as far as the reason."""
-        if isinstance(direct := self._direct_relation(), str):
-            return direct
-        columns = ", ".join(f"CAST(failure AS {c.type}) AS {quote_name(c.name)}" for c in self.columns)
-        return f"(SELECT {columns} FROM {failing_relation(direct)} AS t(failure))"
-
-    @property
     def notes(self) -> tuple[str, ...]:
         repair = self.repair
         return (
-            (f"its SQL fails: it needs a clean copy because {repair.cause}, and a sampled table gets none",)
+            (f"it needs a clean copy because {repair.cause}, and a sampled table gets none",)
             if repair
             else ()
         )

@@ -39,10 +39,6 @@ class Spelling(Struct, frozen=True, gc=False):
     def dates(self) -> bool:
         return any(step.endswith("date") for step in self.steps)
 
-    @property
-    def accents(self) -> bool:
-        return "compose" in self.steps
-
 
 class Words(Struct, frozen=True, gc=False):
     """Cell values, which FREYJA's own search compares. They stay in the local store, so ranking cannot use them."""
