@@ -49,15 +49,21 @@ def loosely_typed(cell: Cell, column: ColumnProfile) -> Cell:
     An engine writes typed values in its own way, such as `1.2345678E7`. The steps that undo this are added only
     where they change none of the column's texts, so the SQL is right for a typed column and for a text column.
     """
-    idle = set(STEPS) - set(column.spelling.steps) | set(cell.steps)
+    untaken = {step for step in column.spelling.steps if not step.startswith("null-words")} - set(cell.steps)
     if column.kind in ("integer", "decimal"):
-        shortened = "trailing-zeros" in (cell.steps if column.kind == "integer" else idle)
-        wanted = {*cell.steps, *idle.intersection(("exponent", "trailing-zeros") if shortened else ())}
-        return cell._replace(type=_UNKNOWN_NUMBER, steps=tuple(step for step in STEPS if step in wanted))
+        steps = set(cell.steps)
+        if "trailing-zeros" in steps or (column.kind == "decimal" and not untaken):
+            steps |= set() if depends_on_spelling(column, cell.steps) else {"exponent", "trailing-zeros"}
+        return cell._replace(type=_UNKNOWN_NUMBER, steps=tuple(step for step in STEPS if step in steps))
     if column.kind == "date":
-        as_written = any(step.endswith("date") and step not in idle for step in STEPS)
-        return cell._replace(type=_UNKNOWN_NUMBER if as_written else _UNKNOWN_TIME)
+        return cell._replace(type=_UNKNOWN_NUMBER if untaken else _UNKNOWN_TIME)
     return cell._replace(type=_UNKNOWN_TEXT) if cell.steps else cell
+
+
+def depends_on_spelling(column: ColumnProfile, steps: tuple[Step, ...]) -> bool:
+    """Whether the column has numbers that would match other keys once typed, as `1.10` and `1.234,5` would."""
+    unshortened = {"exponent", "trailing-zeros"}.intersection(column.spelling.steps) - set(steps)
+    return bool(unshortened) or column.spelling.style in ("dotted-codes", "decimal-comma")
 
 
 def compared(engine: Engine, left: Cell, right: Cell) -> tuple[str, str]:

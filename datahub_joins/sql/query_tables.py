@@ -8,7 +8,7 @@ from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.specs import KeyExpression, Operand
 from datahub_joins.records.tables import Repair
 from datahub_joins.sql.engines import Engine
-from datahub_joins.sql.expressions import Cell, NoSql, filters, loosely_typed, text_of
+from datahub_joins.sql.expressions import Cell, NoSql, depends_on_spelling, filters, loosely_typed, text_of
 from datahub_joins.sql.public_relations import LOG_SCANS, public_relation
 
 _TEXT_FORMATS = ("csv", "tsv", "excel", "json", "jsonl")
@@ -71,8 +71,12 @@ class QueryTable(NamedTuple):
                 yield f"{label} is named by its position. Put its own name in its place."
             if column.column.type == "TIMESTAMP_NS":
                 yield f"{label} must keep its nanoseconds, if it has any."
-            if column.name in self.retyped and column.kind != "text" and _keeps_spelling(column, operand):
-                yield f"{label} must be text, since its numbers are compared as they are written."
+            if (
+                column.name in self.retyped
+                and column.kind != "text"
+                and depends_on_spelling(column, operand.steps)
+            ):
+                yield f"{label} must be text, since the spelling of its numbers matters."
 
 
 def own_table(profile: TableProfile) -> QueryTable:
@@ -120,9 +124,6 @@ def _unreadable(profile: TableProfile, cause: str) -> str:
 
 
 def _is_misread(column: ColumnProfile, operand: Operand, repair: Repair) -> bool:
-    return column.name in repair.undecoded or (repair.respells_numbers and _keeps_spelling(column, operand))
-
-
-def _keeps_spelling(column: ColumnProfile, operand: Operand) -> bool:
-    """Whether the column has numbers such as `1.10`, which the join does not shorten."""
-    return not {"exponent", "trailing-zeros"}.isdisjoint(set(column.spelling.steps) - set(operand.steps))
+    return column.name in repair.undecoded or (
+        repair.respells_numbers and depends_on_spelling(column, operand.steps)
+    )

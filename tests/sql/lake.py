@@ -79,6 +79,7 @@ KINDS = {
     "csv_integer": (Text(number, number), Text(number, lambda n: str(number(n)))),
     "csv_double": (Text(*[lambda n: float(number(n))] * 2), Text(number, number)),
     "csv_fraction": (Text(*[lambda n: number(n) + 0.5] * 2), Text(*[lambda n: f"{number(n)}.5"] * 2)),
+    "csv_dotted": (Text(*[lambda n: f"3.{n}"] * 2),) * 2,
     "csv_timestamp": (
         Text(*[lambda n: moment(n) + timedelta(seconds=1)] * 2),
         lambda n: str(moment(n))[:-1] + "1",

@@ -9,10 +9,8 @@ from msgspec.structs import replace
 from sqlglot.dialects import DIALECTS
 
 from datahub_joins import JoinFinder, JoinsError
-from datahub_joins.records.specs import JoinSpec, KeyExpression, Operand
 from datahub_joins.sql.dialects import catalog_sql
 from tests.report.lakes import command, count, finder_of, write
-from tests.sql.lake import Lake
 from tests.sql.test_joins import join_of, profiles
 
 
@@ -101,11 +99,8 @@ def test_a_comment_says_what_an_engines_table_must_keep(tmp_path):
     write(tmp_path / "lake", "releases", ["version", "name"], [[each, "x"] for each in versions])
     write(tmp_path / "lake", "bugs", ["version", "title"], [[each, "y"] for each in versions * 2])
     finder = finder_of(tmp_path, [("bugs", "releases", "version", "version")])
-    (join,) = finder.joins()
-    as_written = JoinSpec(*(KeyExpression(table, (Operand("version"),)) for table in ("bugs", "releases")))
-    tables = profiles(Lake(finder, {}, {}), "bugs", "releases")
-    sql = catalog_sql(replace(join, spec=as_written), *tables, ("bugs", "releases"), "postgres")
-    assert "-- version of bugs must be text, since its numbers are compared as they are written." in sql
+    sql = finder.joins(dialect="postgres")[0].sql
+    assert "-- version of bugs must be text, since the spelling of its numbers matters." in sql
     assert "regexp" not in sql
 
 
