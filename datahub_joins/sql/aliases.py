@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import lru_cache
 
 
 def plain_names(tables: Collection[str]) -> dict[str, str]:
     """Unique, of `a-z`, digits and `_`. A table's folders are part of its name only where they are needed."""
     short = {table: _plain(table.rpartition("/")[2]) for table in tables}
+    if len(set(short.values())) == len(short):
+        return short
     uses = Counter(short.values())
     names: dict[str, str] = {}
     taken: set[str] = set()
@@ -22,6 +25,7 @@ def plain_names(tables: Collection[str]) -> dict[str, str]:
     return names
 
 
+@lru_cache(maxsize=4096)
 def _plain(text: str) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
     return name if name[:1].isalpha() else f"table_{name}".rstrip("_")
