@@ -9,7 +9,6 @@ import click
 import numpy as np
 from multikey_lake import build
 from product import run
-from withheld_names import stored_names
 
 K = 30
 
@@ -26,9 +25,6 @@ def main(data: Path, widths: tuple[int, ...], seed: int, every: int, no_semantic
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             queries = build(bases, width, folder, seed)
-            names = stored_names(folder / "queries", folder / "query-store")
-            for query, _ in queries:
-                query["columns"] = [names.get((Path(query["table"]).stem, c), c) for c in query["columns"]]
             (folder / "queries.jsonl").write_text("".join(json.dumps(query) + "\n" for query, _ in queries))
             options = ["--store", folder / "store", *["--no-semantic"] * no_semantic]
             run(

@@ -38,7 +38,9 @@ def published(lake: Path, server: Server) -> list[dict]:
 
 
 @click.command(help=__doc__)
-@click.argument("lakes", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "lakes", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @click.option("--nights", default=6)
 def main(lakes: tuple[Path, ...], nights: int) -> None:
     for original in lakes:
@@ -52,7 +54,9 @@ def main(lakes: tuple[Path, ...], nights: int) -> None:
                 joins = scanned(lake, work / "kept")
                 rescans += joins == scanned(lake, work / f"first{night}")
                 catalogs += published(lake, nightly) == published(lake, Server())
-            print(f"{original}: of {nights} nights, {rescans} rescans and {catalogs} catalogs equal a first run's")
+            print(
+                f"{original}: of {nights} nights, {rescans} rescans and {catalogs} catalogs equal a first run's"
+            )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import mean
 
 from product import run
-from withheld_names import stored_names
 
 
 def rows_of(path: Path) -> list[list[str]]:
@@ -18,17 +17,12 @@ def rows_of(path: Path) -> list[list[str]]:
 
 
 def main(folder: Path) -> None:
+    truth = defaultdict(set)
+    for table, column, *answer in rows_of(folder / "truth.csv"):
+        truth[table, column].add(tuple(answer))
+    ignored = set(map(tuple, rows_of(folder / "ignore.csv")))
     with tempfile.TemporaryDirectory() as scratch:
         store, queries = Path(scratch) / "store", Path(scratch) / "queries.jsonl"
-        names = stored_names(folder / "lake", store)
-
-        def stored(table: str, column: str) -> tuple[str, str]:
-            return table, names.get((table, column), column)
-
-        truth = defaultdict(set)
-        for row in rows_of(folder / "truth.csv"):
-            truth[stored(*row[:2])].add(stored(*row[2:]))
-        ignored = {stored(*row) for row in rows_of(folder / "ignore.csv")}
         queries.write_text("".join(json.dumps({"table": t, "columns": [c]}) + "\n" for t, c in truth))
         run("scan", folder / "lake", "--no-semantic", "--store", store)
         for method in ("best", "exact", "freyja"):

@@ -1,6 +1,7 @@
 """Tables as a listing finds them, and as a reader sees them."""
 
 import hashlib
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
@@ -26,11 +27,14 @@ class Table(Struct, frozen=True, gc=False):
     encoding: str | None = None
     """That of its text files, where the user names it."""
     public_names: tuple[str, ...] = ()
-    """The column names that the catalog already shows, which the reader may therefore show too."""
+    """The column names that the catalog shows or that the user typed, which the reader may therefore show."""
     logged_columns: "tuple[Column, ...]" = ()
     """The columns that a Delta or Iceberg log gives the files, which may lack some and hold others."""
     in_reach: bool = True
     """False where this run cannot read the rows that the table's profile describes."""
+
+    def showing(self, names: Iterable[str]) -> "Table":
+        return msgspec.structs.replace(self, public_names=(*self.public_names, *names))
 
     def out_of_reach(self) -> "Table":
         return msgspec.structs.replace(self, files=(), in_reach=False)

@@ -61,8 +61,8 @@ class StoreSearch:
             raise JoinsError(
                 f"A search takes 1 to {WIDEST_KEY} columns, and FREYJA's takes 1, but got {len(columns)}."
             )
-        query, outside_sample = self._query(table)
-        key = column_names(query, columns)
+        query, outside_sample = self._query(table, columns)
+        key = column_names(query, self._stored_names(query, columns))
         wanted = k + len(self._rejected)
         if method == "freyja":
             found = self._freyja(query, key[0], wanted)
@@ -75,7 +75,7 @@ class StoreSearch:
         found = [join for join in found if join.id not in self._rejected][:k]
         return self._measured(query, found) if measure else found
 
-    def _query(self, table: str) -> tuple[TableProfile, pa.Table | None]:
+    def _query(self, table: str, columns: Sequence[str]) -> tuple[TableProfile, pa.Table | None]:
         """The profile, and the sample of a file that is not in the store."""
         if table in self._profiles or not ("://" in table or os.path.exists(table)):
             return stored_profile(self._store, table), None
@@ -85,11 +85,23 @@ class StoreSearch:
             )
         outside = self._workspace.source.table_at(table)
         if name := self._store.table_at(outside.uri):
-            return self._query(name)
+            return self._query(name, columns)
         try:
-            return profile_table(self._workspace.source, outside)
+            return profile_table(self._workspace.source, outside.showing(columns))
         except UnreadableTable as error:
             raise JoinsError(f"{table}: {error}") from None
+
+    def _stored_names(self, query: TableProfile, columns: Sequence[str]) -> Sequence[str]:
+        """The user may type a header that was withheld, whose column the store names by its position."""
+        known, source = {column.name.lower() for column in query.columns}, self._workspace.source
+        if known.issuperset(map(str.lower, columns)):
+            return columns
+        try:
+            typed, stored = (source.open(t).columns for t in (query.table.showing(columns), query.table))
+        except UnreadableTable:
+            return columns
+        names = {a.name.lower(): b.name for a, b in zip(typed, stored, strict=False)}
+        return [names.get(name.lower(), name) for name in columns]
 
     def _with_suggestions(self, query: TableProfile, key: tuple[str, ...], found: list[Join]) -> list[Join]:
         """Put in what the last scan measured for this key, and its confidence in the references."""

@@ -4,8 +4,6 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake import open_table, table_at
 from datahub_joins.measure.measurement import KeyPair
@@ -26,7 +24,7 @@ def link_of(left: Key, right: Key) -> Link:
 def read_labels(path: Path) -> list[KeyPair]:
     """The file is read as lake tables are, so it may be saved in any of the ways that they may."""
     try:
-        reader = open_table(replace(table_at(str(path), format="csv"), public_names=tuple(HEADER)))
+        reader = open_table(table_at(str(path), format="csv").showing(HEADER))
         names = {column.name.strip().lower(): column.name for column in reader.columns}
         if missing := [name for name in HEADER if name not in names]:
             raise JoinsError(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.lake.reading import write
+from tests.lakes import run_json
 
 MAILS = [f"zq{letter}.hidden@example.net" for letter in "abcdefghijklmnopqrst"]
 PEOPLE = ["Mira Tolvane", "Osk Brandry", "Ravi Kuldeep"]
@@ -45,3 +46,17 @@ def test_ingest_report_and_export_show_no_value(tmp_path):
     assert all(name in catalog for name in ("cards", "users", "rights", "field21"))
     for text in (log, *exports, catalog, report):
         assert [value for value in (*MAILS, *PEOPLE, CARD) if value in text] == []
+
+
+def test_search_takes_a_withheld_header_that_the_user_types(tmp_path):
+    ids = [f"SH-{n * 37 + 1000}" for n in range(40)]
+    write(tmp_path / "lake/shops.csv", "shop_id\n" + "".join(f"{key}\n" for key in ids))
+    rota = f"week,{','.join(PEOPLE)}\n" + "".join(f"{n},1,{key},3\n" for n, key in enumerate(ids * 2))
+    for place in ("lake/rota.csv", "outside.csv"):
+        write(tmp_path / place, rota)
+    run_json(tmp_path / "store", "profile", tmp_path / "lake")
+    for table, name in (("rota", "field3"), (tmp_path / "outside.csv", PEOPLE[1])):
+        found = run_json(tmp_path / "store", "search", table, "--on", PEOPLE[1], "--no-semantic")
+        assert ([name], ["shop_id"]) in [
+            (join["left"]["columns"], join["right"]["columns"]) for join in found
+        ]

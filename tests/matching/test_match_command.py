@@ -106,3 +106,13 @@ def test_bad_input_is_explained(files, options, status, message):
     done = match(*files[:2], *options.split())
     assert (done.exit_code, done.stdout) == (status, "")
     assert message in done.stderr
+
+
+def test_a_header_that_the_user_types_is_no_secret(tmp_path):
+    people = ["Ann Berg", "Bob Khan", "Eva Novak", "Mia Rossi"]
+    pivot = write(tmp_path / "pivot.csv", ["week", *people], [(1, 5, 31, 7, 8), (2, 6, 32, 9, 4)])
+    shifts = write(tmp_path / "shifts.csv", ["code"], [(32,), (31,)])
+    done = match(
+        pivot, shifts, "--left-on", "Bob Khan", "--right-on", "code", "--no-semantic", "--format", "json"
+    )
+    assert [(row["left_row"], row["right_row"]) for row in json.loads(done.stdout)] == [(0, 1), (1, 0)]

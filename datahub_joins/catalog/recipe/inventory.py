@@ -3,8 +3,6 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 
-from msgspec.structs import replace
-
 from datahub_joins.catalog.publish.missing_tables import created_by_us, has_our_schema
 from datahub_joins.catalog.publish.stored_records import urns_by_name
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
@@ -94,7 +92,7 @@ class Inventory:
         names = [] if has_our_schema(there) else field_names(there)
         if all(map(is_name, names)) and not values_among(names):
             return located
-        return dataclasses.replace(located, table=replace(located.table, public_names=tuple(names)))
+        return dataclasses.replace(located, table=located.table.showing(names))
 
     def _gone(self, unlisted: list[TableRecord]) -> set[str]:
         """The tables whose data is no more. Being filtered out, unreadable or unlisted is not enough."""
