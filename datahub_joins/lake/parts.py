@@ -32,6 +32,12 @@ class Scan(NamedTuple):
 
     function: str
     options: tuple[str, ...] = ()
+    before: str = ""
+    after: str = ""
+    """The two ends of a subquery around the call, if it needs one."""
+    undecoded: tuple[str, ...] = ()
+    respells_numbers: bool = False
+    """These two are explained in `Repair`."""
 
 
 class Part(ABC):
@@ -50,10 +56,6 @@ class Part(ABC):
     """How many rows the file says it has, in a format that says."""
     has_empty_rows = False
     """Whether `scan` gives rows of nulls that `read` drops."""
-    encoding: str | None = None
-    """That of delimited text which is not UTF-8."""
-    spaced = False
-    """Whether a space follows each separator."""
     pieces = 1
     """Into how many pieces it falls that can be read apart."""
     expansion = 1.0
@@ -87,6 +89,10 @@ class Part(ABC):
             done += step
             yield Rows(length, arrays)
         return 1.0
+
+    def lenient_scan(self, *, alone: bool) -> Scan | None:
+        """A way past `obstacle`, once all rows have been read. `alone` says that the table has no other part."""
+        return None
 
     def source_path(self, field: Field) -> Path:
         """The way to a field in the result of `scan`."""

@@ -1,5 +1,6 @@
 """One table from its parts: merged columns, batches of bounded size, and SQL that gives the same rows."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.merging import merged_fields, widened
 from datahub_joins.lake.name_evidence import words_of
 from datahub_joins.lake.partitions import partition_values
-from datahub_joins.lake.parts import TEXT, Field, Part, Rows
+from datahub_joins.lake.parts import TEXT, Field, Part, Rows, Scan
 from datahub_joins.lake.read_errors import reading
 from datahub_joins.lake.relation import Call, NeedsCopy, direct_call, failing_relation
 from datahub_joins.lake.withholding import withheld_names
@@ -203,7 +204,7 @@ class TableReader:
             for _ in self._rows(self._names[:1]):
                 pass
 
-    def call_for(self, table: Table) -> tuple[Call, Table]:
+    def call_for(self, table: Table, lenient: Scan | None = None) -> tuple[Call, Table]:
         """How DuckDB reads `table` if all its files are like this reader's, and the table less empty files.
 
         Raises NeedsCopy.
@@ -217,7 +218,7 @@ class TableReader:
             held = {field.name.lower() for field in part.fields} if values else set()
             if any(key not in keys and key.lower() not in held for key in values):
                 raise NeedsCopy("a partition column is stored or spelled differently in some files")
-        return direct_call(table, parts, partitions, self._stored, keys, self._withheld), table
+        return direct_call(table, parts, partitions, self._stored, keys, self._withheld, lenient), table
 
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:
@@ -247,22 +248,28 @@ class TableReader:
         """None where DuckDB reads the table's own files."""
         if not isinstance(direct := self._direct_relation(), NeedsCopy):
             return None
-        parts = [part for _, part in self._parts]
-        encoding = next((part.encoding for part in parts if part.encoding), None)
-        return Repair(str(direct), encoding, any(part.spaced for part in parts))
+        scan, *others = (part.lenient_scan(alone=len(self._parts) == 1) for _, part in self._parts)
+        # A lenient scan names every column, so it would show the names of those that are excluded.
+        if scan and set(others) <= {scan} and len(self._names) == len(self.columns):
+            with contextlib.suppress(NeedsCopy):
+                call, table = self.call_for(self._table, scan)
+                return Repair(
+                    str(direct), call.over(table, self._access), scan.undecoded, scan.respells_numbers
+                )
+        return Repair(str(direct))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was skipped or repaired, with counts."""
-        repair = self.repair
+        direct = self._direct_relation()
         counts = Counter({"empty files skipped": self._empty_files})
         for _, part in self._parts:
             counts.update(part.notes)
         counts["list or map columns left out"] = len(self._left_out)
         counts["names that may be values withheld, and their columns named by position"] = len(self._withheld)
         notes = [f"{label}: {count:,}" for label, count in counts.items() if count]
-        if repair:
-            notes.append(f"its SQL reads a clean copy, because {repair.cause}")
+        if isinstance(direct, NeedsCopy):
+            notes.append(f"its SQL reads a clean copy, because {direct}")
         return tuple(notes)
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from datahub_joins.errors import JoinsError
 from datahub_joins.lake.formats.columnar import sql_type
 from datahub_joins.lake.partitions import HIVE_NULL
-from datahub_joins.lake.parts import Field, Part, Path
+from datahub_joins.lake.parts import Field, Part, Path, Scan
 from datahub_joins.records.tables import Table
 from datahub_joins.sql.file_literals import duckdb_path, file_literal
 from datahub_joins.sql.layout import listed
@@ -51,15 +51,17 @@ def direct_call(
     stored: Sequence[Field],
     keys: Sequence[str],
     withheld: Mapping[str, str],
+    lenient: Scan | None = None,
 ) -> Call:
     """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone.
 
-    `withheld` gives the new name of each field whose own name must not be in the SQL.
+    `withheld` gives the new name of each field whose own name must not be in the SQL. `lenient` is a scan that
+    gets past the obstacles of all the parts.
     """
-    scan = parts[0].scan
-    if obstacle := next((part.obstacle for part in parts if part.obstacle), None):
+    scan = lenient or parts[0].scan
+    if not lenient and (obstacle := next((part.obstacle for part in parts if part.obstacle), None)):
         raise NeedsCopy(obstacle)
-    if scan is None or any(part.scan != scan for part in parts):
+    if scan is None or not (lenient or all(part.scan == scan for part in parts)):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)
     absent = _absent_columns(parts, stored) if table.logged_columns else ""
@@ -76,14 +78,14 @@ def direct_call(
     hive = bool(keys) and _hive_agrees(table, partitions, keys)
     if hive:
         options += ["hive_partitioning=true", "hive_types_autocast=false"]
-    elif any("=" in file.uri for file in table.files):
+    elif scan.function != "read_text" and any("=" in file.uri for file in table.files):
         options.append("hive_partitioning=false")
     cast = scan.function == "read_parquet" and (
         uneven
         or any(part.needs_cast for part in parts)
         or any(pa.types.is_null(field.type) for field in parts[0].fields)
     )
-    sources = [parts[0].source_path(field) for field in stored]
+    sources = [(field.name,) if scan.before else parts[0].source_path(field) for field in stored]
     selected = "*"
     if cast or (keys and not hive) or any(len(path) > 1 for path in sources):
         items = [_item(field, path, cast) for field, path in zip(stored, sources, strict=True)]
@@ -92,6 +94,9 @@ def direct_call(
     if keys and not hive:
         options.append(f"filename={quote_text(_FILE)}")
     after = f",\n    {listed(options)})" if options else ")"
+    after += scan.after
+    if scan.before and (withheld or selected != "*"):
+        raise NeedsCopy("its columns cannot be selected")
     names = [withheld.get(field.name, field.name) for field in stored]
     if withheld:
         folders = {key.lower() for values in partitions for key in values}
@@ -104,10 +109,10 @@ def direct_call(
         if spelled or uneven or parts[0].left_out:
             raise NeedsCopy("some of its names may be values")
         after += f"\n    AS t({listed(map(quote_name, names))})"
-    if any(part.has_empty_rows for part in parts):
+    if not lenient and any(part.has_empty_rows for part in parts):  # A join never matches such rows.
         after += f"\n    WHERE coalesce({listed(map(quote_name, names))}) IS NOT NULL"
     elif selected == "*" and not withheld:
-        return Call(f"{scan.function}(", after)
+        return Call(f"{scan.before}{scan.function}(", after)
     if absent:
         after += f"\n    UNION ALL BY NAME SELECT {absent} WHERE false)"
     return Call(f"(SELECT {selected}\n    FROM {'(FROM ' if absent else ''}{scan.function}(", f"{after})")

@@ -66,7 +66,7 @@ class SampledReader(TableReader):
     def notes(self) -> tuple[str, ...]:
         repair = self.repair
         return (
-            (f"it needs a clean copy because {repair.cause}, and a sampled table gets none",)
-            if repair
+            (f"it has no SQL: it needs a clean copy because {repair.cause}, and a sampled table gets none",)
+            if repair and not repair.relation
             else ()
         )

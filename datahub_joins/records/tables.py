@@ -65,10 +65,6 @@ class Repair(Struct, frozen=True):
 
     cause: str
     """Completes "because ...", and quotes nothing from the table."""
-    encoding: str | None
-    """That of delimited text which is not UTF-8."""
-    spaced: bool
-    """A space follows each separator."""
     relation: str = ""
     """A slower or more lenient way for DuckDB to read the same rows from the table's own files, if there is one."""
     undecoded: tuple[str, ...] = ()

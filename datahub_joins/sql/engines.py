@@ -6,7 +6,7 @@ from functools import cache
 
 from datahub_joins.records.specs import Step
 from datahub_joins.sql.quoting import quote_name, quote_text
-from datahub_joins.sql.steps import _UTF8
+from datahub_joins.sql.steps import UTF8
 
 DUCKDB = "duckdb"
 
@@ -76,7 +76,7 @@ _POSTGRES = Engine(
     "PostgreSQL",
     texts={
         "DOUBLE": "CAST(round(CAST(CAST({x} AS VARCHAR) AS NUMERIC), 18) AS VARCHAR)",
-        "BLOB": f"CASE WHEN upper(encode({{x}}, 'hex')) ~ '^{_UTF8}$' "
+        "BLOB": f"CASE WHEN upper(encode({{x}}, 'hex')) ~ '^{UTF8}$' "
         "THEN convert_from({x}, 'UTF8') ELSE CAST({x} AS VARCHAR) END",
     },
     steps={"compose": "normalize({x})", "trim": "trim({x})", "lower": "lower({x})"},

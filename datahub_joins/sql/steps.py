@@ -37,7 +37,7 @@ DATE_FORMATS: dict[Step, list[str]] = {
 _NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DOUBLE")
 _CLOCK_TYPES = {"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"}
 # Valid UTF-8 in hexadecimal, less the codes 0 to 8. DuckDB's TRY is slow, and its lenient decode fails in 1.5.
-_UTF8 = (
+UTF8 = (
     "(0[9A-F]|[1-7].|(C[2-9A-F]|D.|E0[AB].|ED[89].|(E[1-9ABCEF]|F0[9AB].|F[1-3][89AB].|F48.)[89AB].)[89AB].)*"
 )
 
@@ -96,7 +96,7 @@ def binary_text_sql(blob: str) -> str:
 
     Other bytes get DuckDB's escapes, as do those with the control codes that fill a binary counter.
     """
-    is_text = f"regexp_full_match(upper(hex({blob})), '{_UTF8}')"
+    is_text = f"regexp_full_match(upper(hex({blob})), '{UTF8}')"
     return f"CASE WHEN {is_text} THEN decode({blob}) ELSE CAST({blob} AS VARCHAR) END"
 
 

@@ -36,7 +36,7 @@ def clone(tmp_path, monkeypatch):
 def test_each_session_prints_what_its_page_shows(clone):
     (labels,) = blocks("commands.md", "csv")
     (clone / "labels.csv").write_text(labels)
-    for page in ("commands.md", "exports.md", "fuzzy.md"):
+    for page in ("commands.md", "exports.md", "fuzzy.md", "sql.md"):
         _, *examples = re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)
         assert examples
         for example in examples:

@@ -52,7 +52,20 @@ def read(table, access=Access(), *, names=None, **options):
             assert set(types) <= set(declared) or "left out" in result.notes
             spelled = ", ".join(f"CAST({quote_name(name)} AS VARCHAR)" for name in names)
             assert sorted(relation.project(spelled).fetchall(), key=repr) == sorted(rows, key=repr)
+            if reader.repair and reader.repair.relation:
+                assert_lenient_rows(reader.repair, names, rows)
     return result
+
+
+def assert_lenient_rows(repair, names, rows):
+    """The catalog's SQL gives the same rows, but for empty ones and for the columns that it says it changes."""
+    kept = [at for at, name in enumerate(names) if name not in repair.undecoded]
+    found = DATABASE.sql(f"SELECT {', '.join(quote_name(names[at]) for at in kept)} FROM {repair.relation}")
+    ours, theirs = (
+        sorted((row for row in table if any(row)), key=repr)
+        for table in ([tuple(row[at] for at in kept) for row in rows], found.fetchall())
+    )
+    assert len(ours) == len(theirs) if repair.respells_numbers else ours == theirs
 
 
 def write(path, content):

@@ -78,13 +78,13 @@ def test_an_estimate_is_near_the_truth_and_its_sql_runs(tmp_path, layout, order,
     assert duckdb.sql(f"SELECT count(*) FROM ({join.sql})").fetchall() == [(rows,)]
 
 
-def test_the_sql_of_a_sampled_table_that_needs_a_copy_gives_the_reason(tmp_path):
+def test_the_sql_of_a_sampled_table_that_needs_a_copy_reads_its_file_leniently(tmp_path):
     write(tmp_path / "lake", "accounts", {"account_id": range(100), "name": range(100)})
     lines = "".join(f"{at % 200},{'señor' if at > 5000 else 'sir'}\n" for at in range(10_000))
     (tmp_path / "lake/visits.csv").write_text(f"account_id,title\n{lines}", encoding="cp1252")
     join = estimated(tmp_path, 0.25)
     assert join.match_rate == pytest.approx(0.5, abs=0.05)
-    assert "because it is saved as" in " ".join(join.sql.replace("--", "").split())
+    assert len(duckdb.sql(join.sql).fetchall()) == 5000
 
 
 def test_a_wide_parquet_tables_keys_are_profiled_and_measured_whole(tmp_path):

@@ -1,6 +1,8 @@
 """CSV and TSV. Arrow parses the regular blocks of a file, and the csv module repairs the others."""
 
+import codecs
 import math
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from functools import reduce
@@ -18,7 +20,8 @@ from datahub_joins.lake.formats.row_blocks import Block, closed, whole_rows
 from datahub_joins.lake.formats.separators import find_dialect, parse
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields, spread
-from datahub_joins.sql.quoting import quote_text
+from datahub_joins.sql.layout import listed
+from datahub_joins.sql.quoting import quote_name, quote_text
 
 EMPTY_ROWS = "empty rows skipped"
 FOOTER_ROWS = "rows of totals or footnotes skipped below the data"
@@ -30,6 +33,7 @@ _DOUBTFUL_QUOTES = "quoted cells of several lines that look like rows, each kept
 _DUCKDB_LINE_BYTES = 2_000_000
 _FOOTER_BYTES = 8192
 _LEAST_PIECE = 32
+_BEYOND_LATIN_1 = re.compile(rb"[\xc4-\xff]|\xc2[\x80-\x9f]")
 
 
 class DelimitedPart(Part):
@@ -48,15 +52,19 @@ class DelimitedPart(Part):
         self.scan = self._scan()
         top = closed(dialect.top, dialect)
         lines = dialect.top.splitlines()
-        if not (top and top.standard) or len(lines) != dialect.layout.start or not all(lines):
+        self._defeats_duckdb = not (top and top.standard) or len(lines) != dialect.layout.start
+        """Whether no option makes DuckDB split the file into the same rows and cells."""
+        self._footer_rows, self._is_latin_1 = 0, not _BEYOND_LATIN_1.search(dialect.top)
+        self._is_ascii: dict[str, bool] = {}
+        """For each column that has been read."""
+        if self._defeats_duckdb or not all(lines):
             self.obstacle = "of the form of its first rows"
         if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
             self._header_line = lines[dialect.layout.titles]
-        self.spaced = dialect.spaced
         if dialect.spaced:
             self.obstacle = "a space follows each separator"
         self.obstacle = self._text.obstacle or self.obstacle
-        self.expansion, self.encoding = text.expansion, text.other_encoding
+        self.expansion = text.expansion
 
     @property
     def pieces(self) -> int:  # type: ignore[override]
@@ -82,23 +90,54 @@ class DelimitedPart(Part):
             if len(pending) > limits.MB:
                 yield from self._sampled_rows(pending, positions)
         yield from self._sampled_rows(pending, positions)
-        self.obstacle, self.encoding = self._text.obstacle or self.obstacle, self._text.other_encoding
+        self.obstacle = self._text.obstacle or self.obstacle
         return len(chosen) / count * sound / max(seen, 1)
 
     def _sampled_rows(self, lines: bytearray, positions: Sequence[int]) -> Iterator[Rows]:
         """Empties `lines`."""
-        yield from (self._rows(block, positions) for block in whole_rows([bytes(lines)], self._dialect))
+        yield from (self._noted(block, positions) for block in whole_rows([bytes(lines)], self._dialect))
         lines.clear()
 
-    def _scan(self) -> Scan:
+    def _scan(self, *, by_position: bool = False) -> Scan:
         layout = self._dialect.layout
         quoting = (f"delim={quote_text(self._dialect.separator)}", "quote='\"'", "escape='\"'")
         plain = all(field.path == (field.name,) and field.name.isprintable() for field in self.fields)
-        if plain and (layout.titles, layout.start) == (0, 1) and len(self.fields) > 1:
+        if plain and not by_position and (layout.titles, layout.start) == (0, 1) and len(self.fields) > 1:
             return Scan("read_csv", ("header=true", "all_varchar=true", *quoting, "skip=0", "comment=''"))
         columns = ", ".join(f"{quote_text(field.name)}: 'VARCHAR'" for field in self.fields)
         position = ("auto_detect=false", "header=false", f"skip={layout.start}")
         return Scan("read_csv", (*position, *quoting, f"columns={{{columns}}}"))
+
+    def lenient_scan(self, *, alone: bool) -> Scan | None:
+        dialect, text, names = self._dialect, self._text, [field.name for field in self.fields]
+        if self._defeats_duckdb or not text.duckdb_decompresses or (self._footer_rows and not alone):
+            return None
+        # DuckDB pads short rows only on one thread, if a cell has a line break.
+        options = ["null_padding=true", "strict_mode=false", "parallel=false"]
+        undecoded: list[str] = []
+        encoding = codecs.lookup(text.encoding).name
+        if encoding == "utf-16-le":
+            options.append("encoding='utf-16'")
+        elif encoding in ("cp1252", "iso8859-1") and self._is_latin_1:
+            options.append("encoding='latin-1'")
+        elif text.obstacle:  # DuckDB decodes only the columns that a query uses.
+            undecoded = [name for name in names if not self._is_ascii.get(name)]
+            if ",".encode(encoding) != b"," or dialect.separator not in ",;\t" or undecoded == names:
+                return None
+        cells = f"* EXCLUDE ({listed(map(quote_name, undecoded))})" if undecoded else "*"
+        cells = f"nullif(ltrim(COLUMNS({cells}), ' '), '')" if dialect.spaced else cells
+        clauses = ""
+        if self.notes[REPEATED_HEADERS]:
+            if undecoded or dialect.spaced or names != dialect.layout.header:
+                return None
+            row, header = listed(map(quote_name, names)), listed(map(quote_text, names))
+            clauses += f"\n    WHERE ({row})\n    IS DISTINCT FROM ({header})"
+        if self._footer_rows:
+            clauses += f"\n    QUALIFY row_number() OVER () <= count(*) OVER () - {self._footer_rows}"
+        scan = Scan("read_csv", (*self._scan(by_position=True).options, *options), undecoded=tuple(undecoded))
+        if cells == "*" and not clauses:
+            return scan
+        return scan._replace(before=f"(SELECT {cells}\n    FROM ", after=f"{clauses})")
 
     def source_path(self, field: Field) -> Path:
         return (field.name,)
@@ -109,13 +148,22 @@ class DelimitedPart(Part):
         blocks = whole_rows(self._body(), dialect)
         block = next(blocks)
         for following in blocks:
-            yield self._rows(block, positions)
+            yield self._noted(block, positions)
             block = following
-        yield self._rows(self._without_footer(block), positions)
+        yield self._noted(self._without_footer(block), positions)
         self.obstacle = self._text.obstacle or self.obstacle
         self.notes.update(self._text.notes)
-        self.encoding = self._text.other_encoding
         self.settled = True
+
+    def _noted(self, block: Block, positions: Sequence[int]) -> Rows:
+        """The block's rows. It notes what DuckDB would need to decode them."""
+        rows, doubtful = self._rows(block, positions), bool(self._text.obstacle)
+        self._is_latin_1 &= not (doubtful and _BEYOND_LATIN_1.search(block.data))
+        for position, cells in zip(positions, rows.arrays, strict=True):
+            name = self.fields[position].name
+            is_ascii = not (doubtful and pc.string_is_ascii(cells).false_count)
+            self._is_ascii[name] = is_ascii and self._is_ascii.get(name, True)
+        return rows
 
     def _body(self) -> Iterator[bytes]:
         skip = len(self._dialect.top)
@@ -132,6 +180,10 @@ class DelimitedPart(Part):
         if length and closed(shorter := data[: -sum(map(len, lines[-length:]))], dialect):
             self.notes[FOOTER_ROWS] += length
             self.obstacle = "it has rows below the data"
+            footer = closed(below := data[len(shorter) :], dialect)
+            self._is_latin_1 &= not _BEYOND_LATIN_1.search(below)
+            self._defeats_duckdb |= not (footer and footer.standard) or len(self.fields) == 1
+            self._footer_rows = sum(map(bool, parse(below.decode(), dialect.separator, False)))
             return block._replace(data=shorter)
         return block
 
@@ -144,9 +196,9 @@ class DelimitedPart(Part):
             return Rows(0, [pa.nulls(0, TEXT)] * len(positions))
         self.notes.update({_STRAY_QUOTES: block.stray, _DOUBTFUL_QUOTES: block.doubtful})
         if not block.standard or b"\0" in data or data.startswith(b"\xef\xbb\xbf"):
-            self.obstacle = "its quotes or line ends are irregular"
+            self.obstacle, self._defeats_duckdb = "its quotes or line ends are irregular", True
         if len(data) > _DUCKDB_LINE_BYTES and self._has_long_row(data):
-            self.obstacle = "it has very long rows"
+            self.obstacle, self._defeats_duckdb = "it has very long rows", True
         if self._dialect.spaced or self._repeats_header(data):
             return self._repaired(data, positions)
         try:
@@ -200,6 +252,7 @@ class DelimitedPart(Part):
     def _repaired(self, data: bytes, positions: Sequence[int]) -> Rows:
         dialect, width = self._dialect, len(self.fields)
         self.obstacle = self.obstacle if dialect.spaced else "its rows are irregular"
+        self._defeats_duckdb |= width == 1 or (dialect.spaced and b'"' in data)
         rows, short = [], False
         for row in parse(data.decode(), dialect.separator, dialect.spaced):
             short = False
@@ -207,6 +260,7 @@ class DelimitedPart(Part):
                 row = [dialect.separator.join(row)]
             if not any(row) or (width > 1 and len(row) == 1 and row[0].isspace()):
                 self.notes[EMPTY_ROWS] += 1
+                self._defeats_duckdb |= any(row)
             elif width > 1 and row == dialect.layout.header:
                 self.notes[REPEATED_HEADERS] += 1
             else:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -13,6 +13,8 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.formats.json_maps import KeySurvey, entries, wrapped_rows
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
+from datahub_joins.sql.layout import listed
+from datahub_joins.sql.quoting import quote_name, quote_text
 
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
 _ADVICE = "look for a comment, a code fence or a comma before a closing brace"
@@ -28,7 +30,8 @@ class JsonPart(Part):
         self._decoder = json.JSONDecoder(
             parse_float=self._number, parse_constant=self._constant, object_pairs_hook=self._object
         )
-        self._rows_are_maps = False
+        self._rows_are_maps = self._respelled = self._spans_lines = False
+        self._wrapper: Literal["list", "columns", "other"] | None = None
         if (survey := self._survey()).holds_maps():
             self._rows_are_maps, self.obstacle = True, "its rows are the entries of maps"
             survey = self._survey()
@@ -50,15 +53,45 @@ class JsonPart(Part):
             f.name != ".".join(f.path) or "" in f.path for f in self.fields
         ):
             self.obstacle = "its keys are blank, padded or differ only in case"
-        self.obstacle = self._text.obstacle or (
-            "it starts with a byte-order mark" if self._text.marked else self.obstacle
-        )
+        if self._text.marked:
+            self.obstacle = "it starts with a byte-order mark"
+        self._defeats_duckdb = bool(self._text.obstacle or self.obstacle)
+        self.obstacle = self._text.obstacle or self.obstacle or self._lesser_obstacle()
         self.notes.update(self._text.notes)
         self.scan = Scan("read_json", (f"format='{self._form}'", "records=true"))
 
+    def _lesser_obstacle(self) -> str | None:
+        """One that `lenient_scan` may get past."""
+        if self._wrapper:
+            return "its rows are inside an object"
+        if self._spans_lines:
+            return "its objects are very long or span lines"
+        return "DuckDB would respell its numbers" if self._respelled else None
+
+    def lenient_scan(self, *, alone: bool) -> Scan | None:
+        if self._defeats_duckdb or not self.scan:
+            return None
+        if not self._wrapper:
+            return None if self._spans_lines else self.scan._replace(respells_numbers=self._respelled)
+        if self._text.compression or self._wrapper == "other":
+            return None
+        paths = ["".join(f'."{step}"' for step in field.path) for field in self.fields]
+        if any(set(step) & set('"\\*') for field in self.fields for step in field.path):
+            return None
+        if self._wrapper == "columns":
+            cells, source, end = [f"unnest(content ->> {quote_text(f'${path}.*')})" for path in paths], "", ""
+        else:  # The key that holds the list is not named, since it may be a value.
+            cells = [f"item ->> {quote_text(f'${path}')}" for path in paths]
+            source = "(SELECT unnest(content -> '$.*[*]') AS item FROM "
+            end = ")\n    WHERE json_type(item) = 'OBJECT'"
+        selected = listed(
+            f"{cell} AS {quote_name(f.name)}" for cell, f in zip(cells, self.fields, strict=True)
+        )
+        return Scan("read_text", (), f"(SELECT {selected}\n    FROM {source}", f"{end})", (), self._respelled)
+
     def _number(self, literal: str) -> str:
         if "e" in literal or repr(float(literal)) != literal:
-            self.obstacle = "DuckDB would respell its numbers"
+            self._respelled = True
         return literal
 
     def _constant(self, literal: str) -> str:
@@ -83,7 +116,7 @@ class JsonPart(Part):
         first = list(islice(values, 2))
         lone = len(first) == 1 and isinstance(first[0], dict) and self._form != "array" and not self._lines
         if lone and (rows := wrapped_rows(first[0])):
-            first, self.obstacle = rows, "its rows are inside an object"
+            first, self._wrapper = rows, _wrapper(first[0], rows)
         for number, value in enumerate(chain(first, values), 1):
             if not isinstance(value, dict):
                 raise UnreadableTable(f"it is not a table: its JSON value number {number:,} is not an object")
@@ -132,7 +165,7 @@ class JsonPart(Part):
                 raise UnreadableTable("it is not valid JSON: more follows its array")
             self._check_gap(gap, int(inside and count > 0), "" if inside or not count else "\n")
             if end - start > _DUCKDB_OBJECT_BYTES or (not inside and text.find("\n", start, end) >= 0):
-                self.obstacle = "its objects are very long or span lines"
+                self._spans_lines = True
             yield value
             at, count, started = end, count + 1, True
 
@@ -153,6 +186,19 @@ class JsonPart(Part):
         records = self._records()
         while rows := list(islice(records, _ROWS_READ)):
             yield Rows(len(rows), [_column(rows, self.fields[position].path) for position in positions])
+
+
+def _wrapper(document: dict[str, Any], rows: list[Any]) -> Literal["list", "columns", "other"]:
+    """Whether the rows are the objects of the document's lists, or its values are columns of plain cells."""
+    values = document.values()
+    if rows == [
+        item for value in values if isinstance(value, list) for item in value if isinstance(item, dict)
+    ]:
+        return "list"
+    columns = [list(value.values()) for value in values if isinstance(value, dict)]
+    plain = not any(isinstance(cell, dict | list) for column in columns for cell in column)
+    by_position = [dict(zip(document, cells, strict=False)) for cells in zip(*columns, strict=False)]
+    return "columns" if plain and rows == by_position else "other"
 
 
 def _column(rows: list[Any], path: Path) -> pa.Array:

@@ -72,10 +72,12 @@ class TextFile:
             return f"it is saved as {self.encoding}"
         if self._replaced:
             return "it holds invalid characters"
+        return None if self.duckdb_decompresses else "of its compression"
+
+    @property
+    def duckdb_decompresses(self) -> bool:
         suffix = self._file.uri.rpartition(".")[2]
-        if self.compression != (suffix if suffix in ("gz", "zst") else None):
-            return "of its compression"
-        return None
+        return self.compression == (suffix if suffix in ("gz", "zst") else None)
 
     def blocks(self) -> Iterator[bytes]:
         """UTF-8 without a byte-order mark. No character is split between two blocks.
