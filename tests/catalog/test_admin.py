@@ -12,7 +12,7 @@ from datahub_joins.catalog.publish.definitions import PROPERTIES, TAGS
 from datahub_joins.catalog.publish.pages import page_urn
 from datahub_joins.discover import discovery
 from datahub_joins.store import Store
-from tests.catalog.shop import SHOP_JOINS, dataset, invoke, write_children, write_shop
+from tests.catalog.shop import SHOP_JOINS, customer_id, dataset, invoke, write_children, write_csv, write_shop
 
 
 @pytest.fixture
@@ -387,3 +387,15 @@ def test_descriptions_come_from_sources_edits_and_terms(site):
             ("orders", "customer_id"): "Edited.",
             ("orders", "product_sku"): "SKU: A unit of stock.",
         }
+
+
+def test_backfill_gives_no_second_parent_to_a_key_that_has_one_in_its_own_recipe(two_lakes):
+    site, logs = two_lakes, two_lakes.folder / "logs"
+    site.backfill()
+    # These lack some of the children's keys, so the other lake's customers rank higher.
+    write_csv(logs / "members.csv", ["customer_id", "tier"], [(customer_id(n), n % 3) for n in range(57)])
+    site.ingest(logs, name="logs", create_missing_tables=True)
+    site.backfill()
+    assert [name for name in site.joins() if name.startswith("log0>")] == ["log0>members"]
+    site.backfill()
+    assert site.gms.writes == []

@@ -67,14 +67,20 @@ class Revision:
             for id_, join in published.items()
             if id_ in own and self._cannot_judge(join) and not self._gives_way(join, found_parent)
         }
-        # While a reference is held, its child must not get a second parent.
-        taken = {_child(join) for join in held.values() if join.relation == "reference"}
         merged = {id_: join for id_, join in published.items() if id_ not in own} | held
+        # A key gets no second parent beside one that is held, nor from `backfill` beside its own recipe's.
+        standing = merged if self._publisher.name == BACKFILL else held
+        taken = {_child(join) for join in standing.values() if join.relation == "reference"}
         for id_, new in self._found.items():
             old = published.get(id_)
+            if (
+                id_ not in merged
+                and (new.relation, new.origin) == ("reference", "inferred")
+                and _child(new) in taken
+            ):
+                continue
             if old is None:
-                second_parent = new.relation == "reference" and _child(new) in taken
-                if new.origin != "inferred" or not (second_parent or self._has_a_recipe(new)):
+                if new.origin != "inferred" or not self._has_a_recipe(new):
                     merged[id_] = new
             elif id_ in own:
                 merged.setdefault(id_, old if _undated(old) == _undated(new) else new)
