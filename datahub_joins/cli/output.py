@@ -73,4 +73,4 @@ def print_joins(joins: Sequence["Join"], output: str, *, with_sql: bool = False)
         click.echo(f"\n{printable(join.left)} → {printable(join.right)}")
         print_sql(join.sql)
     if not all(join.measured for join in joins):
-        click.echo("~ marks figures that are estimated from profiles, not measured on the data.", err=True)
+        click.echo("~ marks figures that are estimated, not measured on all of the data.", err=True)

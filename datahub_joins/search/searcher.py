@@ -70,10 +70,15 @@ class StoreSearch:
             shortlist = similar_keys(self._index, query, key, wanted)
             found = score_profiles(query, key, shortlist, self._profiles, self._models, wanted)
             found = self._with_suggestions(query, key, found)
+        scanned = {join.id for join in found if join.measured}
         if method == "best":
             found = self._rows.rescore(query, outside_sample, key, found, wanted)
         found = [join for join in found if join.id not in self._rejected][:k]
-        return self._measured(query, found) if measure else found
+        # Rows are matched by their canonical values, so only measuring tells which steps those joins need.
+        due = [
+            j for j in found if (j.matching == "canonical" and j.id not in scanned if j.measured else measure)
+        ]
+        return self._measured(query, found, due) if due else found
 
     def _query(self, table: str, columns: Sequence[str]) -> tuple[TableProfile, pa.Table | None]:
         """The profile, and the sample of a file that is not in the store."""
@@ -137,9 +142,9 @@ class StoreSearch:
     def _rows(self) -> RowScorer:
         return RowScorer(self._workspace, self._index)
 
-    def _measured(self, query: TableProfile, joins: Sequence[Join]) -> list[Join]:
-        """Replace the estimates among these joins with measured figures."""
-        pairs = [(join.left, join.right) for join in joins if not join.measured and join.matching != "fuzzy"]
+    def _measured(self, query: TableProfile, joins: Sequence[Join], due: Sequence[Join]) -> list[Join]:
+        """These joins, with those that are `due` measured."""
+        pairs = [(join.left, join.right) for join in due if join.matching != "fuzzy"]
         profiles = {right.table: self._profiles[right.table] for _, right in pairs} | {query.name: query}
         measured = CachedMeasurer(self._workspace, profiles.values())(pairs)
 
