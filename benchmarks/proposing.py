@@ -13,14 +13,14 @@ from datasketch import MinHash, MinHashLSHEnsemble
 from references import merged_lake
 
 from datahub_joins import JoinFinder
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.overlaps import reference_pairs
 from datahub_joins.lake.file_source import FileSource
 from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.train.labels import read_labels
 
 
-def minhashes(lake: Lake) -> dict[int, MinHash]:
+def minhashes(lake: LakeIndex) -> dict[int, MinHash]:
     sketches = {}
     for number in np.flatnonzero(lake.key_like).tolist():
         batches = canonical_columns(
@@ -37,7 +37,7 @@ def main(data: Path) -> None:
         work = merged_lake(sorted(path.parent for path in data.glob("keys/*/lake")), Path(folder))
         profiles = JoinFinder(work / "store").profile(work / "lake").profiles()
         start = time.perf_counter()
-        lake = Lake(profiles)
+        lake = LakeIndex(profiles)
         child, parent = reference_pairs(lake, np.flatnonzero(lake.key_like))
         results = {
             "datahub-joins": (

@@ -315,8 +315,8 @@ class JoinFinder:
         """The profile of the file that a search started from, if it is not in the lake."""
         from datahub_joins.profile.profiler import profile_table
 
-        for name in {join.left.table for join in joins} - store.fingerprints().keys():
-            yield profile_table(self._source(), self._source().table_at(name))[0]
+        for key in {join.left for join in joins if not store.profile(join.left.table)}:
+            yield profile_table(self._source(), self._source().table_at(key.table).showing(key.columns))[0]
 
     @contextmanager
     def _encoder(self, models: str | None, wanted: bool = True) -> Iterator[Encoder | None]:

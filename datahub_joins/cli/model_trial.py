@@ -9,7 +9,7 @@ import click
 from datahub_joins.cli.console import progress_bars
 
 if TYPE_CHECKING:
-    from datahub_joins.discover.index.lake_index import Lake
+    from datahub_joins.discover.index.lake_index import LakeIndex
     from datahub_joins.measure.measurement import Measurer
     from datahub_joins.models.loading import Models
     from datahub_joins.store import Store
@@ -31,10 +31,10 @@ def roll_back(name: str, store_dir: Path, models: str | None) -> None:
 
 
 def try_model(
-    train: "Callable[[Store, Lake, Models, Measurer], Outcome]", store_dir: Path, models: str | None
+    train: "Callable[[Store, LakeIndex, Models, Measurer], Outcome]", store_dir: Path, models: str | None
 ) -> None:
     from datahub_joins.api import JoinFinder
-    from datahub_joins.discover.index.lake_index import Lake
+    from datahub_joins.discover.index.lake_index import LakeIndex
     from datahub_joins.measure.measuring import CachedMeasurer
     from datahub_joins.models.loading import import_lightgbm
 
@@ -45,7 +45,7 @@ def try_model(
     ):
         profiles = workspace.store.profiles()
         outcome = train(
-            workspace.store, Lake(profiles), workspace.models, CachedMeasurer(workspace, profiles)
+            workspace.store, LakeIndex(profiles), workspace.models, CachedMeasurer(workspace, profiles)
         )
         _conclude(workspace.model_shelf, outcome)
 

@@ -1,4 +1,7 @@
-"""Options that several commands share."""
+"""Options that several commands share.
+
+Those that set up a `JoinFinder` are named as its fields, so a command passes them on as `**settings`.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,7 +37,9 @@ format_option = click.option(
 )
 no_semantic_option = click.option(
     "--no-semantic",
+    "semantic",
     is_flag=True,
+    callback=lambda _context, _option, given: not given,
     help="Leave the encoder out, and with it keys that are spelled quite differently.",
 )
 min_confidence_option = click.option(

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from datahub_joins.discover.estimates import estimate
-from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
+from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
 from datahub_joins.discover.rank.shared_keys import shortlist_shared
@@ -61,7 +61,7 @@ def discover_lake(
     min_confidence: float = MIN_CONFIDENCE,
     fuzzy: "FuzzyJoins | None" = None,
 ) -> Discovery:
-    lake, measurer, models = Lake(profiles), CachedMeasurer(workspace, profiles), workspace.models
+    lake, measurer, models = LakeIndex(profiles), CachedMeasurer(workspace, profiles), workspace.models
     measured = measure_candidates(lake, models, measurer, decisions, min_confidence, workspace.progress)
     selection = Selection(lake, min_confidence)
     contenders = _choose(lake, selection, measured, models.ranker)
@@ -76,7 +76,7 @@ def discover_lake(
 
 
 def measure_candidates(
-    lake: Lake,
+    lake: LakeIndex,
     models: Models,
     measurer: Measurer,
     decisions: Sequence[Decision] = (),
@@ -124,13 +124,13 @@ def measure_candidates(
 
 
 def choose(
-    lake: Lake, measured: Measured, ranker: Model, min_confidence: float = MIN_CONFIDENCE
+    lake: LakeIndex, measured: Measured, ranker: Model, min_confidence: float = MIN_CONFIDENCE
 ) -> list[Join]:
     """The exact joins that this ranker leads to. Training compares rankers by them."""
     return _discovery(lake, _choose(lake, Selection(lake, min_confidence), measured, ranker)).joins
 
 
-def _choose(lake: Lake, selection: Selection, measured: Measured, ranker: Model) -> list[Contender]:
+def _choose(lake: LakeIndex, selection: Selection, measured: Measured, ranker: Model) -> list[Contender]:
     standing = measured.references
     ranked = Scored(standing.candidates, standing.features, ranker.predict(standing.features))
     references = _contenders(ranked, "reference", measured.figures)
@@ -145,7 +145,7 @@ def _choose(lake: Lake, selection: Selection, measured: Measured, ranker: Model)
     return measured.certain + references + sharing + measured.refuted
 
 
-def _discovery(lake: Lake, contenders: Sequence[Contender]) -> Discovery:
+def _discovery(lake: LakeIndex, contenders: Sequence[Contender]) -> Discovery:
     chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
     misses: dict[tuple, NearMiss] = {}
     for c in contenders:
@@ -162,7 +162,7 @@ def relation_of(measurement: Measurement) -> Relation:
     return "reference" if measurement.right.keys >= NEARLY_UNIQUE * measurement.right.rows else "shared"
 
 
-def join_of(lake: Lake, contender: Contender) -> Join:
+def join_of(lake: LakeIndex, contender: Contender) -> Join:
     keys = lake.key(contender.left), lake.key(contender.right)
     tables = lake.profiles[lake.table[contender.left[0]]], lake.profiles[lake.table[contender.right[0]]]
     reasons = contender.reasons or reasons_for(
@@ -173,7 +173,7 @@ def join_of(lake: Lake, contender: Contender) -> Join:
     )
 
 
-def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> Scored:
+def _undecided(lake: LakeIndex, scored: Scored, decided: Mapping[str, Decision]) -> Scored:
     if not decided:
         return scored
     ids = [join_id(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
@@ -187,7 +187,7 @@ def _undecided(lake: Lake, scored: Scored, decided: Mapping[str, Decision]) -> S
     return scored[np.array([id_ not in decided and id_ not in members for id_ in ids], bool)]
 
 
-def _kept(lake: Lake, decisions: Sequence[Decision]) -> Candidates:
+def _kept(lake: LakeIndex, decisions: Sequence[Decision]) -> Candidates:
     """The accepted and declared joins whose columns are still there."""
     pairs = ((lake.numbers(d.left), lake.numbers(d.right)) for d in decisions if d.verdict != "rejected")
     return Candidates.of((left, right) for left, right in pairs if left and right and len(left) <= WIDEST_KEY)
@@ -204,7 +204,7 @@ def _contenders(scored: Scored, relation: Relation, figures: Sequence[Measuremen
     ]
 
 
-def _mark_repeats(lake: Lake, chosen: Sequence[Contender]) -> list[Join]:
+def _mark_repeats(lake: LakeIndex, chosen: Sequence[Contender]) -> list[Join]:
     """Each yearly file keeps its join, but only one of them is listed among the parent's best."""
     seen = set()
     joins = []

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import containment
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.measure.step_choice import assumed_steps
 
 
-def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:
+def estimate(lake: LakeIndex, candidates: Candidates) -> list[Measurement]:
     """From sketches, taking values to be equally frequent and a key's members to be independent."""
     left, right, starts = candidates.members()
     held = np.multiply.reduceat(containment(lake, left, right), starts).tolist()
@@ -32,7 +32,7 @@ def estimate(lake: Lake, candidates: Candidates) -> list[Measurement]:
     return estimates
 
 
-def _size(lake: Lake, key: Sequence[int]) -> tuple[int, int]:
+def _size(lake: LakeIndex, key: Sequence[int]) -> tuple[int, int]:
     rows = round(min(lake.columns[column].filled for column in key) / lake.share_read[key[0]])
     if any(set(unique) <= set(key) for unique in lake.keys[lake.table[key[0]]]):
         return rows, rows

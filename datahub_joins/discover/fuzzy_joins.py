@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from datahub_joins.discover.fuzzy_matching import FuzzyMatcher, Matched
 from datahub_joins.discover.index.key_vectors import embed_tables
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.respellings import Proposal, propose_respellings
 from datahub_joins.discover.select.selection import Contender
 from datahub_joins.discover.table_values import TableValues
@@ -39,7 +39,7 @@ class FuzzyJoins:
         self.unread = self._values.unread
 
     def contenders(
-        self, lake: Lake, exact: Sequence[Contender], decisions: Sequence[Decision]
+        self, lake: LakeIndex, exact: Sequence[Contender], decisions: Sequence[Decision]
     ) -> list[Contender]:
         vectors = embed_tables(self._workspace, self._values, self._encoder)
         incomplete = [

@@ -2,7 +2,7 @@
 
 from datahub_joins.discover.discovery import relation_of
 from datahub_joins.discover.estimates import estimate
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.errors import JoinsError
@@ -23,7 +23,7 @@ def measure_join(workspace: Workspace, left: Key, right: Key) -> Join:
     profiles = list({left.table: left_table, right.table: right_table}.values())
     measurement = CachedMeasurer(workspace, profiles)([(left, right)]).get((left, right))
     if measurement is None:
-        lake = Lake(profiles)
+        lake = LakeIndex(profiles)
         (measurement,) = estimate(
             lake, Candidates.of([(lake.numbers(left) or (), lake.numbers(right) or ())])
         )

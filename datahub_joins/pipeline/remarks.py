@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT, containment
 from datahub_joins.profile.roles import is_row_number
 from datahub_joins.records.joins import percent
@@ -13,7 +13,7 @@ _COLUMNS = 300
 
 
 def remarks_on(profiles: list[TableProfile], told: list[set]) -> list[str]:
-    lake = Lake(profiles)
+    lake = LakeIndex(profiles)
     if len(profiles) == 2 and lake.kinship.family[0] == lake.kinship.family[1]:
         return ["They look like copies, snapshots or parts of one table: stack them, rather than join them."]
     columns = np.flatnonzero((lake.distinct > 0) & (lake.position < _COLUMNS))
@@ -39,7 +39,7 @@ def remarks_on(profiles: list[TableProfile], told: list[set]) -> list[str]:
     return remarks if remarks or told else ["No column of one shares values with a column of the other."]
 
 
-def _flaw(lake: Lake, child: int, parent: int, held: float) -> str:
+def _flaw(lake: LakeIndex, child: int, parent: int, held: float) -> str:
     for column in (lake.columns[i] for i in (child, parent) if not lake.key_like[i]):
         if is_row_number(column):
             return f"{column.name} only numbers the rows"

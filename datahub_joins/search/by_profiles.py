@@ -7,7 +7,7 @@ import numpy as np
 from datahub_joins.discover.discovery import join_of
 from datahub_joins.discover.estimates import estimate
 from datahub_joins.discover.index.column_index import TEXT
-from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
+from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT
 from datahub_joins.discover.rank.profile_features import freyja_quality, key_features
@@ -37,13 +37,13 @@ def score_profiles(
     numbers = {key: number for number, key in enumerate((t.name, c.name) for t in tables for c in t.columns)}
     ours = [numbers[query.name, name] for name in columns]
     candidates = Candidates.of((ours, [numbers[key.table, name] for name in key.columns]) for key in keys)
-    lake = Lake(tables, only=np.union1d(ours, candidates.members()[1]))
+    lake = LakeIndex(tables, only=np.union1d(ours, candidates.members()[1]))
     if len(ours) == 1 and lake.key_like[ours[0]]:
         candidates = candidates[lake.key_like[candidates.right[:, 0]]]
     return _best(lake, candidates, _confidence(lake, models, candidates), k) if len(candidates) else []
 
 
-def _confidence(lake: Lake, models: Models, candidates: Candidates) -> np.ndarray:
+def _confidence(lake: LakeIndex, models: Models, candidates: Candidates) -> np.ndarray:
     """The likeliest of: the query refers to the key, the key refers to the query, both name the same things."""
     count = len(candidates)
     both_ways = candidates + Candidates(candidates.right, candidates.left)
@@ -64,7 +64,7 @@ def _confidence(lake: Lake, models: Models, candidates: Candidates) -> np.ndarra
     return np.maximum(reference, shared) ** 0.5 * np.maximum(held, covered) ** 0.25 * (0.8 + 0.2 * jaccard)
 
 
-def score_freyja(lake: Lake, models: Models, table: int, column: str, k: int) -> list[Join]:
+def score_freyja(lake: LakeIndex, models: Models, table: int, column: str, k: int) -> list[Join]:
     """FREYJA alone: other tables' columns by predicted quality, which stands in `confidence`.
 
     Text is not tried on numbers, which FREYJA's own code leaves out.
@@ -76,13 +76,13 @@ def score_freyja(lake: Lake, models: Models, table: int, column: str, k: int) ->
     return _best(lake, Candidates.single(query, others), np.clip(quality, 1e-4, 1), k)
 
 
-def _is_unique(lake: Lake, key: Sequence[int]) -> bool:
+def _is_unique(lake: LakeIndex, key: Sequence[int]) -> bool:
     if len(key) == 1:
         return bool(lake.uniqueness[key[0]] >= NEARLY_UNIQUE)
     return any(set(unique) <= set(key) for unique in lake.keys[lake.table[key[0]]])
 
 
-def _best(lake: Lake, candidates: Candidates, confidence: np.ndarray, k: int) -> list[Join]:
+def _best(lake: LakeIndex, candidates: Candidates, confidence: np.ndarray, k: int) -> list[Join]:
     best = np.argsort(-confidence, kind="stable")[:k]
     best = best[confidence[best] > 0]
     chosen = candidates[best]

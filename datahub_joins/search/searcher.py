@@ -9,7 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from datahub_joins.discover.index.key_vectors import CachedEncoder
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError, UnreadableTable
@@ -128,11 +128,11 @@ class StoreSearch:
     def _freyja(self, query: TableProfile, column: str, k: int) -> list[Join]:
         if query.name in self._profiles:
             return score_freyja(self._lake, self._models, self._lake.table_number[query.name], column, k)
-        return score_freyja(Lake([query, *self._profiles.values()]), self._models, 0, column, k)
+        return score_freyja(LakeIndex([query, *self._profiles.values()]), self._models, 0, column, k)
 
     @cached_property
-    def _lake(self) -> Lake:
-        return Lake(list(self._profiles.values()))
+    def _lake(self) -> LakeIndex:
+        return LakeIndex(list(self._profiles.values()))
 
     @cached_property
     def _index(self) -> SearchIndex:

@@ -9,7 +9,7 @@ from datahub_joins.discover.index.freyja import (
     continuous_quality,
     multiset_jaccard,
 )
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.groupwise import pack_pairs, unpack_pairs
@@ -22,7 +22,7 @@ _RANDOM = 8
 
 
 def quality_examples(
-    lake: Lake, measurer: Measurer, strictness: Strictness
+    lake: LakeIndex, measurer: Measurer, strictness: Strictness
 ) -> tuple[TrainingSet, np.ndarray]:
     """FREYJA's examples, labelled by exact overlap, and their pairs of tables.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from datahub_joins.discover.discovery import choose, measure_candidates
 from datahub_joins.discover.index.freyja import Strictness
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.rank.references import Scored
 from datahub_joins.errors import JoinsError
@@ -35,7 +35,7 @@ class Outcome:
     """Trained on all the tables, to install if the trial was better."""
 
 
-def _folds(lake: Lake, tables: np.ndarray) -> np.ndarray:
+def _folds(lake: LakeIndex, tables: np.ndarray) -> np.ndarray:
     """A fold for each table of the lake, dealt evenly among `tables`. Copies of a table share one."""
     families = np.random.default_rng(0).permutation(np.unique(lake.kinship.family[tables]))
     fold = np.full(len(lake.profiles), -1)
@@ -43,7 +43,7 @@ def _folds(lake: Lake, tables: np.ndarray) -> np.ndarray:
     return fold[lake.kinship.family]
 
 
-def retrain_freyja(lake: Lake, models: Models, measurer: Measurer, strictness: Strictness) -> Outcome:
+def retrain_freyja(lake: LakeIndex, models: Models, measurer: Measurer, strictness: Strictness) -> Outcome:
     examples, tables = quality_examples(lake, measurer, strictness)
     held_back = (_folds(lake, np.arange(len(lake.profiles)))[tables] == 0).any(axis=1)
     if min(held_back.sum(), (~held_back).sum()) < _FEWEST_EXAMPLES:
@@ -59,7 +59,7 @@ def retrain_freyja(lake: Lake, models: Models, measurer: Measurer, strictness: S
 
 
 def retrain_ranker(
-    lake: Lake, models: Models, measurer: Measurer, labels: Path | None, decisions: Sequence[Decision]
+    lake: LakeIndex, models: Models, measurer: Measurer, labels: Path | None, decisions: Sequence[Decision]
 ) -> Outcome:
     """Add trees to the shipped ranker.
 
@@ -95,7 +95,7 @@ def retrain_ranker(
 
 
 def _ranking_examples(
-    lake: Lake, scored: Scored, truth: Truth, false: Sequence[KeyPair]
+    lake: LakeIndex, scored: Scored, truth: Truth, false: Sequence[KeyPair]
 ) -> tuple[Candidates, TrainingSet]:
     pairs = [(lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs()]
     children = {left.table for left, _ in truth.labels}

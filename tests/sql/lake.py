@@ -90,7 +90,7 @@ ODD = 'Order "No." it\'s \\ `x`'
 JOINS = [*KINDS, "composite", "struct", "odd_names", "self"]
 
 
-class Lake(NamedTuple):
+class LakeIndex(NamedTuple):
     finder: JoinFinder
     tables: dict[str, pa.Table]
     joins: dict[str, str]
@@ -143,4 +143,4 @@ def write_lake(folder):
     joins = {kind: finder.add(*ends).id for kind, ends in wanted.items()}
     matches = {f"firm {n} limited": f"firm {n} ltd" for n in range(KEYS)}
     with_crosswalk(finder, Key("vendors", ("vendor",)), Key("firms", ("firm",)), matches)
-    return Lake(finder, tables, joins)
+    return LakeIndex(finder, tables, joins)

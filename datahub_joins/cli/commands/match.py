@@ -2,12 +2,13 @@ import csv
 import json
 import re
 import sys
+from typing import Any
 
 import click
 
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
-from datahub_joins.cli.options import encoding_option, models_option
+from datahub_joins.cli.options import encoding_option, models_option, no_semantic_option
 
 _FORMULA = re.compile(r"(?![-+]?[\d.,]+(e[-+]?\d+)?\Z)\s*[=+\-@]|[\t\r]", re.IGNORECASE)
 
@@ -34,7 +35,7 @@ def _as_text(cell: str) -> str:
     type=click.FloatRange(0.2, 1),
     help="Leave out matches that are less sure; 1 keeps equal keys only.  [default: 0.5]",
 )
-@click.option("--no-semantic", is_flag=True, help="Compare spellings only, without the encoder.")
+@no_semantic_option
 @encoding_option
 @endpoint_option
 @backbone_option
@@ -46,11 +47,7 @@ def match(
     right_on: tuple[str, ...],
     output: str,
     min_score: float | None,
-    no_semantic: bool,
-    encoding: dict[str, str],
-    endpoints: tuple[str, ...],
-    backbone: str | None,
-    models: str | None,
+    **settings: Any,
 ) -> None:
     """Match the rows of two files whose keys are spelled differently.
 
@@ -66,16 +63,10 @@ def match(
     from datahub_joins.api import JoinFinder
     from datahub_joins.matching.file_pairs import UnpairedKeys
 
-    finder = JoinFinder(
-        semantic=not no_semantic,
-        endpoints=endpoints,
-        backbone=backbone,
-        models=models,
-        encoding=encoding,
-        warn=warn,
-    )
     try:
-        rows = finder.match(left_file, right_file, left_on, right_on, min_score=min_score)
+        rows = JoinFinder(warn=warn, **settings).match(
+            left_file, right_file, left_on, right_on, min_score=min_score
+        )
     except UnpairedKeys as error:
         raise click.UsageError(str(error)) from None
     if output == "json":

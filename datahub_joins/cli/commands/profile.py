@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,16 +16,7 @@ from datahub_joins.cli.scanning import profile_and_tell, summary_of
 @resource_options
 @store_option
 @format_option
-def profile(
-    lake: str,
-    encoding: dict[str, str],
-    max_table_bytes: int,
-    max_run_bytes: int | None,
-    dry_run: bool,
-    scheduler: str | None,
-    store_dir: Path,
-    output: str,
-) -> None:
+def profile(lake: str, dry_run: bool, store_dir: Path, output: str, **settings: Any) -> None:
     """Profile new and changed tables, and forget removed ones.
 
     LAKE is a folder or a URI. Each data file is a table, and so is a folder of part files or partitions.
@@ -38,15 +30,7 @@ def profile(
     from datahub_joins.api import JoinFinder
 
     with progress_bars() as progress:
-        finder = JoinFinder(
-            store_dir,
-            encoding=encoding,
-            max_table_bytes=max_table_bytes,
-            max_run_bytes=max_run_bytes,
-            scheduler=scheduler,
-            progress=progress,
-            warn=warn,
-        )
+        finder = JoinFinder(store_dir, progress=progress, warn=warn, **settings)
         if dry_run:
             print_plan(finder.plan(lake), output)
             return

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,19 +32,7 @@ _SHOWN = 30
 @models_option
 @store_option
 def scan(
-    lake: str,
-    no_semantic: bool,
-    min_confidence: float,
-    crosswalks: str | None,
-    encoding: dict[str, str],
-    max_table_bytes: int,
-    max_run_bytes: int | None,
-    dry_run: bool,
-    scheduler: str | None,
-    endpoints: tuple[str, ...],
-    backbone: str | None,
-    models: str | None,
-    store_dir: Path,
+    lake: str, min_confidence: float, crosswalks: str | None, dry_run: bool, store_dir: Path, **settings: Any
 ) -> None:
     """Profile a lake, find its joins and measure them on the data.
 
@@ -57,19 +46,7 @@ def scan(
     from datahub_joins.api import JoinFinder
 
     with progress_bars() as progress:
-        finder = JoinFinder(
-            store_dir,
-            semantic=not no_semantic,
-            endpoints=endpoints,
-            backbone=backbone,
-            models=models,
-            encoding=encoding,
-            max_table_bytes=max_table_bytes,
-            max_run_bytes=max_run_bytes,
-            scheduler=scheduler,
-            progress=progress,
-            warn=warn,
-        )
+        finder = JoinFinder(store_dir, progress=progress, warn=warn, **settings)
         if dry_run:
             print_plan(finder.plan(lake), "table")
             return

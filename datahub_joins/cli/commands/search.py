@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -53,14 +53,10 @@ def search(
     k: int,
     method: "Method",
     measure: bool,
-    no_semantic: bool,
-    encoding: dict[str, str],
     output: str,
-    endpoints: tuple[str, ...],
-    backbone: str | None,
-    models: str | None,
     dialect: str | None,
     store_dir: Path,
+    **settings: Any,
 ) -> None:
     """Rank other tables' keys for one key.
 
@@ -78,15 +74,7 @@ def search(
 
     from datahub_joins.api import JoinFinder
 
-    finder = JoinFinder(
-        store_dir,
-        semantic=not no_semantic,
-        endpoints=endpoints,
-        backbone=backbone,
-        models=models,
-        encoding=encoding,
-        warn=warn,
-    )
+    finder = JoinFinder(store_dir, warn=warn, **settings)
     failures: dict[int, JoinsError] = {}
     answers = finder.search_many(
         asked, k, method=method, measure=measure, dialect=dialect, failures=failures if queries else None

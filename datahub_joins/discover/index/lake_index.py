@@ -16,7 +16,7 @@ NEARLY_UNIQUE = 0.98
 _LEAST_UNIQUE = 0.25
 
 
-class Lake(ColumnIndex):
+class LakeIndex(ColumnIndex):
     def __init__(self, profiles: Sequence[TableProfile], only: np.ndarray | None = None) -> None:
         super().__init__(profiles, only)
         self.names = Names(self)

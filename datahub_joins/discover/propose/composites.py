@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from datahub_joins.discover.index.column_index import DATE, TEXT
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import contained_pairs, containment
 from datahub_joins.groupwise import rank_within
@@ -20,7 +20,7 @@ _ALIGNMENTS_A_PARTNER = 6
 _NAMED = 0.45
 
 
-def composite_candidates(lake: Lake, children: np.ndarray) -> Candidates:
+def composite_candidates(lake: LakeIndex, children: np.ndarray) -> Candidates:
     keys = [[key for key in own if len(key) > 1][:_KEYS_A_TABLE] for own in lake.keys]
     members = [sorted({column for key in own for column in key}) for own in keys]
     columns_of = defaultdict(list)
@@ -43,7 +43,7 @@ def composite_candidates(lake: Lake, children: np.ndarray) -> Candidates:
     )
 
 
-def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
+def _evidence(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> np.ndarray:
     """Whether something beyond overlapping small numbers ties two columns, from 0 to 1."""
     fit = lake.names.likeness(child, member)["name_fit"]
     nameless = lake.names.meaningless
@@ -56,7 +56,7 @@ def _evidence(lake: Lake, child: np.ndarray, member: np.ndarray) -> np.ndarray:
 
 
 def _partner_tables(
-    lake: Lake, children: np.ndarray, keys: list[list[tuple[int, ...]]]
+    lake: LakeIndex, children: np.ndarray, keys: list[list[tuple[int, ...]]]
 ) -> list[tuple[int, int]]:
     selectivity = np.where(lake.is_time, 0, lake.distinct)
     anchors = sorted({max(key, key=selectivity.__getitem__) for own in keys for key in own})
@@ -72,7 +72,7 @@ def _partner_tables(
     return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
 
 
-def _member_options(lake: Lake, child: np.ndarray, member: np.ndarray) -> list[tuple[float, int, int]]:
+def _member_options(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> list[tuple[float, int, int]]:
     """(score, child, member), best first."""
     possible = lake.distinct[child] * _LEAST_CONTAINMENT <= lake.distinct[member]
     child, member = child[possible], member[possible]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.index.postings import Postings
 from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
 
@@ -20,7 +20,7 @@ _BY_NAME = 20
 _UNSEEN = 4
 
 
-def reference_pairs(lake: Lake, children: np.ndarray) -> Pairs:
+def reference_pairs(lake: LakeIndex, children: np.ndarray) -> Pairs:
     """(child, unique column) where the second seems to hold the values of the first."""
     child, parent = contained_pairs(lake, children, np.flatnonzero(lake.parents), LEAST_CONTAINMENT)
     kept = ~lake.repeated_ids[parent]
@@ -28,7 +28,7 @@ def reference_pairs(lake: Lake, children: np.ndarray) -> Pairs:
     return child[kept], parent[kept]
 
 
-def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:
+def contained_pairs(lake: LakeIndex, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:
     found = [
         _by_values(lake, children, targets),
         _by_name(lake, children, targets),
@@ -39,7 +39,7 @@ def contained_pairs(lake: Lake, children: np.ndarray, targets: np.ndarray, least
     return child[kept], target[kept]
 
 
-def containment(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
+def containment(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
     """The share of the child's values that the parent holds. Where sketches cannot tell: 1 if it might, or 0."""
     share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
     # A sample of a unique key holds only that share of its values.
@@ -49,7 +49,7 @@ def containment(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray
     return share
 
 
-def overlapping_pairs(lake: Lake, columns: np.ndarray, most: int) -> Pairs:
+def overlapping_pairs(lake: LakeIndex, columns: np.ndarray, most: int) -> Pairs:
     """For each of these columns, the `most` others that share the largest part of their values with it."""
     hashes, run = lake.probes(columns, 2 * _PROBES)
     chosen = []
@@ -62,7 +62,7 @@ def overlapping_pairs(lake: Lake, columns: np.ndarray, most: int) -> Pairs:
     return _joined(chosen)
 
 
-def _comparable(lake: Lake, child: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _comparable(lake: LakeIndex, child: np.ndarray, target: np.ndarray) -> np.ndarray:
     family, table = lake.kinship.family, lake.table
     return (
         (child != target)
@@ -72,13 +72,13 @@ def _comparable(lake: Lake, child: np.ndarray, target: np.ndarray) -> np.ndarray
     )
 
 
-def _fit(lake: Lake, child: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _fit(lake: LakeIndex, child: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Favours a near parent, and one that the child nearly fills."""
     filling = np.abs(np.log(lake.distinct[child] / lake.distinct[target]))
     return 4 * lake.kinship.closeness(lake.table[child], lake.table[target]) + 1 / (1 + filling)
 
 
-def _by_values(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
+def _by_values(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pairs:
     asked = np.where(lake.kind == INTEGER, _INTEGER_PROBES, _PROBES)
     hashes, run = lake.probes(children, asked[children])
     chosen = []
@@ -91,7 +91,7 @@ def _by_values(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
     return _joined(chosen)
 
 
-def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
+def _by_name(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pairs:
     postings = Postings.of(*lake.names.terms(targets, with_table=True))
     identifier = lake.names.identifier
     chosen = []
@@ -107,7 +107,7 @@ def _by_name(lake: Lake, children: np.ndarray, targets: np.ndarray) -> Pairs:
     return _joined(chosen)
 
 
-def _unseen(lake: Lake, children: np.ndarray, large: np.ndarray) -> Pairs:
+def _unseen(lake: LakeIndex, children: np.ndarray, large: np.ndarray) -> Pairs:
     """A small child shares no hash with the sketch of a huge parent, so try the nearest whose range holds it."""
     chosen = []
     for child, target, _ in Postings.of(lake.kind[large], large).matches(
@@ -122,7 +122,7 @@ def _unseen(lake: Lake, children: np.ndarray, large: np.ndarray) -> Pairs:
     return _joined(chosen)
 
 
-def _could_hold(lake: Lake, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
+def _could_hold(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
     """Whether a typical value of the child has a length, a make-up and a size that the parent's values have."""
     length = lake.stat("average_length")[child]
     fits = (lake.stat("shortest")[parent] - 0.5 <= length) & (length <= lake.stat("longest")[parent] + 0.5)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datahub_joins.discover.index.key_vectors import KeyIndex, TableVectors, may_hold_names
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.matching.key_values import MOST_KEYS
 from datahub_joins.matching.name_lists import NameList, sketch_overlap
@@ -85,7 +85,7 @@ NAME_OVERLAPS: Stage[float] = Stage("name-overlaps", 1, float, shareable=True)
 
 
 def propose_respellings(
-    lake: Lake,
+    lake: LakeIndex,
     cache: Cache,
     values: TableValues,
     vectors: Mapping[str, TableVectors],

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, Lake
+from datahub_joins.discover.index.lake_index import NEARLY_UNIQUE, LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT
 from datahub_joins.groupwise import best_of_others, pack_pairs
@@ -53,7 +53,9 @@ def linked_groups(tables: int, left: np.ndarray, right: np.ndarray) -> np.ndarra
     )[1]
 
 
-def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, matched: np.ndarray) -> Features:
+def context_features(
+    lake: LakeIndex, candidates: Candidates, chance: np.ndarray, matched: np.ndarray
+) -> Features:
     """How each candidate compares with its rivals, which are the other possible parents of its child key.
 
     `chance` is the probability that the shortlist model gave each. Copies of one parent are not each other's rivals.
@@ -105,7 +107,7 @@ def context_features(lake: Lake, candidates: Candidates, chance: np.ndarray, mat
     }
 
 
-def _folder_features(lake: Lake, left: np.ndarray, right: np.ndarray, claim: np.ndarray) -> Features:
+def _folder_features(lake: LakeIndex, left: np.ndarray, right: np.ndarray, claim: np.ndarray) -> Features:
     """A link between two folders that each join mostly within themselves is a link between two databases."""
     a, b = lake.kinship.folder[left], lake.kinship.folder[right]
     folders = len(lake.profiles)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from datahub_joins.discover.index.freyja import DISTANCES, cardinality_proportion
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import containment
 from datahub_joins.groupwise import best_of_others, pack_pairs, unpack_pairs
@@ -43,13 +43,13 @@ _AGAINST_RIVALS = (
 
 
 def freyja_quality(
-    lake: Lake, model: Model, a: np.ndarray, b: np.ndarray, *, with_words: bool = False
+    lake: LakeIndex, model: Model, a: np.ndarray, b: np.ndarray, *, with_words: bool = False
 ) -> np.ndarray:
     distances = lake.distances.between(a, b, with_words=with_words)
     return model.predict(dict(zip(DISTANCES, distances.T, strict=True)))
 
 
-def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarray) -> Features:
+def column_features(lake: LakeIndex, freyja: Model, left: np.ndarray, right: np.ndarray) -> Features:
     """For pairs of single columns, the left one taken as the child."""
     held = containment(lake, left, right)
     common = held * lake.distinct[left]
@@ -87,7 +87,7 @@ def column_features(lake: Lake, freyja: Model, left: np.ndarray, right: np.ndarr
     return {name: np.asarray(values, np.float32) for name, values in features.items()}
 
 
-def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
+def key_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Features:
     """Column features averaged over each key's members, and those of the key as a whole."""
     left, right, starts = candidates.members()
     pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)
@@ -135,7 +135,7 @@ def key_features(lake: Lake, freyja: Model, candidates: Candidates) -> Features:
     return {name: np.asarray(values, np.float32) for name, values in features.items()}
 
 
-def _range_features(lake: Lake, left: np.ndarray, right: np.ndarray) -> Features:
+def _range_features(lake: LakeIndex, left: np.ndarray, right: np.ndarray) -> Features:
     """A foreign key spreads over its parent's range; a count or a rating crowds at the low end."""
     (low, high, mean), (parent_low, parent_high, _) = lake.span[:, left], lake.span[:, right]
     width = np.maximum(parent_high - parent_low + 1, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.composites import composite_candidates
 from datahub_joins.discover.propose.overlaps import reference_pairs
@@ -33,7 +33,7 @@ class Scored:
         return Scored(self.candidates[which], features, self.chance[which])
 
 
-def propose_references(lake: Lake, freyja: Model) -> tuple[Candidates, Features]:
+def propose_references(lake: LakeIndex, freyja: Model) -> tuple[Candidates, Features]:
     children = np.flatnonzero(lake.key_like)
     candidates = Candidates.single(*reference_pairs(lake, children)) + composite_candidates(lake, children)
     return candidates, key_features(lake, freyja, candidates)
@@ -45,7 +45,7 @@ def worth_measuring(proposed: Scored) -> np.ndarray:
 
 
 def with_context(
-    lake: Lake, shortlisted: Scored, measurements: Sequence[Measurement | None]
+    lake: LakeIndex, shortlisted: Scored, measurements: Sequence[Measurement | None]
 ) -> tuple[np.ndarray, Features]:
     """The shortlisted pairs that their measurements do not refute, and all the ranker's features for those."""
     measured = measured_features(measurements)

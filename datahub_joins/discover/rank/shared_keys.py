@@ -3,7 +3,7 @@
 import numpy as np
 
 from datahub_joins.discover.index.column_index import INTEGER
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.discover.rank.profile_features import column_features
@@ -20,7 +20,7 @@ _PARTNERS = 12
 _MEASURED_A_KEY = 6
 
 
-def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
+def propose_shared(lake: LakeIndex) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of columns in unrelated tables, each once, with the more nearly unique column on the right."""
     a, b = overlapping_pairs(
         lake, np.flatnonzero(lake.distinctive & (lake.distinct >= FEWEST_KEYS)), _PARTNERS
@@ -29,7 +29,7 @@ def propose_shared(lake: Lake) -> tuple[np.ndarray, np.ndarray]:
     return unpack_pairs(np.unique(pack_pairs(np.where(swap, b, a), np.where(swap, a, b))))
 
 
-def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: float) -> Scored:
+def shortlist_shared(lake: LakeIndex, models: Models, composites: Candidates, least: float) -> Scored:
     """Single columns, and the composite candidates that pair an identifying column with a time or a place."""
     singles = Candidates.single(*propose_shared(lake))
     left, right, starts = composites.members()
@@ -46,7 +46,7 @@ def shortlist_shared(lake: Lake, models: Models, composites: Candidates, least: 
     return scored[np.flatnonzero(rank < _MEASURED_A_KEY)]
 
 
-def score_shared(lake: Lake, models: Models, candidates: Candidates) -> Scored:
+def score_shared(lake: LakeIndex, models: Models, candidates: Candidates) -> Scored:
     """The features of a composite key are those of its most identifying column."""
     left, right, starts = candidates.members()
     pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)

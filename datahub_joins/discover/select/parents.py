@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS
 from datahub_joins.discover.select.selection import SAME_DATA, Contender, Selection
 from datahub_joins.profile.name_words import words_of
@@ -84,7 +84,7 @@ def _coincidence(selection: Selection, contender: Contender) -> str | None:
     return SAME_DATA if one_to_one and not extends_parent and lake.kinship.same_data(a, b) else None
 
 
-def _across_databases(lake: Lake, contender: Contender) -> str | None:
+def _across_databases(lake: LakeIndex, contender: Contender) -> str | None:
     """Between folders that each join within themselves, only a column that names its parent is a reference."""
     features, child = contender.features, contender.measurement.left
     closed = sorted((features["left_folder_closed"], features["right_folder_closed"]))
@@ -134,7 +134,7 @@ def _replaces(selection: Selection, whole: Contender, part: Contender) -> bool:
     return len(part.left) == 1 or reached
 
 
-def _restates(lake: Lake, contender: Contender, other: Contender) -> bool:
+def _restates(lake: LakeIndex, contender: Contender, other: Contender) -> bool:
     """Of two overlapping keys to one table, both stay only as roles: other values that refer to the same key."""
     if contender.right != other.right:
         ids = lake.names.identifier

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.records.joins import Relation
 
@@ -30,7 +30,7 @@ class Contender:
 
 
 class Selection:
-    def __init__(self, lake: Lake, min_confidence: float) -> None:
+    def __init__(self, lake: LakeIndex, min_confidence: float) -> None:
         self.lake = lake
         self.min_confidence = min_confidence
         self.parent_of: dict[frozenset[int], tuple[int, ...]] = {}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from datahub_joins.discover.index.lake_index import Lake
+from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import IDENTIFIER_WORDS, words_of
 from datahub_joins.records.profiles import TableProfile
@@ -35,7 +35,7 @@ class Variation:
         self.weight = weight
         self.measured = measured
         self._placed = {table.profile.name: table for table in placed}
-        self.lake = Lake([self._placed[name].profile for name in sorted(self._placed)])
+        self.lake = LakeIndex([self._placed[name].profile for name in sorted(self._placed)])
         self.databases = [self._placed[profile.name].database for profile in self.lake.profiles]
         """The database that each table comes from."""
 
