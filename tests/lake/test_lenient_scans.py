@@ -22,7 +22,12 @@ def test_a_random_irregular_file(tmp_path, seed):
     draw = random.Random(seed)
     separator, newline = draw.choice([",", ";", "\t", "|", ", "]), draw.choice(["\n", "\r\n"])
     encoding, words = draw.choice(
-        [("utf-8", ["é"]), ("utf-16", ["é", "😀"]), ("cp1252", ["café", "Zoë"]), ("cp1252", ["“café” €"])]
+        [
+            ("utf-8", ["é"]),
+            ("utf-16", ["é", draw.choice("東😀")]),
+            ("cp1252", ["café", "Zoë"]),
+            ("cp1252", ["“café” €"]),
+        ]
     )
     words += [
         "plain",

@@ -33,7 +33,9 @@ _DOUBTFUL_QUOTES = "quoted cells of several lines that look like rows, each kept
 _DUCKDB_LINE_BYTES = 2_000_000
 _FOOTER_BYTES = 8192
 _LEAST_PIECE = 32
-_BEYOND_LATIN_1 = re.compile(rb"[\xc4-\xff]|\xc2[\x80-\x9f]")
+_DUCKDB_ENCODINGS = {"cp1252": "latin-1", "iso8859-1": "latin-1", "utf-16-le": "utf-16"}
+_REFUSED = {"latin-1": re.compile(rb"[\xc4-\xff]|\xc2[\x80-\x9f]"), "utf-16": re.compile(rb"[\xf0-\xff]")}
+"""In UTF-8, the characters at which DuckDB's decoders fail. Release 1.5 takes no surrogate pair."""
 
 
 class DelimitedPart(Part):
@@ -54,7 +56,7 @@ class DelimitedPart(Part):
         lines = dialect.top.splitlines()
         self._defeats_duckdb = not (top and top.standard) or len(lines) != dialect.layout.start
         """Whether no option makes DuckDB split the file into the same rows and cells."""
-        self._footer_rows, self._is_latin_1 = 0, not _BEYOND_LATIN_1.search(dialect.top)
+        self._footer_rows, self._decoders = 0, _decoders_of(dialect.top)
         self._is_ascii: dict[str, bool] = {}
         """For each column that has been read."""
         if self._defeats_duckdb or not all(lines):
@@ -116,10 +118,8 @@ class DelimitedPart(Part):
         options = ["null_padding=true", "strict_mode=false", "parallel=false"]
         undecoded: list[str] = []
         encoding = codecs.lookup(text.encoding).name
-        if encoding == "utf-16-le":
-            options.append("encoding='utf-16'")
-        elif encoding in ("cp1252", "iso8859-1") and self._is_latin_1:
-            options.append("encoding='latin-1'")
+        if (decoder := _DUCKDB_ENCODINGS.get(encoding)) in self._decoders:
+            options.append(f"encoding='{decoder}'")
         elif text.obstacle:  # DuckDB decodes only the columns that a query uses.
             undecoded = [name for name in names if not self._is_ascii.get(name)]
             if ",".encode(encoding) != b"," or dialect.separator not in ",;\t" or undecoded == names:
@@ -158,7 +158,8 @@ class DelimitedPart(Part):
     def _noted(self, block: Block, positions: Sequence[int]) -> Rows:
         """The block's rows. It notes what DuckDB would need to decode them."""
         rows, doubtful = self._rows(block, positions), bool(self._text.obstacle)
-        self._is_latin_1 &= not (doubtful and _BEYOND_LATIN_1.search(block.data))
+        if doubtful:
+            self._decoders &= _decoders_of(block.data)
         for position, cells in zip(positions, rows.arrays, strict=True):
             name = self.fields[position].name
             is_ascii = not (doubtful and pc.string_is_ascii(cells).false_count)
@@ -181,7 +182,7 @@ class DelimitedPart(Part):
             self.notes[FOOTER_ROWS] += length
             self.obstacle = "it has rows below the data"
             footer = closed(below := data[len(shorter) :], dialect)
-            self._is_latin_1 &= not _BEYOND_LATIN_1.search(below)
+            self._decoders &= _decoders_of(below)
             self._defeats_duckdb |= not (footer and footer.standard) or len(self.fields) == 1
             self._footer_rows = sum(map(bool, parse(below.decode(), dialect.separator, False)))
             return block._replace(data=shorter)
@@ -275,6 +276,10 @@ class DelimitedPart(Part):
 
 def _rows_are_lines(text: bytes) -> bool:
     return b'"' not in text or all(line.count(b'"') % 2 == 0 for line in text.split(b"\n"))
+
+
+def _decoders_of(text: bytes) -> set[str]:
+    return {name for name, refused in _REFUSED.items() if not refused.search(text)}
 
 
 def _all_null(arrays: Sequence[pa.Array]) -> pa.BooleanArray:
