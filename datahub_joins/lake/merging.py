@@ -67,7 +67,7 @@ def _agreed_type(parts: Sequence[Part], name: str) -> pa.DataType:
     agreed = reduce(_wider, (kind for _, _, kind in filled or holders))
     floats = [part for part, _, kind in holders if pa.types.is_floating(kind)]
     if floats and any(_too_long_for_floats(*holder) for holder in filled):
-        floats[0].obstacle = "some of its files hold a column of long numbers as floats"
+        floats[0].copy_reason = "some of its files hold a column of long numbers as floats"
         return TEXT if pa.types.is_floating(agreed) else agreed
     return agreed
 

@@ -46,10 +46,10 @@ class Part(ABC):
     fields: list[Field]
     """Empty for a file that holds nothing."""
     scan: Scan | None = None
-    obstacle: str | None = None
+    copy_reason: str | None = None
     """Why `scan` would not give the rows of `read`."""
-    settled = True
-    """False while reading the rows might still reveal an obstacle."""
+    rows_checked = True
+    """False while reading the rows might still reveal a reason for a copy."""
     needs_cast = False
     """Whether `scan` gives some field another type, such as UUID for text."""
     stated_rows: int | None = None
@@ -91,7 +91,7 @@ class Part(ABC):
         return 1.0
 
     def lenient_scan(self, *, alone: bool) -> Scan | None:
-        """A way past `obstacle`, once all rows have been read. `alone` says that the table has no other part."""
+        """A way past `copy_reason`, once all rows have been read. `alone` says that the table has no other part."""
         return None
 
     def source_path(self, field: Field) -> Path:

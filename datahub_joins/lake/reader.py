@@ -198,9 +198,9 @@ class TableReader:
     def _read(self, file: DataFile, part: Part, positions: Sequence[int]) -> Iterator[Rows]:
         return part.read(positions)
 
-    def settle(self) -> None:
+    def check_rows(self) -> None:
         """Read whatever rows might still show that DuckDB would read them differently."""
-        if not all(part.settled for _, part in self._parts):
+        if not all(part.rows_checked for _, part in self._parts):
             for _ in self._rows(self._names[:1]):
                 pass
 
@@ -222,7 +222,7 @@ class TableReader:
 
     def _direct_relation(self) -> str | NeedsCopy:
         if self._direct is None:
-            self.settle()
+            self.check_rows()
             try:
                 call, table = self.call_for(self._table)
                 self._direct = call.over(table, self._access)

@@ -56,11 +56,11 @@ def direct_call(
     """`stored` are the merged fields of the parts, and `keys` the columns that come from folders alone.
 
     `withheld` gives the new name of each field whose own name must not be in the SQL. `lenient` is a scan that
-    gets past the obstacles of all the parts.
+    gets past what each part needs a copy for.
     """
     scan = lenient or parts[0].scan
-    if not lenient and (obstacle := next((part.obstacle for part in parts if part.obstacle), None)):
-        raise NeedsCopy(obstacle)
+    if not lenient and (copy_reason := next((part.copy_reason for part in parts if part.copy_reason), None)):
+        raise NeedsCopy(copy_reason)
     if scan is None or not (lenient or all(part.scan == scan for part in parts)):
         raise NeedsCopy("its files are not all laid out alike")
     options = list(scan.options)

@@ -54,7 +54,7 @@ def _numbers(values: pa.Array) -> np.ndarray:
     return values.cast(pa.float64(), safe=False).to_numpy()
 
 
-def telling(rows: pa.Table, ascending: np.ndarray) -> pa.Table:
+def representative(rows: pa.Table, ascending: np.ndarray) -> pa.Table:
     """In the order of their hashes: an even sample of the values, the commonest, the shortest, and a range's ends.
 
     `ascending` has the rows' distinct hashes.

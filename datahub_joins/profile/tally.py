@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from datahub_joins.profile.hash_counts import HashCounts, Totals, counted
 from datahub_joins.profile.integer_views import as_words, fits_a_word, from_words
-from datahub_joins.profile.long_columns import digested, telling
+from datahub_joins.profile.long_columns import digested, representative
 from datahub_joins.profile.styles import style_of
 from datahub_joins.records.profiles import Style
 from datahub_joins.sources.arrow_text import as_text
@@ -120,10 +120,10 @@ class Tally:
         self._repeats = 2 * len(run[0]) < counts.sum()
         self._hashes = self._hashes or HashCounts(self._scratch)
         self._hashes.add(run, last=last)
-        rows = telling(rows, run[0])
+        rows = representative(rows, run[0])
         if self._kept is not None:
             rows = pa.concat_tables([self._kept, rows])
-            rows = telling(rows, counted(rows["h"].to_numpy())[0])
+            rows = representative(rows, counted(rows["h"].to_numpy())[0])
         self._kept = rows
 
 

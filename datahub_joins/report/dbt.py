@@ -83,8 +83,8 @@ def _tests(findings: Findings, join: Join, keys: dict[str, tuple[str, str]]) -> 
 def _keys(findings: Findings, join: Join, engine: Engine) -> tuple[str, str]:
     """One expression for each side's whole key, which is NULL for a row that takes no part."""
     tables = [findings.query_table(key.table, engine.dialect) for key in (join.left, join.right)]
-    if obstacle := tables[0].obstacle or tables[1].obstacle:
-        raise NoSql(obstacle)
+    if reason := tables[0].no_sql_reason or tables[1].no_sql_reason:
+        raise NoSql(reason)
     sides = list(zip(tables, (join.spec.left, join.spec.right), strict=True))
     child, parent = ([table.cell(engine, each) for each in side.operands] for table, side in sides)
     if len(child) == 1:

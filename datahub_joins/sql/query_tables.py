@@ -20,7 +20,7 @@ class QueryTable(NamedTuple):
     profile: TableProfile
     relation: str = ""
     name: tuple[str, ...] = ()
-    obstacle: str = ""
+    no_sql_reason: str = ""
     """Why there is neither, and what to do."""
     assumed: bool = False
     """Whether we made the name up."""
@@ -95,10 +95,10 @@ def public_table(profile: TableProfile) -> QueryTable:
         return QueryTable(profile, relation, repair=repair)
     if profile.relation_is_public and profile.relation:
         return QueryTable(
-            profile, obstacle=f"The record of {profile.table.uri} is old. Run its recipe again."
+            profile, no_sql_reason=f"The record of {profile.table.uri} is old. Run its recipe again."
         )
     cause = repair.cause if repair else "no pattern matches just its files, whose names may be values"
-    return QueryTable(profile, obstacle=_unreadable(profile, cause))
+    return QueryTable(profile, no_sql_reason=_unreadable(profile, cause))
 
 
 def engine_table(profile: TableProfile, name: tuple[str, ...], *, assumed: bool = False) -> QueryTable:

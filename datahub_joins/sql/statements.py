@@ -41,8 +41,8 @@ def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str 
     """
     engine = engine_for(dialect)
     try:
-        if obstacle := next((table.obstacle for table in tables if table.obstacle), None):
-            raise NoSql(obstacle)
+        if reason := next((table.no_sql_reason for table in tables if table.no_sql_reason), None):
+            raise NoSql(reason)
         statement = _statement(engine, links, tables)
     except NoSql as reason:
         return comment(f"No {engine.title} SQL. {reason}").rstrip()

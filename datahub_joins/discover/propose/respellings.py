@@ -54,8 +54,8 @@ def _partner(column: ColumnProfile, others: Sequence[ColumnProfile]) -> str | No
         if other.kind == column.kind and could_be_key(other):
             ours, theirs = set(words_of(column.name)), set(words_of(other.name))
             named = ours <= theirs or theirs <= ours
-            telling = named or column.kind != "integer" or (_may_be_years(column) and _may_be_years(other))
-            overlap = sketch_overlap(column, other) if telling else 0
+            meaningful = named or column.kind != "integer" or (_may_be_years(column) and _may_be_years(other))
+            overlap = sketch_overlap(column, other) if meaningful else 0
             if overlap >= 0.4 or (named and may_hold_names(other)):
                 ranked.append((overlap + 0.5 * named, other.name))
     return max(ranked)[1] if ranked else None

@@ -73,7 +73,7 @@ class _TrimmedFile(io.BytesIO):
 
 
 class AvroPart(Part):
-    obstacle = "it is Avro"
+    copy_reason = "it is Avro"
 
     def __init__(self, file: DataFile, access: Access) -> None:
         super().__init__()

@@ -168,11 +168,11 @@ class ParquetPart(ArrowPart):
             zoned_nanoseconds = types.is_timestamp(stored) and stored.tz and stored.unit == "ns"
             if zoned_nanoseconds and self._uses_nanoseconds(field):
                 self.fields[at] = field._replace(type=pa.timestamp("ns"))
-                self.obstacle = "it has nanoseconds with a time zone"
+                self.copy_reason = "it has nanoseconds with a time zone"
             elif field.name != ".".join(field.path):
-                self.obstacle = "its column names are blank, padded or repeated"
+                self.copy_reason = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
-                self.obstacle = "it has a type that DuckDB reads differently"
+                self.copy_reason = "it has a type that DuckDB reads differently"
             elif (
                 isinstance(stored, pa.BaseExtensionType)
                 or zoned_nanoseconds
@@ -242,7 +242,7 @@ def _repetitive(file: "pa.parquet.FileMetaData") -> list[int]:
 
 
 class OrcPart(ArrowPart):
-    obstacle = "it is ORC"
+    copy_reason = "it is ORC"
 
     def __init__(self, file: DataFile, access: Access) -> None:
         from pyarrow import orc

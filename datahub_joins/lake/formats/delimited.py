@@ -39,7 +39,7 @@ _REFUSED = {"latin-1": re.compile(rb"[\xc4-\xff]|\xc2[\x80-\x9f]"), "utf-16": re
 
 
 class DelimitedPart(Part):
-    settled = False
+    rows_checked = False
 
     def __init__(self, text: TextFile, separator: str, known: Sequence[str] = ()) -> None:
         super().__init__()
@@ -60,12 +60,12 @@ class DelimitedPart(Part):
         self._is_ascii: dict[str, bool] = {}
         """For each column that has been read."""
         if self._defeats_duckdb or not all(lines):
-            self.obstacle = "of the form of its first rows"
+            self.copy_reason = "of the form of its first rows"
         if len(self.fields) > 1 and any(dialect.layout.header) and len(lines) == dialect.layout.start:
             self._header_line = lines[dialect.layout.titles]
         if dialect.spaced:
-            self.obstacle = "a space follows each separator"
-        self.obstacle = self._text.obstacle or self.obstacle
+            self.copy_reason = "a space follows each separator"
+        self.copy_reason = self._text.copy_reason or self.copy_reason
         self.expansion = text.expansion
 
     @property
@@ -92,7 +92,7 @@ class DelimitedPart(Part):
             if len(pending) > limits.MB:
                 yield from self._sampled_rows(pending, positions)
         yield from self._sampled_rows(pending, positions)
-        self.obstacle = self._text.obstacle or self.obstacle
+        self.copy_reason = self._text.copy_reason or self.copy_reason
         return len(chosen) / count * sound / max(seen, 1)
 
     def _sampled_rows(self, lines: bytearray, positions: Sequence[int]) -> Iterator[Rows]:
@@ -120,7 +120,7 @@ class DelimitedPart(Part):
         encoding = codecs.lookup(text.encoding).name
         if (decoder := _DUCKDB_ENCODINGS.get(encoding)) in self._decoders:
             options.append(f"encoding='{decoder}'")
-        elif text.obstacle:  # DuckDB decodes only the columns that a query uses.
+        elif text.copy_reason:  # DuckDB decodes only the columns that a query uses.
             undecoded = [name for name in names if not self._is_ascii.get(name)]
             if ",".encode(encoding) != b"," or dialect.separator not in ",;\t" or undecoded == names:
                 return None
@@ -151,13 +151,13 @@ class DelimitedPart(Part):
             yield self._noted(block, positions)
             block = following
         yield self._noted(self._without_footer(block), positions)
-        self.obstacle = self._text.obstacle or self.obstacle
+        self.copy_reason = self._text.copy_reason or self.copy_reason
         self.notes.update(self._text.notes)
-        self.settled = True
+        self.rows_checked = True
 
     def _noted(self, block: Block, positions: Sequence[int]) -> Rows:
         """The block's rows. It notes what DuckDB would need to decode them."""
-        rows, doubtful = self._rows(block, positions), bool(self._text.obstacle)
+        rows, doubtful = self._rows(block, positions), bool(self._text.copy_reason)
         if doubtful:
             self._decoders &= _decoders_of(block.data)
         for position, cells in zip(positions, rows.arrays, strict=True):
@@ -180,7 +180,7 @@ class DelimitedPart(Part):
         length = footer_length(list(map(self._cells, lines)))
         if length and closed(shorter := data[: -sum(map(len, lines[-length:]))], dialect):
             self.notes[FOOTER_ROWS] += length
-            self.obstacle = "it has rows below the data"
+            self.copy_reason = "it has rows below the data"
             footer = closed(below := data[len(shorter) :], dialect)
             self._decoders &= _decoders_of(below)
             self._defeats_duckdb |= not (footer and footer.standard) or len(self.fields) == 1
@@ -197,9 +197,9 @@ class DelimitedPart(Part):
             return Rows(0, [pa.nulls(0, TEXT)] * len(positions))
         self.notes.update({_STRAY_QUOTES: block.stray, _DOUBTFUL_QUOTES: block.doubtful})
         if not block.standard or b"\0" in data or data.startswith(b"\xef\xbb\xbf"):
-            self.obstacle, self._defeats_duckdb = "its quotes or line ends are irregular", True
+            self.copy_reason, self._defeats_duckdb = "its quotes or line ends are irregular", True
         if len(data) > _DUCKDB_LINE_BYTES and self._has_long_row(data):
-            self.obstacle, self._defeats_duckdb = "it has very long rows", True
+            self.copy_reason, self._defeats_duckdb = "it has very long rows", True
         if self._dialect.spaced or self._repeats_header(data):
             return self._repaired(data, positions)
         try:
@@ -252,7 +252,7 @@ class DelimitedPart(Part):
 
     def _repaired(self, data: bytes, positions: Sequence[int]) -> Rows:
         dialect, width = self._dialect, len(self.fields)
-        self.obstacle = self.obstacle if dialect.spaced else "its rows are irregular"
+        self.copy_reason = self.copy_reason if dialect.spaced else "its rows are irregular"
         self._defeats_duckdb |= width == 1 or (dialect.spaced and b'"' in data)
         rows, short = [], False
         for row in parse(data.decode(), dialect.separator, dialect.spaced):

@@ -86,7 +86,7 @@ def _folders_agree(log: DeltaTable, added: pa.Table, folders: Sequence[dict[str,
 
 
 class DeltaPart(ArrowPart):
-    obstacle = "its rows depend on the Delta log"
+    copy_reason = "its rows depend on the Delta log"
 
     def __init__(self, uri: str, access: Access, version: int) -> None:
         self._log = _load(uri, access, version)

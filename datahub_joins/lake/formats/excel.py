@@ -129,7 +129,7 @@ def _column_number(letters: int) -> int:
 
 
 class SheetPart(Part):
-    obstacle = "it is a workbook"
+    copy_reason = "it is a workbook"
 
     def __init__(self, file: DataFile, access: Access, sheet: str, known: Sequence[str] = ()) -> None:
         super().__init__()

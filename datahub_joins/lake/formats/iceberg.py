@@ -193,7 +193,7 @@ def catalog_tables(lake: str, access: Access) -> Listing:
 
 
 class IcebergPart(ArrowPart):
-    obstacle = "its rows depend on the Iceberg metadata"
+    copy_reason = "its rows depend on the Iceberg metadata"
 
     def __init__(self, uri: str, access: Access, metadata: str) -> None:
         self._table, _ = _load(uri, metadata, access)

@@ -33,7 +33,7 @@ class JsonPart(Part):
         self._rows_are_maps = self._respelled = self._spans_lines = False
         self._wrapper: Literal["list", "columns", "other"] | None = None
         if (survey := self._survey()).holds_maps():
-            self._rows_are_maps, self.obstacle = True, "its rows are the entries of maps"
+            self._rows_are_maps, self.copy_reason = True, "its rows are the entries of maps"
             survey = self._survey()
         found = dict(survey.paths())
         self._decoder = json.JSONDecoder(parse_float=str, parse_constant=str)  # The checks are done.
@@ -45,22 +45,22 @@ class JsonPart(Part):
             elif scalars or dict not in kinds:
                 paths.append(path)
             if dict in kinds and kinds - {dict, type(None)}:
-                self.obstacle = "a field is an object in only some rows"
+                self.copy_reason = "a field is an object in only some rows"
         self.fields = named_fields(paths)
         _text([field.name for field in self.fields])  # Refuses a name that is not Unicode.
         spellings = {tuple(step.lower() for step in path) for path in found}
         if len(spellings) < len(found) or any(
             f.name != ".".join(f.path) or "" in f.path for f in self.fields
         ):
-            self.obstacle = "its keys are blank, padded or differ only in case"
+            self.copy_reason = "its keys are blank, padded or differ only in case"
         if self._text.marked:
-            self.obstacle = "it starts with a byte-order mark"
-        self._defeats_duckdb = bool(self._text.obstacle or self.obstacle)
-        self.obstacle = self._text.obstacle or self.obstacle or self._lesser_obstacle()
+            self.copy_reason = "it starts with a byte-order mark"
+        self._defeats_duckdb = bool(self._text.copy_reason or self.copy_reason)
+        self.copy_reason = self._text.copy_reason or self.copy_reason or self._lesser_copy_reason()
         self.notes.update(self._text.notes)
         self.scan = Scan("read_json", (f"format='{self._form}'", "records=true"))
 
-    def _lesser_obstacle(self) -> str | None:
+    def _lesser_copy_reason(self) -> str | None:
         """One that `lenient_scan` may get past."""
         if self._wrapper:
             return "its rows are inside an object"
@@ -95,13 +95,13 @@ class JsonPart(Part):
         return literal
 
     def _constant(self, literal: str) -> str:
-        self.obstacle = "it holds NaN or Infinity"
+        self.copy_reason = "it holds NaN or Infinity"
         return literal
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         record = dict(pairs)
         if len(record) < len(pairs):
-            self.obstacle = "an object repeats a key"
+            self.copy_reason = "an object repeats a key"
             self.notes["files with a key repeated in one object, of which the last was kept"] = 1
         return record
 
@@ -180,7 +180,7 @@ class JsonPart(Part):
 
     def _check_gap(self, gap: str, commas: int, newline: str) -> None:
         if gap.count(",") != commas or newline not in gap:
-            self.obstacle = "its rows are irregularly separated"
+            self.copy_reason = "its rows are irregularly separated"
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
         records = self._records()

@@ -66,7 +66,7 @@ class TextFile:
         }
 
     @property
-    def obstacle(self) -> str | None:
+    def copy_reason(self) -> str | None:
         """Why DuckDB cannot read the same text."""
         if self.other_encoding:
             return f"it is saved as {self.encoding}"
