@@ -10,7 +10,7 @@ from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engines import DUCKDB
-from datahub_joins.sql.layout import comment
+from datahub_joins.sql.line_breaks import comment
 from datahub_joins.sql.query_tables import QueryTable, engine_table, own_table, public_table
 from datahub_joins.sql.statements import Link, query_sql
 from datahub_joins.store import Store

@@ -16,7 +16,7 @@ from datahub_joins.lake.partitions import HIVE_NULL
 from datahub_joins.lake.parts import Field, Part, Path, Scan
 from datahub_joins.records.tables import Table
 from datahub_joins.sql.file_literals import duckdb_path, file_literal
-from datahub_joins.sql.layout import listed
+from datahub_joins.sql.line_breaks import listed
 from datahub_joins.sql.quoting import quote_name, quote_text
 from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import list_files

@@ -12,7 +12,7 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import STEPS, KeyExpression
 from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
 from datahub_joins.sql.expressions import Cell, NoSql, compared, text_of
-from datahub_joins.sql.layout import comment
+from datahub_joins.sql.line_breaks import comment
 
 _SOURCE = "lake"
 _POSTGRES = "postgres"

@@ -9,7 +9,7 @@ from datahub_joins.records.specs import STEPS, Step
 from datahub_joins.records.tables import Column
 from datahub_joins.sql import steps as duckdb
 from datahub_joins.sql.engines import DUCKDB, Engine
-from datahub_joins.sql.layout import indented
+from datahub_joins.sql.line_breaks import indented
 
 _CELL = "\0" * 20
 """Stands for the column in a cached expression, and is about as long as a column's name."""

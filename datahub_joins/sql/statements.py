@@ -10,7 +10,7 @@ from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engines import DUCKDB, Engine, engine_for
 from datahub_joins.sql.expressions import NoSql, compared, text_of
-from datahub_joins.sql.layout import comment, listed
+from datahub_joins.sql.line_breaks import comment, listed
 from datahub_joins.sql.query_tables import QueryTable, own_table
 from datahub_joins.sql.quoting import quote_text
 

@@ -53,7 +53,9 @@ def test_one_reading_fetches_each_byte_of_text_once(s3, rows):
     cells = [f"cell{n:01000}" for n in range(rows)]
     text = "\n".join(["id,text", *(f"{n},{cell}" for n, cell in enumerate(cells))]).encode()
     lines = "\n".join(f'{{"id": {n}, "text": "{cell}"}}' for n, cell in enumerate(cells)).encode()
-    objects = {"a.csv": text, "b.jsonl": lines, "c/part-0.csv": text, "c/part-1.csv": text}
+    # Spark's parts are one table by their names, so the listing opens none of them.
+    parts = {f"c/part-0000{n}-3f2b8c1e-5d4a-4b6f-9a7c-0e1d2c3b4a59-c000.csv": text for n in range(2)}
+    objects = {"a.csv": text, "b.jsonl": lines, **parts}
     for table in find_tables(s3.bucket(f"once{rows}", objects), s3.access).tables:
         batches = open_table(table, s3.access).batches(["text"])
         assert [cell for batch in batches for cell in batch[0].to_pylist()] == cells * len(table.files)

@@ -65,7 +65,7 @@ def with_crosswalk(finder, left: Key, right: Key, matches):
     from datahub_joins.matching.crosswalks import Crosswalks
     from datahub_joins.matching.row_matcher import KeySet, Match
     from datahub_joins.measure.figures import build_join
-    from datahub_joins.measure.matched_keys import measure_matches
+    from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
     from datahub_joins.profile.cell_hashes import canonical_columns
 
     with Store(finder.store) as store:
@@ -82,7 +82,8 @@ def with_crosswalk(finder, left: Key, right: Key, matches):
         crosswalks = Crosswalks(str(store.folder / "crosswalks"), Access())
         crosswalks.write("walk.parquet", found)
         measurement, via = measure_matches(*values, found), crosswalks.uri("walk.parquet")
-        store.put_join(build_join(tables, (left, right), "shared", 0.8, measurement, (), via))
+        reasons = reasons_for_matches(values[0], found)
+        store.put_join(build_join(tables, (left, right), "shared", 0.8, measurement, reasons, via))
 
 
 def count(sql):

@@ -20,7 +20,7 @@ from datahub_joins.lake.formats.row_blocks import Block, closed, whole_rows
 from datahub_joins.lake.formats.separators import find_dialect, parse
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.parts import TEXT, Field, Part, Path, Rows, Scan, named_fields, spread
-from datahub_joins.sql.layout import listed
+from datahub_joins.sql.line_breaks import listed
 from datahub_joins.sql.quoting import quote_name, quote_text
 
 EMPTY_ROWS = "empty rows skipped"

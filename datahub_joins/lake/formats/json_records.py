@@ -13,7 +13,7 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.formats.json_maps import KeySurvey, entries, wrapped_rows
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
-from datahub_joins.sql.layout import listed
+from datahub_joins.sql.line_breaks import listed
 from datahub_joins.sql.quoting import quote_name, quote_text
 
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
