@@ -13,9 +13,8 @@ def scaled(sample: Measurement, shares: tuple[float, float], singles: tuple[int,
         _side(sample.right, shares[1], right_seen, left_seen),
     )
     joined = round(sample.joined_rows / shares[0] / shares[1])
-    for side, other in ((left, right), (right, left)):
-        if other.most == 1:
-            joined = min(joined, side.matched)
+    if right.most == 1:  # A sample of the left side is no such proof, since it hides repeats.
+        joined = min(joined, left.matched)
     return replace(
         sample,
         left=left,

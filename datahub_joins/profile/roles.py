@@ -14,7 +14,6 @@ CALENDAR_WORDS = frozenset(
     """jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july august september
     october november december monday tuesday wednesday thursday friday saturday sunday""".split()
 )
-_AVERAGE_LENGTH = STATISTICS.index("average_length")
 
 
 def vocabulary_of(frequent: Collection[str]) -> Vocabulary | None:
@@ -27,8 +26,12 @@ def is_row_number(column: ColumnProfile) -> bool:
     return column.kind == "integer" and column.uniqueness > 0.99 and names_row_number(column.column.path[-1])
 
 
+def statistic(column: ColumnProfile, name: str) -> float:
+    return float(np.frombuffer(column.stats, np.float32)[STATISTICS.index(name)])
+
+
 def average_length(column: ColumnProfile) -> float:
-    return float(np.frombuffer(column.stats, np.float32)[_AVERAGE_LENGTH])
+    return statistic(column, "average_length")
 
 
 def could_be_key(column: ColumnProfile) -> bool:

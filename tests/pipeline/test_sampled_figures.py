@@ -14,6 +14,8 @@ from datahub_joins import JoinFinder
 from datahub_joins.budget import Budget
 from datahub_joins.lake import find_tables
 from datahub_joins.lake.file_source import FileSource
+from datahub_joins.measure.measurement import Measurement, Side
+from datahub_joins.measure.scaling import scaled
 from datahub_joins.pipeline.given_joins import measure_join
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.specs import Key
@@ -76,6 +78,32 @@ def test_an_estimate_is_near_the_truth_and_its_sql_runs(tmp_path, layout, order,
     assert join.match_rate == pytest.approx(rows / children, abs=0.05)
     assert join.evidence.joined_rows == pytest.approx(rows, rel=0.1)
     assert duckdb.sql(f"SELECT count(*) FROM ({join.sql})").fetchall() == [(rows,)]
+
+
+def assert_near(tmp_path, parents, children, layout, share):
+    save(tmp_path / "lake", "accounts", 100_000 + parents, layout)
+    save(tmp_path / "lake", "visits", 100_000 + children, layout)
+    join, partners = estimated(tmp_path, share), np.bincount(parents, minlength=children.max() + 1)[children]
+    assert join.match_rate == pytest.approx((partners > 0).mean(), abs=0.05)
+    assert join.evidence.joined_rows == pytest.approx(partners.sum(), rel=0.1)
+
+
+def test_a_few_busy_keys_do_not_skew_the_estimate_for_a_sampled_parent(tmp_path):
+    children = np.concatenate([np.arange(70_000, 90_000), np.full(30_000, 7777)])
+    assert_near(tmp_path, np.arange(80_000), children, "csv", 0.25)
+
+
+def test_a_sampled_right_side_may_keep_the_rows_of_each_key_together(tmp_path):
+    assert_near(tmp_path, np.repeat(np.arange(20_000), 4), np.arange(30_000), "csv", 0.25)
+
+
+def test_repeats_that_a_small_sample_of_the_child_hides_still_count():
+    sample = Measurement(Side(100, 100, 100, 1), Side(1000, 1000, 100, 1), 100, 100, None, None)
+    assert scaled(sample, (0.01, 1), (100, 1000)).joined_rows == 10_000
+
+
+def test_a_sorted_table_of_one_piece_is_not_judged_by_its_start(tmp_path):
+    assert_near(tmp_path, np.arange(9000), np.arange(30_000), "gz", 0.02)
 
 
 def test_the_sql_of_a_sampled_table_that_needs_a_copy_reads_its_file_leniently(tmp_path):
