@@ -12,6 +12,7 @@ Choice = Generator[list[Steps], list[Measurement], Measurement]
 """Asks for the measurements of some alternatives, round after round, and returns the one that it chooses."""
 
 _LISTING_UNIQUENESS = 0.9
+_DOUBLED_UNIQUENESS = 0.5
 _STRAY_DUPLICATES = 0.05
 
 
@@ -86,13 +87,15 @@ def _suffices(fewer: Measurement, more: Measurement) -> bool:
 def _tells_apart(written: Measurement, stepped: Measurement) -> bool:
     """Whether the step merges keys of the side that lists them. A child that merges is only sloppy.
 
-    So is a list with a few duplicates, if most matches depend on the step.
+    So is a list with a few duplicates, if most matches depend on the step. If every left row has a partner
+    without it, even a side that has each key twice is a list.
     """
+    least = _LISTING_UNIQUENESS if written.left.match_rate < 1 else _DOUBLED_UNIQUENESS
     sides = [(written.right, stepped.right)]
     if stepped.right.keys < _LISTING_UNIQUENESS * stepped.right.rows:
         sides.append((written.left, stepped.left))
     spared = _STRAY_DUPLICATES if 2 * written.left.matched < stepped.left.matched else 0
     return not written.matches_nulls and any(
-        before.keys >= _LISTING_UNIQUENESS * before.rows and after.keys < (1 - spared) * before.keys
+        before.keys >= least * before.rows and after.keys < (1 - spared) * before.keys
         for before, after in sides
     )

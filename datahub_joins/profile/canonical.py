@@ -23,7 +23,7 @@ _STYLES_OF: dict[Step, set[Style]] = {
     "decimal-comma": {"decimal-comma"},
     "thousands-comma": {"thousands-comma"},
     "trailing-zeros": set(STYLES) - {"dotted-codes"},
-    "year-first-date": set(STYLES) - {"day-first", "month-first", "named-month", "day-numbers"},
+    "year-first-date": set(STYLES) - {"day-first", "month-first", "named-month"},
     "day-first-date": {"day-first"},
     "month-first-date": {"month-first"},
     "named-month-date": {"named-month"},

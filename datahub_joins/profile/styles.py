@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from datahub_joins.profile.name_words import names_identifier, words_of
 from datahub_joins.records.profiles import Style
-from datahub_joins.sql.steps import NULL_WORDS
+from datahub_joins.sql.steps import NULL_WORDS, YEAR_FIRST
 
 _PLACE_CODES = frozenset(
     """AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB BD BE BF BG BH BI BJ BL BM BN BO BQ BR BS BT BV BW BY BZ
@@ -33,7 +33,7 @@ _ROUNDED = (
 )
 _DAY_NUMBER = r"^(?:2[5-9]|[3-5]\d)\d{3}(?:\.0+)?$"
 """The years 1968 to 2064."""
-_MIXED_CASE = r"^\S*?(?:[a-z]\d*[A-Z]|[A-Z]\d*[A-Z]\d*[a-z])\S*$"
+_MIXED_CASE = r"^\S*?(?:[a-z]\d*[A-Z]|[A-Z][A-Z\d]+[a-z])\S*$"
 """Neither lower, upper nor title case."""
 _WORTH_A_LOOK = re.compile(
     r"(?P<other>\s*(?:[A-Z]{2}\s*$|-?[\d.]+,\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}))"
@@ -97,7 +97,8 @@ def _date_order(values: pa.Array) -> tuple[Style, str | None]:
 def _number_style(values: pa.Array, shapes: Collection[str | None]) -> Style:
     if "rounded" in shapes and _share(values, _ROUNDED) >= _ROUNDED_SHARE:
         return "rounded"
-    if "days" in shapes and _share(values, _DAY_NUMBER) == 1:
+    # A sheet may hold some dates as text, and a few stand-ins such as 0.
+    if "days" in shapes and _share(values, f"{_DAY_NUMBER}|^{YEAR_FIRST}$") >= _DATE_SHARE:
         return "day-numbers"
     # A writer of numbers gives them all as many places, or no trailing zeros. A writer of codes does neither.
     padded = (

@@ -47,6 +47,8 @@ NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
         (["25/03/2024"], pa.array([datetime.date(2024, 3, 25)]), "canonical", 1, 1),
         (["2024-03-01T12:00:00Z"], pa.array([NOON]), "canonical", 1, 1),
         (["aB", "aB", "Ab"], ["aB", "Ab", "AB"], "exact", 1, 3),
+        (["ab", "AB", "cd"] * 3, ["ab", "ab", "AB", "AB", "cd", "CD"], "exact", 1, 15),
+        (["7A01x", "7A02y", "7A03z"], ["7A01x", "7A02Y", "7A03z"], "exact", 2 / 3, 2),
         (["NA", "DE", "FR"], ["NA", "DE", "ZA"], "exact", 2 / 3, 2),
         (["NA", "DE", "FR"], ["NA", "DE", "other", "more"], "canonical", 1 / 3, 1),
     ],
@@ -54,6 +56,12 @@ NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
 def test_the_sql_is_the_plainest_that_gives_the_figures(tmp_path, left, right, matching, match_rate, rows):
     join = joined(tmp_path, {"k": left}, {"k": right})
     assert (join.matching, join.match_rate, confirm(join)) == (matching, pytest.approx(match_rate), rows)
+
+
+def test_day_numbers_may_lie_among_written_dates_and_a_stand_in(tmp_path):
+    days = [datetime.date(2024, 3, 1) + datetime.timedelta(at) for at in range(20)]
+    cells = [*range(45352, 45362), *(f"{day:%Y/%m/%d}" for day in days[10:]), 0]
+    assert confirm(joined(tmp_path, {"sold_on": cells}, {"day": days})) == 20
 
 
 @pytest.mark.parametrize("seed", range(8))
