@@ -59,7 +59,7 @@ class Cache:
         stored, found = self._store.get(stage.shelf, keys.values()), {}
         decode = msgspec.msgpack.Decoder(stage.result).decode
         for item, key in keys.items():
-            with contextlib.suppress(KeyError, ValueError):
+            with contextlib.suppress(KeyError, ValueError, msgspec.DecodeError):
                 found[item] = decode(stored[key])
         return found
 

@@ -159,6 +159,7 @@ def test_a_refusal_is_named_without_the_partition_or_the_url(s3, folder, status,
     assert "=ann" not in str(raised.value) and "127.0.0.1" not in str(raised.value)
 
 
+@pytest.mark.skipif(version("deltalake").startswith("0."), reason="deltalake 0.x gives only the status")
 def test_an_archived_delta_log_is_named(s3, logged):
     lake = s3.bucket("cold-log", logged("delta", "d"))
     s3.intercept = lambda request: (
