@@ -12,6 +12,7 @@ import loky
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.startup import tune_process
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -120,4 +121,5 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
     pa.set_cpu_count(1)
+    tune_process()
     threading.Thread(target=end_with_parent, daemon=True).start()

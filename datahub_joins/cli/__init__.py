@@ -5,7 +5,7 @@ import os
 import click
 
 from datahub_joins.cli.group import PackageGroup
-from datahub_joins.cli.startup import tune_process
+from datahub_joins.startup import tune_process
 
 
 @click.group(

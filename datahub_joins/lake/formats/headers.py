@@ -108,7 +108,7 @@ def _vote(cell: str, below: Row) -> float:
     inputs = [*cell_features(cell, below, wording_odds), 1.0]
     hidden = [max(sum(map(mul, unit, inputs)), 0.0) for unit in model.hidden]
     odds = sum(map(mul, model.output, [*hidden, 1.0]))
-    return min(max(odds, _least_vote(cell, below)), _MOST_FOR)
+    return _MOST_FOR if odds >= _MOST_FOR else max(odds, _least_vote(cell, below))
 
 
 def _least_vote(cell: str, below: Row) -> float:

@@ -1,4 +1,4 @@
-"""Time that the commands can save, and a library cannot, because the process is theirs."""
+"""Time that a command or a worker can save, and a library cannot, because the process is theirs."""
 
 import atexit
 import functools
