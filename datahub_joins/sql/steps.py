@@ -12,9 +12,16 @@ NULL_WORDS = (
     *("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null"),
     *("NaN", "nan", "NaT", "None", "\\N", "-", "?", "."),
 )
+# Control codes, less the four that separate fields, and the characters that Unicode says to show as nothing.
+_INVISIBLE = (
+    r"\x{0000}-\x{0008}\x{000E}-\x{001B}\x{00AD}\x{034F}\x{061C}\x{180E}\x{200B}-\x{200F}"
+    r"\x{202A}-\x{202E}\x{2060}-\x{206F}\x{FE00}-\x{FE0F}\x{FEFF}"
+)
+# All of Unicode's white space.
+_SPACES = r"\t-\r\x{0085}\x{00A0}\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}"
 REPLACEMENTS: dict[Step, tuple[str, str]] = {
-    "drop-invisible": (r"[\x{00AD}\x{200B}-\x{200F}\x{202A}-\x{202E}\x{2060}\x{FEFF}]", ""),
-    "plain-spaces": (r"[\t\n\r\x{00A0}\x{2000}-\x{200A}\x{202F}\x{3000}]", " "),
+    "drop-invisible": (f"[{_INVISIBLE}]", ""),
+    "plain-spaces": (f"[{_SPACES}]", " "),
     "unquote": (r"""^=?["']([^"']*)["']?$""", r"\1"),
     "trailing-zeros": (r"^(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0+)$", r"\1\2"),
 }

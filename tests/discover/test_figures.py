@@ -58,6 +58,11 @@ def test_the_sql_is_the_plainest_that_gives_the_figures(tmp_path, left, right, m
     assert (join.matching, join.match_rate, confirm(join)) == (matching, pytest.approx(match_rate), rows)
 
 
+@pytest.mark.parametrize("mark", "\0\x0b\x0c\x1a\x85\u061c\u2028\u205f\u2069\ufe0f")
+def test_a_key_may_end_in_any_character_that_shows_nothing(tmp_path, mark):
+    assert confirm(joined(tmp_path, {"k": pa.array([f"a{mark}", f"b{mark}"])}, {"k": ["a", "b"]})) == 2
+
+
 def test_day_numbers_may_lie_among_written_dates_and_a_stand_in(tmp_path):
     days = [datetime.date(2024, 3, 1) + datetime.timedelta(at) for at in range(20)]
     cells = [*range(45352, 45362), *(f"{day:%Y/%m/%d}" for day in days[10:]), 0]

@@ -24,6 +24,7 @@ TEXTS = [
         " a b ",
         "\xa0a\u2003b\t\r\n",
         "\ufeffa\u200b\xad",
+        "\u2066a\x01\x1a\x1f\ufe0f\u2069\x0b\x0c\x85\u2028",
         "e\u0301",
         "ÉCOLE",
         "İSTANBUL",

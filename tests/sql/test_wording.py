@@ -35,7 +35,7 @@ def test_only_a_path_or_a_pattern_makes_a_line_long(lake, dialect):
     long = [
         line
         for line in lines
-        if len(line) > 110 and not any(mark in line for mark in ("/lake/", "'^", "'(", "\\d"))
+        if len(line) > 110 and not any(mark in line for mark in ("/lake/", "'^", "'(", "'[", "\\d"))
     ]
     assert [line for line in long if "crosswalks" not in line] == []
 
