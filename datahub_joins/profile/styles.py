@@ -40,7 +40,8 @@ _WORTH_A_LOOK = re.compile(
     rf"|(?P<rounded>{_ROUNDED})|(?P<days>{_DAY_NUMBER})|(?P<dotted>\d+\.[1-9]\d?$)|(?P<mixed>{_MIXED_CASE})"
 )
 _ROUNDED_SHARE = 0.1
-_MIXED_SHARE = 2 / 3
+_MIXED_SHARE = 0.4
+"""Of random ids with only three letters or digits, about half are mixed."""
 _DATE_SHARE = 0.9
 
 
