@@ -64,9 +64,8 @@ class SampledReader(TableReader):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        repair = self.repair
+        if not (repair := self.repair) or repair.relation:
+            return ()
         return (
-            (f"it has no SQL: it needs a clean copy because {repair.cause}, and a sampled table gets none",)
-            if repair and not repair.relation
-            else ()
+            f"it has no SQL: it needs a clean copy because {repair.cause}, and a sampled table gets none",
         )

@@ -45,7 +45,7 @@ class Counting:
 
     def __call__(self, specs: Mapping[JoinSpec, tuple[Reading, Reading]]) -> dict[JoinSpec, Measurement]:
         """Leaves out the joins of unreadable tables."""
-        numbers = itertools.count(step=2)
+        numbers = itertools.count(step=2)  # The odd number after a form's counts its words for null.
         forms: dict[Reading, dict[Form, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
         pairs = {}
         for spec, (first, second) in specs.items():

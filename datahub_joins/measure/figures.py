@@ -27,17 +27,17 @@ def build_join(
     spec = spec_of(keys, measurement.steps or canonical, via)
     stepped = any(spec.left.steps + spec.right.steps)
     matching: Matching = "fuzzy" if via else "canonical" if stepped else "exact"
-    for table, key in zip(tables, keys, strict=True):
-        rounded = [name for name in key.columns if table.column(name).spelling.style == "rounded"]
-        caveats = [
-            f"A float has rounded the ids in {name}, so rows may get the wrong partner." for name in rounded
-        ]
-        reasons = list(dict.fromkeys([*reasons, *caveats]))
+    caveats = [
+        f"A float has rounded the ids in {name}, so rows may get the wrong partner."
+        for table, key in zip(tables, keys, strict=True)
+        for name in key.columns
+        if table.column(name).spelling.style == "rounded"
+    ]
     evidence = Evidence(
         *(left.rows, left.matched, right.rows, right.matched),
         *(measurement.joined_rows, measurement.shared_keys),
         measured_at=measurement.measured_at,
-        reasons=tuple(reasons),
+        reasons=tuple(dict.fromkeys([*reasons, *caveats])),
     )
     return Join(
         id=spec.id,

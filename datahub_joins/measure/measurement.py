@@ -19,6 +19,7 @@ class Side(Struct, frozen=True, array_like=True):
     """Rows whose key is complete."""
     keys: int
     matched: int
+    """Rows that have a partner."""
     most: int
     """The most rows that one matched key has."""
 
