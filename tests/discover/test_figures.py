@@ -50,6 +50,7 @@ NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
         (["ab", "AB", "cd"] * 3, ["ab", "ab", "AB", "AB", "cd", "CD"], "exact", 1, 15),
         (["aB1", "ab2", "AB3", "cD4"], ["aB1", "ab2", "AB3", "CD4", "eF5"], "exact", 0.75, 3),
         (["7A01x", "7A02y", "7A03z"], ["7A01x", "7A02Y", "7A03z"], "exact", 2 / 3, 2),
+        (pa.array([100, 300], pa.time64("ns")), pa.array([100, 200], pa.time64("ns")), "exact", 0.5, 1),
         (["NA", "DE", "FR"], ["NA", "DE", "ZA"], "exact", 2 / 3, 2),
         (["NA", "DE", "FR"], ["NA", "DE", "other", "more"], "canonical", 1 / 3, 1),
     ],

@@ -18,6 +18,8 @@ _PROBES = 16
 _BY_VALUES = 10
 _BY_NAME = 20
 _UNSEEN = 4
+_TELLING_SAMPLE = 0.25
+"""A smaller sample of a parent holds too few of a child's probes to tell how many the whole parent holds."""
 
 
 def reference_pairs(lake: LakeIndex, children: np.ndarray) -> Pairs:
@@ -42,11 +44,16 @@ def contained_pairs(lake: LakeIndex, children: np.ndarray, targets: np.ndarray, 
 def containment(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> np.ndarray:
     """The share of the child's values that the parent holds. Where sketches cannot tell: 1 if it might, or 0."""
     share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
-    # A sample of a unique key holds only that share of its values.
-    share = np.minimum(share / np.where(lake.uniqueness[parent] > 0.9, lake.share_read[parent], 1), 1)
-    unseen = np.flatnonzero(np.isnan(share))
+    seen = _share_of_values(lake, parent)
+    share = np.minimum(share / seen, 1)
+    unseen = np.flatnonzero(np.isnan(share) | (seen < _TELLING_SAMPLE))
     share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
     return share
+
+
+def _share_of_values(lake: LakeIndex, columns: np.ndarray) -> np.ndarray:
+    """A sample of a unique key holds only that share of its values."""
+    return np.where(lake.uniqueness[columns] > 0.9, lake.share_read[columns], 1)
 
 
 def overlapping_pairs(lake: LakeIndex, columns: np.ndarray, most: int) -> Pairs:
@@ -66,7 +73,7 @@ def _comparable(lake: LakeIndex, child: np.ndarray, target: np.ndarray) -> np.nd
     family, table = lake.kinship.family, lake.table
     return (
         (child != target)
-        & (lake.distinct[child] * LEAST_CONTAINMENT <= lake.distinct[target])
+        & (lake.distinct[child] * LEAST_CONTAINMENT <= lake.distinct[target] / _share_of_values(lake, target))
         & ((lake.kind[child] == DATE) == (lake.kind[target] == DATE))
         & ((family[table[child]] != family[table[target]]) | (table[child] == table[target]))
     )

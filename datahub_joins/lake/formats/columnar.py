@@ -169,6 +169,9 @@ class ParquetPart(ArrowPart):
             if zoned_nanoseconds and self._uses_nanoseconds(field):
                 self.fields[at] = field._replace(type=pa.timestamp("ns"))
                 self.copy_reason = "it has nanoseconds with a time zone"
+            elif stored == pa.time64("ns") and self._uses_nanoseconds(field):
+                self.fields[at] = field._replace(type=TEXT)
+                self.obstacle = "it has times of day with nanoseconds"
             elif field.name != ".".join(field.path):
                 self.copy_reason = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):

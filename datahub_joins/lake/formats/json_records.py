@@ -1,9 +1,11 @@
 """JSON Lines, JSON arrays, and documents that wrap their rows in an object. Every value is read as text."""
 
 import json
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from random import Random
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -12,13 +14,15 @@ from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.formats.json_maps import KeySurvey, entries, wrapped_rows
 from datahub_joins.lake.formats.streams import TextFile
-from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields
+from datahub_joins.lake.parts import TEXT, Part, Path, Rows, Scan, named_fields, spread
 from datahub_joins.sql.line_breaks import listed
 from datahub_joins.sql.quoting import quote_name, quote_text
 
 _BETWEEN = re.compile(r"[ \t\r\n,]*")
 _ADVICE = "look for a comment, a code fence or a comma before a closing brace"
 _ROWS_READ = 10_000
+_RUN = 20
+"""A sample takes neighbouring rows together, so that it shows the repeats of a sorted key."""
 _DUCKDB_OBJECT_BYTES = 4 * limits.MB  # 16 MB, at up to four bytes a character.
 
 
@@ -107,8 +111,11 @@ class JsonPart(Part):
 
     def _survey(self) -> KeySurvey:
         survey = KeySurvey()
+        self._rows = 0
         for record in self._records():
             survey.add(record)
+            self._rows += 1
+        self.pieces = max(self._rows // _RUN, 1)
         return survey
 
     def _records(self) -> Iterator[dict[str, Any]]:
@@ -186,6 +193,19 @@ class JsonPart(Part):
         records = self._records()
         while rows := list(islice(records, _ROWS_READ)):
             yield Rows(len(rows), [_column(rows, self.fields[position].path) for position in positions])
+
+    def sample(
+        self, positions: Sequence[int], share: float, size: int, pieces: int, draw: Random
+    ) -> Generator[Rows, None, float]:
+        """Opening has read the whole file anyway, so each run of rows is a piece."""
+        taken = 0
+        for length, arrays in self.read(positions):
+            runs = math.ceil(length / _RUN)
+            starts = [_RUN * run for run in spread(runs, math.ceil(share * runs), draw)]
+            kept = [row for start in starts for row in range(start, min(start + _RUN, length))]
+            taken += len(kept)
+            yield Rows(len(kept), [array.take(kept) for array in arrays])
+        return taken / self._rows
 
 
 def _wrapper(document: dict[str, Any], rows: list[Any]) -> Literal["list", "columns", "other"]:
