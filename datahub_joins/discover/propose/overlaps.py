@@ -18,7 +18,7 @@ _PROBES = 16
 _BY_VALUES = 10
 _BY_NAME = 20
 _UNSEEN = 4
-_TELLING_SAMPLE = 0.25
+_LEAST_SAMPLE = 0.25
 """A smaller sample of a parent holds too few of a child's probes to tell how many the whole parent holds."""
 
 
@@ -46,7 +46,7 @@ def containment(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> np.nd
     share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
     seen = _share_of_values(lake, parent)
     share = np.minimum(share / seen, 1)
-    unseen = np.flatnonzero(np.isnan(share) | (seen < _TELLING_SAMPLE))
+    unseen = np.flatnonzero(np.isnan(share) | (seen < _LEAST_SAMPLE))
     share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
     return share
 
