@@ -3,6 +3,7 @@
 They are a rescan with the store kept, a recipe's night from an empty store, and first runs of both on that lake.
 """
 
+import csv
 import random
 import shutil
 import tempfile
@@ -14,9 +15,11 @@ from stand_in import Server
 
 
 def edit(table: Path, draw: random.Random) -> None:
-    header, *rows = table.read_bytes().splitlines(keepends=True)
+    with table.open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
     kept = rows[: max(int(len(rows) * draw.choice([0.98, 0.9, 0.5])), 1)]
-    table.write_bytes(b"".join([header, *kept, *rows[: draw.choice([0, 2])]]))
+    with table.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *kept, *rows[: draw.choice([0, 2])]])
 
 
 def undated(joins: list[dict]) -> list[dict]:

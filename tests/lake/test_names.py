@@ -93,7 +93,7 @@ HEADED = [
     "Home,Away\nBergen,Vigo\nGenoa,Leeds\nPiraeus,Bonn\nGraz,Turin\n",
     "Ship,Port\nHedda,Bergen\nAurelia,Genoa\nSanta Rosa,Vigo\nKalliope,Piraeus\n",
     "login\nmtolvane\nobrandry\n",
-    "Col0\n" + "".join(f"r{number}\n" for number in range(1, 200, 7)),
+    "Col0\n" + "".join(sorted(f"r{number}\n" for number in range(1, 300, 7))),
     "order_id,customer_id\n",
 ]
 

@@ -116,9 +116,12 @@ def _least_vote(cell: str, below: Row) -> float:
         return _NEEDED * (2 if cell.islower() else 1)  # A lone letter has no wording, and tells no secret.
     if below and is_name(cell) and all(name_odds(other) < 0 for other in below[:_WORDED_CELLS]):
         return 2 * _NEEDED  # A plain name above words that are not names, even if they are spelled alike.
-    forms = set(map(shape, below))
-    if len(below) > _COMPARED_CELLS and len(forms) == 1 and shape(cell) not in forms and is_name(cell):
-        return 2 * _NEEDED  # A plain name above codes of one form, which may each read as a name: `r1`, `r2`.
+    if len(below) > _COMPARED_CELLS and is_name(cell):
+        own, *forms = (shape(text).rstrip("0") for text in (cell, *below))
+        if len(set(forms)) == 1 and own not in forms:
+            return (
+                2 * _NEEDED
+            )  # A plain name above codes of one form, which may each read as a name: `r1`, `r2`.
     if is_question(cell) and 2 * len(set(below)) <= len(below) > 0 and not any(map(is_question, below)):
         return _MOST_FOR  # A survey's question above its few answers.
     if below and not is_number(cell) and all(map(is_number, below)):
