@@ -171,7 +171,7 @@ class ParquetPart(ArrowPart):
                 self.copy_reason = "it has nanoseconds with a time zone"
             elif stored == pa.time64("ns") and self._uses_nanoseconds(field):
                 self.fields[at] = field._replace(type=TEXT)
-                self.obstacle = "it has times of day with nanoseconds"
+                self.copy_reason = "it has times of day with nanoseconds"
             elif field.name != ".".join(field.path):
                 self.copy_reason = "its column names are blank, padded or repeated"
             elif (types.is_decimal(stored) and field.type == TEXT) or stored == pa.time64("ns"):
