@@ -8,7 +8,8 @@ import click
 from datahub_joins.cli.output import printable
 
 if TYPE_CHECKING:
-    from datahub_joins.api import JoinFinder, Roots
+    from datahub_joins.api import JoinFinder
+    from datahub_joins.api.arguments import Roots
     from datahub_joins.pipeline.profiling import ProfileRun
 
 _NOTES_SHOWN = 20

@@ -1,0 +1,44 @@
+"""Write the report and the exports."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from datahub_joins.api.arguments import Location, Names, as_names
+from datahub_joins.api.finder_base import FinderBase
+from datahub_joins.errors import JoinsError
+
+if TYPE_CHECKING:
+    from datahub_joins.report.exports import Format
+
+
+class Outputs(FinderBase):
+    def report(self, output: Location = "joins.html", *, dialect: str | None = None) -> Path:
+        """Write the HTML report, and return its absolute path."""
+        from datahub_joins.report.page import report_page
+
+        with self._findings(dialect) as findings:
+            if not findings.joins:
+                self.warn("The store holds no join to report.")
+            page = report_page(findings)
+        path = Path(output).expanduser().absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+        return path
+
+    def export(
+        self, format: Format, tables: Names = (), *, min_confidence: float = 0, dialect: str | None = None
+    ) -> str:
+        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid or SQL.
+
+        With no `dialect`, the dbt tests suit both DuckDB and PostgreSQL.
+        """
+        from datahub_joins.report.exports import WRITERS
+
+        if format not in WRITERS:
+            raise JoinsError(f"There is no format {format}. Choose from {', '.join(WRITERS)}.")
+        with self._findings(dialect, as_names(tables), min_confidence) as findings:
+            if not findings.joins:
+                self.warn("There is no join to export.")
+            return WRITERS[format](findings)
