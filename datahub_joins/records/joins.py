@@ -55,6 +55,13 @@ class Evidence(Struct, frozen=True, gc=False):
     """Why it was suggested, in plain sentences that name columns but no value."""
     queries: int = 0
     """How many queries and views use the join. One that the catalog has seen run counts once for each run."""
+    left_keyless: int | None = None
+    """Left rows that take no part: their key is incomplete, or they fail the join's condition. None if unknown."""
+    right_keyless: int | None = None
+    sampled: bool = False
+    """A table was profiled from a sample, so the keyless rows are estimated even if the join is measured."""
+    left_guessed: int | None = None
+    """Of a fuzzy join's matched left rows, those whose partner is spelled differently."""
 
     @property
     def standing(self) -> int:

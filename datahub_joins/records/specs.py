@@ -162,6 +162,12 @@ class KeyExpression(Struct, frozen=True, gc=False, omit_defaults=True):
         transformed = any(operand.transforms for operand in self.operands)
         return transformed or self.glue is not None or bool(self.condition or self.times)
 
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether it takes only one type or one version of the rows."""
+        rewrites = (rewrite.name for operand in self.operands for rewrite in operand.rewrites)
+        return self.condition is not None or "with-prefix" in rewrites
+
     def with_steps(self, steps: KeySteps) -> "KeyExpression":
         operands = (replace(each, steps=own) for each, own in zip(self.operands, steps, strict=True))
         return replace(self, operands=tuple(operands))
