@@ -64,12 +64,12 @@ class Findings:
             return engine_table(profile, (self.names[name],), assumed=True)
         return own_table(profile) if exact or profile.repair else public_table(profile)
 
-    def sql(self, join: Join) -> str:
-        """Its only cell values are the prefix or the type label of a derived key."""
+    def sql(self, join: Join, *, outer: bool = False) -> str:
+        """An `outer` join keeps every left row. The only cell values are a derived key's prefix or type label."""
         if unknown := [key.table for key in (join.left, join.right) if key.table not in self.tables]:
             return comment(f"No SQL. The store has no profile of {unknown[0]}. Scan the lake.").rstrip()
         tables = [self.query_table(key.table, self.dialect) for key in (join.left, join.right)]
-        return query_sql([Link(join.spec)], tables, self.dialect)
+        return query_sql([Link(join.spec, outer=outer)], tables, self.dialect)
 
     def translated(self) -> list[Join]:
         """A join of files keeps its own SQL for DuckDB, which is over exactly what was measured."""

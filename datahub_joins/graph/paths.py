@@ -120,7 +120,9 @@ def _cheapest(leaving: dict[str, list[Hop]], start: str, end: str) -> tuple[Hop,
 def _query(findings: Findings, steps: Sequence[Hop]) -> str:
     route = [steps[0].source.table, *(step.target.table for step in steps)]
     tables = [findings.query_table(table, findings.dialect, exact=True) for table in route]
-    return query_sql([step.link for step in steps], tables, findings.dialect)
+    return query_sql(
+        [step.link._replace(start=at) for at, step in enumerate(steps)], tables, findings.dialect
+    )
 
 
 def _warnings(steps: Sequence[Hop], leaving: dict[str, list[Hop]]) -> list[str]:

@@ -13,11 +13,21 @@ __all__ = ["DUCKDB", "catalog_sql", "check_dialect"]
 
 
 def catalog_sql(
-    join: Join, left: TableProfile, right: TableProfile, sql_names: tuple[str, str], dialect: str
+    join: Join,
+    left: TableProfile,
+    right: TableProfile,
+    sql_names: tuple[str, str],
+    dialect: str,
+    *,
+    outer: bool = False,
 ) -> str:
-    """A join inside one database is in its own dialect. So is one with a database that DuckDB cannot read."""
+    """A join inside one database is in its own dialect. So is one with a database that DuckDB cannot read.
+
+    An `outer` join keeps every row of the left table.
+    """
+    links = [Link(join.spec, outer=outer)]
     if common_database([left, right]) and not join.spec.via:
-        return query_sql([Link(join.spec)], [public_table(left), public_table(right)])
+        return query_sql(links, [public_table(left), public_table(right)])
     if engine_for(dialect).dialect == DUCKDB:
         databases = filter(None, (left.table.database, right.table.database))
         dialect = next((where.dialect for where in databases if not attachment(where).relation), dialect)
@@ -29,7 +39,7 @@ def catalog_sql(
             return public_table(profile)
         return engine_table(profile, (plain_names({left.name, right.name})[profile.name],), assumed=True)
 
-    return query_sql([Link(join.spec)], [table(left, sql_names[0]), table(right, sql_names[1])], dialect)
+    return query_sql(links, [table(left, sql_names[0]), table(right, sql_names[1])], dialect)
 
 
 def check_dialect(dialect: str) -> str:

@@ -36,6 +36,7 @@ _COMMON_FUNCTIONS = {
     "epoch days": "floor(CAST({x} AS BIGINT) / 86400)",
     "add days": "{day} + CAST({x} AS INTEGER)",
     "item": "{items}.value",
+    "outer unnest": "LEFT JOIN {x} ON TRUE",
     "lpad": "lpad({x}, {width}, '0')",
     "row number": "row_number() OVER ()",
     "unpadded": "rtrim({text}, ' ')",

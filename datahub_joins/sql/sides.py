@@ -46,6 +46,14 @@ class Side:
         return list(dict.fromkeys(cell.unnest for cell in self._cells if cell.unnest))
 
     @property
+    def outer_unnests(self) -> list[str]:
+        """The same, but a row whose list is empty or null stays."""
+        with needing(self._cells[0]), called("a left join to the items of a list"):
+            return [
+                self.engine.call("outer unnest", each.removeprefix("CROSS JOIN ")) for each in self.unnests
+            ]
+
+    @property
     def values(self) -> list[Cell]:
         """What is compared with the other side's, one by one."""
         if self.key.glue is None:

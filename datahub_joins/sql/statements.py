@@ -1,8 +1,8 @@
-"""A query over a chain of joins, from their specifications. All the SQL that users get is written here."""
+"""A query over a tree of joins, from their specifications. All the SQL that users get is written here."""
 
 import glob
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -23,10 +23,14 @@ _LONGEST_ALIAS = 24
 
 
 class Link(NamedTuple):
-    """A join in a chain. It leads from its left table to its right one, unless it is `backward`."""
+    """A join that adds a table to a query: its right one, unless it is `backward`."""
 
     spec: JoinSpec
     backward: bool = False
+    start: int = 0
+    """The position of the earlier table to which it is joined."""
+    outer: bool = False
+    """Whether it is a left join."""
 
     @property
     def sides(self) -> tuple[KeyExpression, KeyExpression]:
@@ -35,11 +39,12 @@ class Link(NamedTuple):
 
 def join_sql(spec: JoinSpec, tables: tuple[TableProfile, TableProfile]) -> str:
     """The inner join over exactly what was measured."""
-    return query_sql([Link(spec)], list(map(own_table, tables)))
+    sql = query_sql([Link(spec)], list(map(own_table, tables)))
+    return sql.removeprefix(comment(_for_engine(engine_for(DUCKDB))))
 
 
 def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str | None = None) -> str:
-    """An inner join of all the tables, in which each link leads to the next table.
+    """A join of all the tables, in which each link adds the next table.
 
     Where no right SQL exists, it is only comments, which give the reason and what to do. Without a `dialect`, it
     is for the database that holds all the tables, if there is one that can run it, and else for DuckDB.
@@ -93,11 +98,14 @@ def _in_own_system(table: QueryTable, engine: Engine) -> QueryTable:
 
 
 def _remarks(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> Iterator[str]:
-    if engine.dialect != DUCKDB:
-        yield f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
-    for link, *ends in zip(links, tables, tables[1:], strict=False):
-        for side, table in zip(link.sides, ends, strict=True):
+    yield _for_engine(engine)
+    for link, added in zip(links, tables[1:], strict=True):
+        for side, table in zip(link.sides, (tables[link.start], added), strict=True):
             yield from table.remarks(side)
+
+
+def _for_engine(engine: Engine) -> str:
+    return f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
 
 
 def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> str:
@@ -109,42 +117,59 @@ def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTabl
         aliases = ["l", "r"]
     definitions = {name: table.relation for name, table in zip(names, tables, strict=True) if table.relation}
     sources = [t.name_sql(engine) or name for name, t in zip(names, tables, strict=True)]
+    lines, crosswalks = from_clause(engine, links, tables, sources, aliases)
+    has_extras = any(link.spec.via or link.spec.left.is_list or link.spec.right.is_list for link in links)
+    every = ", ".join(f"{alias}.*" for alias in aliases) if has_extras else "*"
+    return "\n".join([*with_clause(definitions | crosswalks), f"SELECT {every}", *lines])
+
+
+def with_clause(relations: Mapping[str, str]) -> list[str]:
+    """Names DuckDB's relations. No line if there are none."""
+    named = ", ".join(f"{name} AS (\n  FROM {relation}\n)" for name, relation in relations.items())
+    return [f"WITH {named}"] if named else []
+
+
+def from_clause(
+    engine: Engine,
+    links: Sequence[Link],
+    tables: Sequence[QueryTable],
+    sources: Sequence[str],
+    aliases: Sequence[str],
+) -> tuple[list[str], dict[str, str]]:
+    """The lines from FROM on, and the relation of each crosswalk that they name."""
 
     def named(position: int) -> str:
         source, alias = sources[position], aliases[position]
         return source if source == alias or source.endswith(f".{alias}") else f"{source} AS {alias}"
 
     item_aliases = (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in itertools.count(1))
-    lines, returns_all = [f"FROM {named(0)}"], True
-    for number, link in enumerate(links):
+    lines, crosswalks = [f"FROM {named(0)}"], {}
+    for number, link in enumerate(links, 1):
         source, target = (
             Side(engine, key, tables[at], aliases[at], item_aliases)
-            for at, key in enumerate(link.sides, number)
+            for at, key in zip((link.start, number), link.sides, strict=True)
         )
-        lines += source.unnests
-        joined = named(number + 1)
+        lines += source.outer_unnests if link.outer else source.unnests
+        joined = named(number)
         if target.unnests:
             joined = "(\n  " + "\n  ".join([joined, *target.unnests]) + "\n)"
-        returns_all &= not (source.unnests or target.unnests or link.spec.via)
         if not (via := link.spec.via):
-            lines += _join(joined, join_tests(source, target))
+            lines += _join(link, joined, join_tests(source, target))
             continue
-        walk = engine.name(f"_crosswalk{f'_{number + 1}' if len(links) > 1 else ''}")
+        walk = engine.name(f"_crosswalk{f'_{number}' if len(links) > 1 else ''}")
         file = _file_relation(engine, via) or engine.name(_crosswalk_name(via))
         if engine.dialect == DUCKDB:
-            definitions[walk] = file
+            crosswalks[walk] = file
         near, far = ("right", "left") if link.backward else ("left", "right")
         lines += _join(
-            walk if walk in definitions else f"{file} AS {walk}", _crosswalk_tests(source, walk, near)
+            link, walk if walk in crosswalks else f"{file} AS {walk}", _crosswalk_tests(source, walk, near)
         )
-        lines += _join(joined, _crosswalk_tests(target, walk, far))
-    every = "*" if returns_all else ", ".join(f"{alias}.*" for alias in aliases)
-    ctes = ", ".join(f"{name} AS (\n  FROM {relation}\n)" for name, relation in definitions.items())
-    return "\n".join([*([f"WITH {ctes}"] if ctes else []), f"SELECT {every}", *lines])
+        lines += _join(link, joined, _crosswalk_tests(target, walk, far))
+    return lines, crosswalks
 
 
-def _join(table: str, tests: Sequence[str]) -> list[str]:
-    return [f"JOIN {table}", "  ON " + "\n  AND ".join(tests)]
+def _join(link: Link, table: str, tests: Sequence[str]) -> list[str]:
+    return [f"{'LEFT JOIN' if link.outer else 'JOIN'} {table}", "  ON " + "\n  AND ".join(tests)]
 
 
 def _crosswalk_tests(side: Side, walk: str, prefix: str) -> list[str]:

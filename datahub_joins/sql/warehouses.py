@@ -39,6 +39,7 @@ _SNOWFLAKE = Engine(
         "json field": "get({x}, {name})",
         "json text": "CAST({x} AS VARCHAR)",
         "unnest json": "CROSS JOIN LATERAL flatten(input => {x}, mode => 'ARRAY') AS {items}",
+        "outer unnest": "",  # A lateral table function takes no ON.
     },
     respellings=DATE_TEMPLATES | {"%B": "MMMM", "%S.%f": "SS.FF"},
 )
