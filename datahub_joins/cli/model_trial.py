@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from datahub_joins.store.model_shelf import ModelShelf
     from datahub_joins.train.retraining import Outcome
 
+_NEXT_STEPS = {
+    "ranker": "It learns most from its mistakes: reject wrong suggestions, `review add` missed joins, and try "
+    "again. Decisions take effect without retraining.",
+    "freyja": "Nothing needs doing. Try again once the lake holds other kinds of tables.",
+}
+
 rollback_option = click.option(
     "--rollback", is_flag=True, help="Go back to the model before the last retraining."
 )
@@ -55,7 +61,7 @@ def _conclude(shelf: "ModelShelf", outcome: "Outcome") -> None:
         f"On held-back tables, {outcome.measure}: old model {outcome.old:.3f}, new model {outcome.new:.3f}."
     )
     if not outcome.better:
-        click.echo("The new model is no better, so the old one stays.")
+        click.echo(f"The new model is no better, so the old one stays. {_NEXT_STEPS[outcome.model.name]}")
         return
     shelf.install(f"{outcome.model.name}.txt", outcome.model.content())
     click.echo(f"The new model is in {shelf.location}. The next scan uses it; --rollback undoes this.")

@@ -68,15 +68,17 @@ def retrain_ranker(
 ) -> Outcome:
     """Add trees to the shipped ranker.
 
-    Labels are often incomplete, so an unlabelled pair counts as false only where its table has a true one.
-    The `used` references, which come from queries, say nothing of a table's other columns.
+    An unlabelled pair counts as false only where the labels file or the schema gives its table's references.
+    An accepted join, like the `used` ones that come from queries, says nothing of a table's other columns.
     """
     true = checked_labels(labels, lake.profiles) if labels else []
+    complete = {left.table for left, _ in true}
     false: list[KeyPair] = []
     for decision in decisions:
         if not decision.spec and lake.numbers(decision.left) and lake.numbers(decision.right):
             (false if decision.verdict == "rejected" else true).append((decision.left, decision.right))
-    complete = {left.table for left, _ in true}
+            if decision.verdict == "declared":
+                complete.add(decision.left.table)
     used = [pair for pair in used if all(map(lake.numbers, pair)) and not {pair, pair[::-1]} & set(false)]
     truth, shipped = Truth.measured(measurer, [*true, *used]), Models.load()
     labelled = np.unique([lake.table_number[left.table] for left, _ in [*truth.labels, *false]]).astype(int)
@@ -86,7 +88,8 @@ def retrain_ranker(
         )
     measured = measure_candidates(lake, models, measurer)
     candidates, examples = _ranking_examples(lake, measured.references, truth, false, complete)
-    if len(examples) and used:
+    judged = {(lake.key(left), lake.key(right)) for left, right in candidates.pairs()}
+    if len(examples) and (used or len(complete) < len(labelled)):
         candidates, examples = _with_unknowns(measured.references, candidates, examples, shipped.ranker)
     if len(examples) == 0:
         raise JoinsError("None of the labelled joins is among the candidates, so there is nothing to learn.")
@@ -99,7 +102,8 @@ def retrain_ranker(
         trial = fit("ranker", seen, shipped.ranker) if len(seen) else shipped.ranker
         children = {lake.profiles[table].name for table in labelled if fold[table] == held_back}
         for own, joins in zip(scores, (old_joins, choose(lake, measured, trial)), strict=True):
-            own.append(score(joins, truth, children))
+            counted = [j for j in joins if used or j.left.table in complete or (j.left, j.right) in judged]
+            own.append(score(counted, truth, children))
     totals = [functools.reduce(Score.__add__, own) for own in scores]
     # Unlike F1, this product ranks two models alike whatever share of the true joins is labelled.
     old, new = ((total.precision * total.recall) ** 0.5 if used else total.f1 for total in totals)

@@ -72,6 +72,22 @@ def test_the_ranker_learns_a_house_rule_and_can_forget_it(tmp_path, draw):
     assert run_json(store, "evaluate", *option)["f1"] == before
 
 
+def test_accepting_one_join_of_a_table_does_not_unlearn_its_others(tmp_path, draw):
+    orders, tables = write_shop(tmp_path / "lake", draw), "quotes refunds reviews wishes loans gifts".split()
+    for table in tables:
+        own = {name: draw.sample(list(orders[name]), 500) for name in ("customer_id", "product_id")}
+        write(tmp_path / "lake", table, own | {f"{table}_{n}": draw.sample(range(9**9), 500) for n in "abcd"})
+    store = tmp_path / "store"
+    run(store, "scan", tmp_path / "lake", "--no-semantic")
+    before = run_json(store, "joins")
+    run(
+        store, "review", "accept", "--local", *(j["id"] for j in before if j["right"]["table"] == "customers")
+    )
+    assert "reject wrong suggestions" in run(store, "retrain", "ranker").stdout
+    run(store, "scan", tmp_path / "lake", "--no-semantic")
+    assert {join["id"] for join in run_json(store, "joins")} == {join["id"] for join in before}
+
+
 def test_retraining_without_enough_labels_says_so(tmp_path, draw):
     write_shop(tmp_path / "lake", draw)
     run(tmp_path / "store", "profile", tmp_path / "lake")

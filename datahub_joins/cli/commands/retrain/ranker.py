@@ -20,7 +20,8 @@ def ranker(labels: Path | None, rollback: bool, models: str | None, store_dir: P
 
     It learns from the labels file, from review decisions, from declared keys, and from the queries and dbt tests
     that the last scan or recipe read. In the file, the child is on the left, and a composite key's columns are
-    joined by |. Give all of a table's references or none: the others of a table in the file count as wrong. Each
+    joined by |. Give all of a table's references or none: the others of a table in the file count as wrong. A
+    decision speaks of its own join alone. Each
     third of the tables is held back in turn, and the new model is kept only if it scores better on those than
     the old one.
 
