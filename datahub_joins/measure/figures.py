@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.records.joins import Cardinality, Evidence, Join, Matching, Relation
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
+from datahub_joins.records.specs import JoinSpec, Key, KeyExpression, KeySteps, spec_of
 from datahub_joins.sql.statements import join_sql
 
 _CARDINALITIES: tuple[Cardinality, ...] = ("one-to-one", "one-to-many", "many-to-one", "many-to-many")
@@ -39,6 +39,10 @@ def build_join(
         *(measurement.joined_rows, measurement.shared_keys),
         measured_at=measurement.measured_at,
         reasons=tuple(dict.fromkeys([*reasons, *caveats])),
+        left_keyless=_keyless(tables[0], spec.left, left),
+        right_keyless=_keyless(tables[1], spec.right, right),
+        sampled=any(table.share_read < 1 for table in tables),
+        left_guessed=left.guessed if via else None,
     )
     return Join(
         id=spec.id,
@@ -56,6 +60,15 @@ def build_join(
         spec=spec,
         crosswalk=via,
     )
+
+
+def _keyless(table: TableProfile, key: KeyExpression, side: Side) -> int:
+    rows = table.rows / table.share_read
+    if table.share_read < 1 and not key.leaves_rows_out:
+        # The sample tells the share of empty keys far better than it tells the table's size.
+        filled = min(table.column(name).filled for name in key.compared.columns)
+        rows = side.rows * table.rows / filled if filled else rows
+    return max(round(rows) - side.rows, 0)
 
 
 def _canonical_steps(

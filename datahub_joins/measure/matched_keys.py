@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match
 from datahub_joins.measure.measurement import Measurement, Overlap
@@ -18,7 +19,9 @@ def measure_matches(left: KeySet, right: KeySet, matches: Mapping[Cells, Match])
     )
     ours = counted(arriving, np.array([left.counts[key] for key in matches], np.int64))
     theirs = np.arange(len(numbers)), np.array([right.counts[key] for key in numbers], np.int64)
-    return Overlap.of(ours, theirs).measurement(*((s.counts.total(), len(s.counts)) for s in (left, right)))
+    found = Overlap.of(ours, theirs).measurement(*((s.counts.total(), len(s.counts)) for s in (left, right)))
+    guessed = sum(left.counts[key] for key, match in matches.items() if key != match.right)
+    return replace(found, left=replace(found.left, guessed=guessed))
 
 
 def reasons_for_matches(left: KeySet, matches: Mapping[Cells, Match]) -> tuple[str, ...]:

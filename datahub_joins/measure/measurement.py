@@ -22,6 +22,8 @@ class Side(Struct, frozen=True, array_like=True):
     """Rows that have a partner."""
     most: int
     """The most rows that one matched key has."""
+    guessed: int | None = None
+    """Of the left rows that a crosswalk matches, those whose partner is spelled differently."""
 
     @property
     def match_rate(self) -> float:
