@@ -1,9 +1,10 @@
 """The `lake-joins` source."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
+from typing import TYPE_CHECKING
 
-from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.api.decorators import (
     SupportStatus,
@@ -21,20 +22,22 @@ from datahub.ingestion.api.source import (
 from datahub.ingestion.api.workunit import MetadataWorkUnit
 
 from datahub_joins.catalog.publish.definitions import PLATFORM
-from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
+from datahub_joins.catalog.recipe.delivery import SERVER_SINKS, Delivery
 from datahub_joins.catalog.recipe.recipe_run import RecipeRun
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
-from datahub_joins.catalog.recipe.stock_transformers import stock_transformers, transformed
 from datahub_joins.catalog.recipe.urns import default_publisher, survey
 from datahub_joins.catalog.server.graph_client import Catalog
-from datahub_joins.catalog.server.writes import Proposal, typed
 from datahub_joins.catalog.state.sealing import check_secret
-from datahub_joins.errors import JoinsError
+from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.errors import JoinsError, MissingExtra
 from datahub_joins.progress import Progress, silent
 from datahub_joins.store import Store
+from datahub_joins.workspace import Workspace
 
-SERVER_SINKS = ("datahub-rest", "datahub-kafka")
+if TYPE_CHECKING:
+    from datahub_joins.catalog.recipe.record_vectors import RecordVectors
+
 CONTEXT_ATTRIBUTE = "lake_joins_source"
 """Where the transformer finds the source: the context is all that a pipeline gives both."""
 
@@ -59,18 +62,16 @@ class LakeJoinsSource(TestableSource):
         self.config = config
         self.report = LakeJoinsReport(publisher=ctx.pipeline_name or default_publisher(config))
         self.progress: Progress = silent
-        self.run: RecipeRun | None = None
-        self.publishes = True
-        """The transformer turns this off, and publishes once the vectors exist."""
         self.catalog = Catalog(ctx.graph)
+        self.connect_encoder: Callable[[Workspace], AbstractContextManager[Encoder]] | None = None
+        """Set by `polyjoin-embeddings`."""
+        self.vectors: RecordVectors | None = None
+        """For `polyjoin-embeddings`, once the tables are profiled."""
         self._resources = ExitStack()
-        sink = ctx.pipeline_config.sink if ctx.pipeline_config else None
-        self._sink = sink.type if sink else SERVER_SINKS[0] if ctx.pipeline_config else ""
-        # DataHub's own transformers, and its Lite sink, pass over all but the slower, typed proposals.
-        self._typed = self._sink == "datahub-lite" or bool(stock_transformers(ctx))
-        if self._sink in SERVER_SINKS and not ctx.graph:
+        self._delivery = Delivery(ctx, self.catalog, self.report)
+        if (sink := self._delivery.sink) in SERVER_SINKS and not ctx.graph:
             raise JoinsError(
-                f"With the {self._sink} sink, add `datahub_api` to the recipe: we read before we write."
+                f"With the {sink} sink, add `datahub_api` to the recipe: we read before we write."
             )
         if ctx.graph:
             check_secret(config.secret.get_secret_value() if config.secret else None)
@@ -104,41 +105,35 @@ class LakeJoinsSource(TestableSource):
         # removals for tables that are not ours.
         try:
             run = self.start()
+            encoder = self._encoder(run.workspace)
             run.profile()
-            self.run = run
-            if self.publishes:
-                for proposal in self.publish(run.plan()):
-                    if isinstance(proposal, Proposal):
-                        id_ = MetadataWorkUnit.generate_workunit_id(proposal)
-                        yield MetadataWorkUnit(id_, mcp_raw=proposal, is_primary_source=False)
-                    else:
-                        yield proposal.as_workunit(is_primary_source=False)
+            plan = run.plan(encoder, encoder_failed=bool(self.connect_encoder and not encoder))
+            if encoder:
+                from datahub_joins.catalog.recipe.record_vectors import RecordVectors
+
+                self.vectors = RecordVectors(run, encoder, self.report)
+            yield from self._delivery.workunits(plan, self.vectors.overlooked(plan) if self.vectors else ())
         except (JoinsError, OSError) as error:
-            self.fail(error)
+            self._delivery.stop(error)
 
-    def fail(self, error: Exception) -> None:
-        self.report.failure(
-            title="The run stopped", message="Run it again once this is mended.", context=str(error)
-        )
-
-    def publish(self, plan: Plan) -> Iterator[Proposal | MetadataChangeProposalWrapper]:
-        """Store the plan on the server, or else give the proposals for the sink.
-
-        The sinks for a server leave writes in its queue, where they can fail unseen or undo a later rejection.
-        """
-        if self._sink in SERVER_SINKS and not self.ctx.dry_run_mode:
-            if self.ctx.preview_mode:
-                raise JoinsError("A part of a run cannot be published. Add --dry-run to --preview.")
-            writes = transformed(self.ctx, plan.writes, plan.drawn)
-            self.catalog.apply(writes, self.ctx.run_id)
-            self.report.events_produced = self.report.writes = len(writes)
-            return
-        for write in plan.writes:
-            proposal = Proposal(write, self.ctx.run_id)
-            self.report.events_produced += 1
-            yield typed(proposal) if self._typed and write.change != "PATCH" else proposal
+    def _encoder(self, workspace: Workspace) -> Encoder | None:
+        if not self.connect_encoder:
+            return None
+        try:
+            encoder = self._resources.enter_context(self.connect_encoder(workspace))
+        except MissingExtra as error:
+            self.report.warning(
+                title="No embeddings in this run",
+                message="Records and exact joins are published, and fuzzy joins stay as they were.",
+                context=str(error),
+            )
+            return None
+        # Asking for the version stops the run at a dead sidecar, before it reads any table.
+        logging.getLogger("datahub_joins").info("The encoder is %s.", encoder.version)
+        return encoder
 
     def close(self) -> None:
+        self._delivery.close()
         self._resources.close()
         super().close()
 

@@ -1,50 +1,44 @@
 """The `polyjoin-embeddings` transformer."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from typing import Any
 
-from datahub.ingestion.api.common import EndOfStream, PipelineContext, RecordEnvelope
+from datahub.ingestion.api.common import PipelineContext, RecordEnvelope
 from datahub.ingestion.api.transform import Transformer
 
-from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.config import EmbeddingsConfig
-from datahub_joins.catalog.recipe.recipe_run import RecipeRun
+from datahub_joins.catalog.server.writes import Proposal
 from datahub_joins.catalog.source import CONTEXT_ATTRIBUTE, LakeJoinsSource
+from datahub_joins.catalog.state.catalog_records import TableRecord, from_aspect, record_kind, to_aspect
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.encoder.sidecar.client import SidecarError, connect
-from datahub_joins.errors import JoinsError, MissingExtra
+from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.errors import JoinsError
 from datahub_joins.workspace import Workspace
+
+_RECORDS_A_BATCH = 256
 
 
 class PolyJoinEmbeddings(Transformer):
-    """Adds pooled key vectors to each table's record, and fuzzy joins to the exact ones.
+    """Adds its keys' vectors to each table record that passes, and leaves everything else as it is.
 
-    The stream holds no values, so the samples come from the source's store, and the work waits for its end.
+    It also lends its encoder to the source, which finds fuzzy joins with it.
     """
 
     def __init__(self, config: EmbeddingsConfig, source: LakeJoinsSource) -> None:
         self._config, self._source = config, source
-        source.publishes = False
+        self._batch: list[RecordEnvelope] = []
+        source.connect_encoder = self.connect
 
     @classmethod
     def create(cls, config_dict: dict, ctx: PipelineContext) -> "PolyJoinEmbeddings":
         source = getattr(ctx, CONTEXT_ATTRIBUTE, None)
         if source is None:
             raise JoinsError("polyjoin-embeddings works only in a recipe whose source is lake-joins.")
+        if source.connect_encoder:
+            raise JoinsError("List polyjoin-embeddings once. Its endpoint takes a list of sidecars.")
         return cls(EmbeddingsConfig.model_validate(config_dict or {}), source)
-
-    def transform(self, record_envelopes: Iterable[RecordEnvelope]) -> Iterator[RecordEnvelope]:
-        for envelope in record_envelopes:
-            if isinstance(envelope.record, EndOfStream) and (run := self._source.run):
-                self._source.run = None
-                try:
-                    for proposal in self._source.publish(self._plan(run)):
-                        yield RecordEnvelope(
-                            proposal, {"workunit_id": f"{proposal.entityUrn}-{proposal.aspectName}"}
-                        )
-                except (JoinsError, OSError) as error:
-                    self._source.fail(error)
-            yield envelope
 
     def connect(self, workspace: Workspace) -> AbstractContextManager[Encoder]:
         config = self._config
@@ -58,15 +52,35 @@ class PolyJoinEmbeddings(Transformer):
             retries=config.retries,
         )
 
-    def _plan(self, run: RecipeRun) -> Plan:
-        try:
-            with self.connect(run.workspace) as encoder:
-                run.embed(encoder)
-                return run.plan(encoder)
-        except (SidecarError, MissingExtra) as error:
-            self._source.report.warning(
-                title="No embeddings in this run",
-                message="Records and exact joins are published, and fuzzy joins stay as they were.",
-                context=str(error),
-            )
-        return run.plan(encoder_failed=True)
+    def transform(self, record_envelopes: Iterable[RecordEnvelope]) -> Iterator[RecordEnvelope]:
+        """Table records wait for a full batch, or for a record of another kind, so that the order is kept."""
+        for envelope in record_envelopes:
+            if self._source.vectors and _is_table_record(envelope.record):
+                self._batch.append(envelope)
+                if len(self._batch) == _RECORDS_A_BATCH:
+                    yield from self._embedded()
+            else:
+                yield from self._embedded()
+                yield envelope
+
+    def _embedded(self) -> list[RecordEnvelope]:
+        batch, self._batch = self._batch, []
+        if batch and (vectors := self._source.vectors):
+            records = vectors.added_to([_table_record(envelope.record) for envelope in batch])
+            for envelope, record in zip(batch, records, strict=True):
+                envelope.record.aspect.value = json.dumps(to_aspect(record)).encode()
+        return batch
+
+
+def _is_table_record(record: object) -> bool:
+    return (
+        isinstance(record, Proposal)
+        and record.aspectName == "platformResourceInfo"
+        and record_kind(record.entityUrn or "") == "table"
+    )
+
+
+def _table_record(proposal: Any) -> TableRecord:
+    record = from_aspect(proposal.entityUrn, json.loads(proposal.aspect.value))
+    assert isinstance(record, TableRecord)
+    return record

@@ -16,6 +16,7 @@ from datahub_joins.catalog.admin.recipe_files import open_pipeline
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, JOINS_PROPERTY, TABLES_PROPERTY
 from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.source import LakeJoinsSource
+from datahub_joins.catalog.transformer import PolyJoinEmbeddings
 from datahub_joins.models.loading import Models
 from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.calibration import calibrated
@@ -324,7 +325,8 @@ def test_each_recipe_loads(recipe, gms, tmp_path, monkeypatch):
     with pipeline.exit_stack, pipeline.inner_exit_stack:
         stock = recipe.parent.name.removeprefix("beside-")
         assert pipeline.source_type == (stock if recipe.name == "tables.yml" else "lake-joins")
-        assert len(pipeline.transformers) == (recipe.name in ("local.yml", "sidecar.yml"))
+        embeds = any(isinstance(each, PolyJoinEmbeddings) for each in pipeline.transformers)
+        assert embeds == (recipe.name in ("local.yml", "sidecar.yml"))
 
 
 def test_the_recipe_reference_is_current():

@@ -1,6 +1,7 @@
 import errno
 import json
 import random
+import sys
 from contextlib import ExitStack
 
 import duckdb
@@ -12,7 +13,7 @@ from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError
 from datahub_joins.catalog.state.catalog_records import to_aspect
 from datahub_joins.catalog.state.sealing import Sealer
 from datahub_joins.discover.index.key_vectors import TableVectors
-from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_csv
+from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_children, write_csv
 from tests.catalog.strict import Status
 from tests.encoder.tiny import tiny_backbone
 from tests.sidecar.servers import scripted, sidecar
@@ -28,8 +29,8 @@ def sidecars(tmp_path_factory):
         yield [stack.enter_context(sidecar(tiny_backbone(folder / str(seed), seed))) for seed in (0, 1)]
 
 
-def embeddings(endpoint):
-    return [{"type": "polyjoin-embeddings", "config": {"endpoint": endpoint, "retries": 1}}]
+def embeddings(endpoint, retries=1):
+    return [{"type": "polyjoin-embeddings", "config": {"endpoint": endpoint, "retries": retries}}]
 
 
 def town_names():
@@ -92,16 +93,17 @@ def test_a_new_encoder_brings_a_re_embedding_even_from_an_empty_store(towns, sid
 
 
 @pytest.mark.parametrize("dies_at", ["/info", "/embed"])
-def test_a_dead_sidecar_loses_no_record_and_retracts_no_join(towns, sidecars, dies_at):
+@pytest.mark.parametrize("discover", [True, False])
+def test_a_dead_sidecar_fails_the_run_and_nothing_is_written(towns, sidecars, dies_at, discover):
+    """Without discovery it dies in the middle of the stream, where the pipeline would only log the error."""
     towns.ingest(transformers=embeddings(sidecars[0]))
-    join, kept = towns.joins()[FUZZY], towns.tables()["towns"]
     write_surveys(towns.lake, rows=130)
     info = httpx.get(f"{sidecars[0]}/info").json()
     with scripted(lambda path, _: (200, info) if path == "/info" != dies_at else (503, {})) as dead:
-        report = towns.ingest(transformers=embeddings(dead))
-    assert "No embeddings in this run" in messages(report.warnings)
-    assert (towns.joins()[FUZZY], towns.tables()["towns"]) == (join, kept)
-    assert Sealer(SECRET).open(towns.tables()["surveys"]).profile.rows == 130
+        transformers = embeddings(dead, retries=0)
+        report = towns.ingest(transformers=transformers, discover=discover, fails=True)
+    assert dead in messages(report.failures) and towns.gms.writes == []
+    assert report.tables_profiled == (dies_at == "/embed")
     towns.ingest(transformers=embeddings(sidecars[0]))
     assert towns.joins()[FUZZY].evidence.left_rows == 130
 
@@ -157,10 +159,29 @@ def test_a_retract_that_fails_late_leaves_no_crosswalk_without_its_record(towns,
     assert (towns.joins(), list(shared.iterdir())) == ({}, [])
 
 
-def test_a_stock_transformer_that_is_listed_first_reaches_the_pages(towns, sidecars):
-    tagging = {"type": "simple_add_dataset_tags", "config": {"tag_urns": ["urn:li:tag:x"]}}
-    towns.ingest(transformers=[tagging, *embeddings(sidecars[0])])
-    assert [page["globalTags"]["tags"] for page in towns.pages().values()] == [[{"tag": "urn:li:tag:x"}]] * 4
+def test_adding_the_transformer_gives_vectors_to_records_that_have_not_changed(published, sidecars):
+    assert {record.encoder for record in published.tables().values()} == {""}
+    assert published.ingest(transformers=embeddings(sidecars[0])).tables_with_vectors == 4
+    assert all(record.encoder and vectors(published, name) for name, record in published.tables().items())
+    published.ingest()
+    assert published.gms.writes == []
+
+
+def test_without_the_encoder_extra_exact_joins_are_published_and_fuzzy_ones_stay(
+    towns, sidecars, monkeypatch
+):
+    towns.ingest(transformers=embeddings(sidecars[0]))
+    join = towns.joins()[FUZZY]
+    write_children(towns.lake, 1)
+    towns.catalog_tables()
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "No embeddings in this run" in messages(towns.ingest(transformers=embeddings([])).warnings)
+    assert towns.joins()[FUZZY] == join and "log0>customers" in towns.joins()
+
+
+def test_the_transformer_is_listed_once(site):
+    with pytest.raises(PipelineInitError, match="List polyjoin-embeddings once"):
+        run_pipeline(site.source(), site.sink, transformers=embeddings([]) * 2)
 
 
 def test_retract_leaves_a_stores_own_crosswalks(towns, sidecars):

@@ -5,6 +5,7 @@ accepted, and FREYJA's model was retrained. `joins.json` is what `joins --format
 """
 
 import json
+import sys
 import tarfile
 from pathlib import Path
 
@@ -84,16 +85,17 @@ def test_the_records_open_and_backfill_changes_no_join(site):
 
 
 @pytest.mark.parametrize("store", ["store", "empty"])
-def test_the_recipe_goes_on_with_the_same_joins_pages_and_decisions(site, store):
+def test_the_recipe_goes_on_with_the_same_joins_pages_and_decisions(site, store, monkeypatch):
     ids, pages, decisions = (
         {n: j.id for n, j in site.joins().items()},
         set(site.pages()),
         site.records(DecisionRecord),
     )
     config = {"lake": LAKE, "store": store, "create_missing_tables": True}
-    dead = [{"type": "polyjoin-embeddings", "config": {"endpoint": site.gms.url, "retries": 0}}]
+    monkeypatch.setitem(sys.modules, "torch", None)  # Without an encoder, the fuzzy join stays as it is.
+    embeddings = [{"type": "polyjoin-embeddings", "config": {}}]
     source = {"type": "lake-joins", "config": config}
-    run_pipeline(source, site.sink, pipeline_name="shop", transformers=dead).raise_from_status()
+    run_pipeline(source, site.sink, pipeline_name="shop", transformers=embeddings).raise_from_status()
     assert FUZZY in ids and {name: join.id for name, join in site.joins().items()} == ids
     assert (set(site.pages()), site.records(DecisionRecord)) == (pages, decisions)
 

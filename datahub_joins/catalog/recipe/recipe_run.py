@@ -1,4 +1,4 @@
-"""One run of a recipe, which the source and the transformer share."""
+"""One run of a recipe, from the listing to the plan of its writes."""
 
 import shlex
 from collections.abc import Container, Iterable
@@ -69,7 +69,7 @@ class RecipeRun:
         self.publisher = Publisher(
             name, self.workspace, config.min_confidence, config.display, config.sql_dialect
         )
-        sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
+        self.sealer = sealer = Sealer(config.secret.get_secret_value() if config.secret else store.secret())
         self.stored = StoredRecords(catalog)
         self.records = {record.table: record for record in self.stored.tables(name)}
         if any(record.secret != sealer.fingerprint for record in self.records.values()):
@@ -96,14 +96,6 @@ class RecipeRun:
             for urn, profile in self.table_records.profiles.items():
                 self._created += create_table(self._catalog, urn, profile)
 
-    def embed(self, encoder: Encoder) -> None:
-        """Put each table's key vectors in the cache, from where they go to its record."""
-        from datahub_joins.discover.index.key_vectors import embed_tables
-        from datahub_joins.discover.table_values import TableValues
-
-        values = TableValues(self.workspace, self.table_records.profiles.values())
-        self._report.tables_with_vectors = len(embed_tables(self.workspace, values, encoder))
-
     def plan(self, encoder: Encoder | None = None, *, encoder_failed: bool = False) -> Plan:
         catalog, stored, inventory = self._catalog, self.stored, self.inventory
         decisions = self._decisions()
@@ -120,7 +112,7 @@ class RecipeRun:
         self._warn_of_faults()
         self.check_retractions(retractable, joins)
 
-        records = self.table_records.wanted(encoder.version if encoder else "")
+        records = self.table_records.wanted()
         wanted = Wanted(
             scope=self.tables.keys() | self.records.keys(),
             joins=joins,

@@ -14,7 +14,7 @@ from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import Inventory, names_among
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.state.catalog_records import TableRecord
-from datahub_joins.catalog.state.sealing import Content, Sealer, content_of
+from datahub_joins.catalog.state.sealing import VECTORS, Content, Sealer, content_of
 from datahub_joins.pipeline.planning import PlannedRead, plan_reading
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.records.profiles import TableProfile
@@ -44,7 +44,7 @@ class TableRecords:
     ) -> None:
         self._config, self._publisher, self._sealer = config, publisher, sealer
         self._workspace, self._tables, self._records = publisher.workspace, inventory.tables, records
-        self._inventory, self._published = inventory, published
+        self._inventory, self.published = inventory, published
         self._listing = Listing(tuple(located.table for located in self._tables.values()), inventory.skipped)
         tables = (*(content.profile.table for content in published.values()), *self._listing.tables)
         names = {table.name: config.names_of(table) for table in tables if table.database}
@@ -138,8 +138,11 @@ class TableRecords:
             tables[urn] = LakeTable(profile, profile.name, version, sql_name)
         return tables
 
-    def wanted(self, encoder: str) -> dict[str, TableRecord]:
-        """All of this recipe's records as the run leaves them. Each carries its table's share of the cache."""
+    def wanted(self) -> dict[str, TableRecord]:
+        """All of this recipe's records as the source leaves them. Each carries its table's share of the cache.
+
+        An unchanged table keeps its vectors. New ones come from the transformer alone.
+        """
         wanted = {
             urn: replace(record, sealed=self._sealed(urn, self._contents[urn]))
             for urn, record in self._records.items()
@@ -150,7 +153,12 @@ class TableRecords:
             unchanged = old is not None and old.profile.fingerprint == profile.fingerprint
             if old and unchanged:  # Two machines' profiles of one table differ in their dates alone.
                 profile = replace(profile, profiled_at=old.profile.profiled_at)
-            content = content_of(profile, self._tables[urn].sql_name, cached.get(profile.fingerprint, {}))
+            own = {
+                stage: each for stage, each in cached.get(profile.fingerprint, {}).items() if stage != VECTORS
+            }
+            content = content_of(profile, self._tables[urn].sql_name, own)
+            if old and unchanged and VECTORS in old.cached:
+                content = replace(content, cached=content.cached | {VECTORS: old.cached[VECTORS]})
             wanted[urn] = TableRecord(
                 table=urn,
                 publisher=self._publisher.name,
@@ -159,13 +167,13 @@ class TableRecords:
                 secret=self._sealer.fingerprint,
                 version=self._sealer.version(profile.table),
                 discovers=self._config.discover,
-                encoder=encoder or (self._records[urn].encoder if unchanged else ""),
+                encoder=self._records[urn].encoder if unchanged else "",
                 sealed=self._sealed(urn, content),
             )
         return wanted
 
     def _sealed(self, urn: str, content: Content) -> bytes:
-        if content == self._published.get(urn):
+        if content == self.published.get(urn):
             return self._records[urn].sealed
         return self._sealer.seal(urn, content)
 

@@ -18,6 +18,8 @@ from datahub_joins.sql.public_relations import public_relation
 from datahub_joins.store.cache import Entries
 
 SECRET_VARIABLE = "DATAHUB_JOINS_SECRET"
+VECTORS = "key-vectors"
+"""The entry of `Content.cached` that holds a table's pooled key vectors."""
 _SHORTEST_SECRET = 16
 _HASH_BYTES = 4
 _LARGEST_CONTENT = 700_000
