@@ -6,6 +6,7 @@ from functools import cached_property
 from datahub_joins.budget import Budget
 from datahub_joins.databases.database_source import DatabaseSource
 from datahub_joins.databases.mixed_source import MixedSource
+from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.lake.file_source import FileSource
 from datahub_joins.lake.formats.encodings import Encodings
 from datahub_joins.models.loading import Models
@@ -54,3 +55,7 @@ class Workspace:
     @cached_property
     def models(self) -> Models:
         return Models.load(self.model_shelf)
+
+    def models_for(self, encoder: Encoder | None) -> Models:
+        """The models to match values with. It reads the shelf, so keep the result."""
+        return self.models.for_encoder(encoder.version if encoder else None, self.model_shelf)

@@ -3,8 +3,9 @@
 import functools
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from types import ModuleType
+from urllib.parse import quote
 
 import numpy as np
 
@@ -32,6 +33,11 @@ def import_lightgbm() -> ModuleType:
 
 def matrix(features: Mapping[str, np.ndarray], names: list[str]) -> np.ndarray:
     return np.array([features[name] for name in names], np.float32).T
+
+
+def matcher_file(encoder: str) -> str:
+    """The shelf's name for the matcher that was recalibrated for this version of the encoder."""
+    return f"matcher-{quote(encoder, safe='')}.txt"
 
 
 def _unusable(name: str) -> JoinsError:
@@ -104,6 +110,12 @@ class Models:
     def load(cls, shelf: ModelShelf | None = None) -> "Models":
         names = ("freyja", "shortlist", "ranker", "shared", "fuzzy/letters", "fuzzy/meaning")
         return cls(*(Model.load(name, shelf) for name in names))
+
+    def for_encoder(self, encoder: str | None, shelf: ModelShelf | None) -> "Models":
+        """With the matcher that belongs to this version, wherever that encoder runs and whatever was installed since."""
+        if encoder and shelf and (content := shelf.current(file := matcher_file(encoder))):
+            return replace(self, meaning=Model.parse(file.removesuffix(".txt"), content))
+        return self
 
     @property
     def version(self) -> str:

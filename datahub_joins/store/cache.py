@@ -35,8 +35,8 @@ class Stage(Generic[Result]):
     result: Any
     shareable: bool = False
     """Whether its results hold no cell value, and so may travel in the catalog's encrypted records."""
-    lasting: bool = False
-    """Whether a result stays when a pass over the lake has not asked for it."""
+    capacity: int | None = None
+    """If set, up to this many results stay though no pass over the lake asks for them, the last used first."""
 
     @property
     def shelf(self) -> str:
@@ -52,11 +52,16 @@ class Cache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._asked: dict[Stage, set[str]] = defaultdict(set)
+        self._sizes: dict[Stage, int] = {}
+        """How many results each stage with a capacity has, at most."""
 
     def get(self, stage: Stage[Result], keys: Mapping[Item, str]) -> dict[Item, Result]:
         """The results that are kept. A damaged one counts as missing."""
-        self._asked[stage].update(keys.values())
         stored, found = self._store.get(stage.shelf, keys.values()), {}
+        if stage.capacity is None:
+            self._asked[stage].update(keys.values())
+        elif stored and 2 * self._size(stage) > stage.capacity:  # Until then, a read need cost no write.
+            self._store.put(stage.shelf, stored)  # The store trims a shelf in the order of writing.
         decode = msgspec.msgpack.Decoder(stage.result).decode
         for item, key in keys.items():
             with contextlib.suppress(KeyError, ValueError, msgspec.DecodeError):
@@ -64,7 +69,17 @@ class Cache:
         return found
 
     def put(self, stage: Stage[Result], results: Mapping[str, Result]) -> None:
+        size = self._size(stage) + len(results) if stage.capacity else 0
         self._store.put(stage.shelf, {key: msgspec.msgpack.encode(each) for key, each in results.items()})
+        if stage.capacity:
+            if size > stage.capacity:  # Trimming reads the whole index, so it leaves room for a while.
+                self._store.trim(stage.shelf, size := stage.capacity * 9 // 10)
+            self._sizes[stage] = size
+
+    def _size(self, stage: Stage) -> int:
+        if stage not in self._sizes:
+            self._sizes[stage] = self._store.count(stage.shelf)
+        return self._sizes[stage]
 
     def fetch(
         self,
@@ -83,8 +98,7 @@ class Cache:
     def drop_unasked(self) -> None:
         """After a pass over the whole lake: of each stage that ran, the results that nobody asked for are outdated."""
         for stage, asked in self._asked.items():
-            if not stage.lasting:
-                self._store.remove(stage.shelf, self._store.keys(stage.shelf) - asked)
+            self._store.remove(stage.shelf, self._store.keys(stage.shelf) - asked)
 
     def drop_other_tables(self, fingerprints: Collection[str]) -> None:
         for shelf in (*self._store.shelves(_SHARED), *self._store.shelves(_LOCAL)):

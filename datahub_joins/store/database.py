@@ -264,6 +264,15 @@ class Store:
     def keys(self, shelf: str) -> set[str]:
         return {key for (key,) in self._rows("SELECT key FROM shelves WHERE shelf = ?", shelf)}
 
+    def count(self, shelf: str) -> int:
+        return self._rows("SELECT count(*) FROM shelves WHERE shelf = ?", shelf)[0][0]
+
+    def trim(self, shelf: str, most: int) -> None:
+        """Keep only the values that were put last."""
+        oldest = "SELECT rowid FROM shelves WHERE shelf = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+        with self._transaction() as db:
+            db.execute(f"DELETE FROM shelves WHERE rowid IN ({oldest})", (shelf, most))
+
     def remove(self, shelf: str, keys: Iterable[str]) -> None:
         with self._transaction() as db:
             db.executemany("DELETE FROM shelves WHERE shelf = ? AND key = ?", ((shelf, key) for key in keys))

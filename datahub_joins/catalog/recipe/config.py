@@ -183,7 +183,9 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         "a job, which impact analysis takes for a dependency. `off`: no edges.",
     )
     max_drawn_joins: int = Field(
-        3, ge=0, description="How many of a child table's joins get a page and edges."
+        3,
+        ge=0,
+        description="How many of a child table's joins get lineage edges. With 0, no join gets a page either.",
     )
     label_columns: bool = Field(
         False, description="Add 'Joins to' to the Columns tab. DataHub then shows it on every table."

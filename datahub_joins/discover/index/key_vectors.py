@@ -41,11 +41,12 @@ class TableVectors(Struct, frozen=True):
 
 
 KEY_VECTORS: Stage[TableVectors] = Stage("key-vectors", 1, TableVectors, shareable=True)
-_TEXT_VECTORS: Stage[bytes] = Stage("text-vectors", 1, bytes, lasting=True)
+_TEXT_VECTORS: Stage[bytes] = Stage("text-vectors", 1, bytes, capacity=500_000)
+"""About 500 MB with the shipped encoder."""
 
 
 class CachedEncoder:
-    """An encoder that embeds no text twice."""
+    """An encoder that does not embed again what it has embedded lately."""
 
     def __init__(self, encoder: Encoder, cache: Cache) -> None:
         self._encoder, self._cache = encoder, cache
