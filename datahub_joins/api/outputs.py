@@ -28,17 +28,30 @@ class Outputs(FinderBase):
         return path
 
     def export(
-        self, format: Format, tables: Names = (), *, min_confidence: float = 0, dialect: str | None = None
+        self,
+        format: Format,
+        tables: Names = (),
+        *,
+        min_confidence: float = 0,
+        dialect: str | None = None,
+        dbt_project: Location | None = None,
     ) -> str:
-        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid or SQL.
+        """All joins, or those that touch `tables`, as dbt tests, DBML, Mermaid, an Ossie model or SQL.
 
-        With no `dialect`, the dbt tests suit both DuckDB and PostgreSQL.
+        With no `dialect`, the dbt tests suit both DuckDB and PostgreSQL. With `dbt_project`, a project's folder or
+        its manifest, they refer to its own models, seeds and sources.
         """
+        from datahub_joins.report.dbt import dbt_tests
         from datahub_joins.report.exports import WRITERS
+        from datahub_joins.usage.dbt_projects import read_project
 
         if format not in WRITERS:
             raise JoinsError(f"There is no format {format}. Choose from {', '.join(WRITERS)}.")
+        if dbt_project and format != "dbt":
+            raise JoinsError(f"`dbt_project` goes with the format dbt, not with {format}.")
         with self._findings(dialect, as_names(tables), min_confidence) as findings:
             if not findings.joins:
                 self.warn("There is no join to export.")
+            if dbt_project:
+                return dbt_tests(findings, read_project(Path(dbt_project), findings.tables), self.warn)
             return WRITERS[format](findings)

@@ -1,29 +1,37 @@
-"""References as dbt sources with `relationships` tests, which need no dbt package."""
+"""References as dbt's `relationships` tests, which need no dbt package."""
 
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
-import yaml
 from msgspec.structs import replace
 
-from datahub_joins.graph.join_graph import Findings, title_of
+from datahub_joins.graph.join_graph import Findings
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import STEPS, KeyExpression
+from datahub_joins.report.yaml_text import yaml_text
+from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engine_traits import DUCKDB, Engine, NoSql
 from datahub_joins.sql.engines import engine_for
 from datahub_joins.sql.equality import compared
 from datahub_joins.sql.expressions import Cell, text_of
 from datahub_joins.sql.line_breaks import comment
+from datahub_joins.sql.query_tables import QueryTable, engine_table
 from datahub_joins.sql.sides import Side
+from datahub_joins.usage.dbt_projects import Project
+from datahub_joins.wording import title_of
 
 _SOURCE = "lake"
 _POSTGRES = "postgres"
 _ONE_VALUE = "A `relationships` test looks up one value of each row, so it takes no list and no period."
-_DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
+_NO_PROJECT = Project({}, frozenset())
 
 
-def dbt_sources(findings: Findings) -> str:
+def dbt_tests(
+    findings: Findings, project: Project = _NO_PROJECT, warn: Callable[[str], None] | None = None
+) -> str:
     """A shared key promises no parent row, and a crosswalk knows no new key, so neither gives a test."""
     references = [j for j in findings.joins if j.relation == "reference" and j.matching != "fuzzy"]
     tests: dict[str, list[dict]] = {}
@@ -34,40 +42,92 @@ def dbt_sources(findings: Findings) -> str:
     heading += "\n"
     for join in references:
         if join.id in untestable:
-            heading += comment(f"No test of {title_of(join)}. {_ONE_VALUE}", "#")
+            heading += comment(f"No test of {title_of(join.spec)}. {_ONE_VALUE}", "#")
+            continue
+        if project.tests(join.spec):
+            heading += comment(f"The project already tests {title_of(join.spec)}.", "#")
             continue
         keys = {}
         for dialect in [findings.dialect] if findings.dialect else [DUCKDB, _POSTGRES]:
             engine = engine_for(dialect)
             try:
-                keys[dialect] = _keys(findings, join, engine)
+                keys[dialect] = _keys(findings, project, join, engine)
             except NoSql as reason:
-                heading += comment(f"No {engine.title} test of {title_of(join)}. {reason}", "#")
-        for test in _tests(findings, join, keys):
+                heading += comment(f"No {engine.title} test of {title_of(join.spec)}. {reason}", "#")
+        for test in _tests(findings, project, join, keys):
             tests.setdefault(join.left.table, []).append(test)
             tests.setdefault(join.right.table, [])
-    tables = [_table(findings, name, tests[name]) for name in sorted(tests)]
-    document = {"version": 2, "sources": [{"name": _SOURCE, "tables": tables}]}
-    return heading + yaml.dump(document, Dumper=_DUMPER, sort_keys=False, allow_unicode=True, width=1 << 20)
+
+    document, to_paste = _placed(findings, project, tests)
+    if warn and not project.resources:
+        warn("No model, seed or source of the dbt project has the name of a scanned table.")
+    if warn and to_paste:
+        warn(
+            f"dbt allows one entry for each model or source, and the project has one for {len(to_paste):,} of the "
+            "tested tables. Their tests are comments at the end of the export, to be moved to those entries."
+        )
+    return heading + yaml_text(document) + "".join(to_paste)
 
 
 def _has_list_or_period(join: Join) -> bool:
     return any(side.is_list or side.period for side in (join.spec.left, join.spec.right))
 
 
-def _table(findings: Findings, name: str, tests: list[dict]) -> dict:
+def _placed(findings: Findings, project: Project, tests: dict[str, list[dict]]) -> tuple[dict, list[str]]:
+    """The document, and as comments the tests of the tables that another file of the project describes."""
+    sources: dict[str, dict] = {}
+    sections: dict[str, list[dict]] = defaultdict(list)
+    to_paste = []
+    for name, own in sorted(tests.items()):
+        if not (resource := project.resources.get(name)):
+            source = _source(findings.tables[name])
+            listed = sources.setdefault(source["name"], source | {"tables": []})["tables"]
+            listed.append(_table(findings, name) | ({"data_tests": own} if own else {}))
+        elif own and resource.described_in:
+            lines = yaml_text({"data_tests": own}).splitlines()
+            place = comment(f"For the {resource.kind} {resource.name} in {resource.described_in}:", "#")
+            to_paste.append(f"\n{place}" + "".join(f"#   {line}\n" for line in lines))
+        elif own:
+            sections[f"{resource.kind}s"].append({"name": resource.name, "data_tests": own})
+    if not (sources or project.resources):
+        sources[_SOURCE] = {"name": _SOURCE, "tables": []}
+    return {"version": 2, **({"sources": list(sources.values())} if sources else {}), **sections}, to_paste
+
+
+def _source(table: TableProfile) -> dict:
+    """One source holds all files, and one each schema of a database."""
+    where = table.table.database
+    if not where or len(where.name) < 2:
+        return {"name": _SOURCE}
+    places = dict(zip(("schema", "database"), map(_no_jinja, where.name[-2::-1]), strict=False))
+    label = "_".join((_SOURCE, *where.name[:-1]))
+    name = plain_names([label])[label]
+    if name != label:  # Two schemas, such as `Sales` and `sales`, could get the same plain name.
+        name += f"_{zlib.crc32(label.encode()):08x}"
+    return {"name": name, **places, "quoting": dict.fromkeys((*places, "identifier"), True)}
+
+
+def _table(findings: Findings, name: str) -> dict:
     table: dict = {"name": findings.names[name]}
+    if where := findings.tables[name].table.database:
+        table["identifier"] = _no_jinja(where.name[-1])
     if relation := findings.query_table(name, findings.dialect).relation:
         # Only dbt-duckdb reads this, and it passes it through str.format.
         location = relation.replace("{", "{{").replace("}", "}}")
         table["config"] = {"meta": {"external_location": _no_jinja(location)}}
-    return table | {"data_tests": tests} if tests else table
+    return table
 
 
-def _tests(findings: Findings, join: Join, keys: dict[str, tuple[str, str]]) -> Iterator[dict]:
+def _tests(
+    findings: Findings, project: Project, join: Join, keys: dict[str, tuple[str, str]]
+) -> Iterator[dict]:
     """One test, or one for each adapter if their SQL differs: dbt renders no Jinja in `column_name`."""
     child, parent = (findings.names[key.table] for key in (join.left, join.right))
     name = f"{child[:20]}_to_{parent[:20]}_{join.id[:12]}"
+    if resource := project.resources.get(join.right.table):
+        target = resource.reference
+    else:
+        target = f"source('{_source(findings.tables[join.right.table])['name']}', '{parent}')"
     config = {}
     if not join.measured:
         config = {"severity": "warn"}
@@ -81,20 +141,23 @@ def _tests(findings: Findings, join: Join, keys: dict[str, tuple[str, str]]) -> 
             is_postgres = dialect == _POSTGRES
             own["enabled"] = f"{{{{ target.type {'==' if is_postgres else '!='} '{_POSTGRES}' }}}}"
             suffix = "_pg" * is_postgres
-        arguments = {
-            "column_name": child_key,
-            "to": f"source('{_SOURCE}', '{parent}')",
-            "field": _no_jinja(parent_key),
-        }
+        arguments = {"column_name": child_key, "to": target, "field": _no_jinja(parent_key)}
         yield {
             "relationships": {"name": name + suffix, "arguments": arguments}
             | ({"config": own} if own else {})
         }
 
 
-def _keys(findings: Findings, join: Join, engine: Engine) -> tuple[str, str]:
+def _query_table(findings: Findings, project: Project, name: str, engine: Engine) -> QueryTable:
+    """A project reads a file in its own way, and may give types to what we read as text."""
+    if name in project.resources and not findings.tables[name].table.database:
+        return engine_table(findings.tables[name], (findings.names[name],))
+    return findings.query_table(name, engine.dialect)
+
+
+def _keys(findings: Findings, project: Project, join: Join, engine: Engine) -> tuple[str, str]:
     """One expression for each side's whole key, which is NULL for a row that takes no part."""
-    tables = [findings.query_table(key.table, engine.dialect) for key in (join.left, join.right)]
+    tables = [_query_table(findings, project, key.table, engine) for key in (join.left, join.right)]
     if reason := tables[0].no_sql_reason or tables[1].no_sql_reason:
         raise NoSql(reason)
     sides = join.spec.left, join.spec.right

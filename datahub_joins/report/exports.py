@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
-from datahub_joins.graph.join_graph import Findings, comparisons_of, facts_of, title_of
-from datahub_joins.records.joins import Join, percent
+from datahub_joins.graph.join_graph import Findings
+from datahub_joins.records.joins import Join
 from datahub_joins.records.specs import Key
-from datahub_joins.report.dbt import dbt_sources
+from datahub_joins.report.dbt import dbt_tests
+from datahub_joins.report.ossie import ossie_model
 from datahub_joins.sql.statements import terminated
+from datahub_joins.wording import in_words, pairs_of, title_of
 
-Format = Literal["dbt", "dbml", "mermaid", "sql"]
+Format = Literal["dbt", "dbml", "mermaid", "ossie", "ossie-flat", "sql"]
 
 _DBML_ARROWS = {"one-to-one": "-", "many-to-one": ">", "one-to-many": "<", "many-to-many": "<>"}
 _DBML_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
@@ -22,9 +25,18 @@ _MERMAID_MARKUP = re.compile(
 
 def _sql(findings: Findings) -> str:
     return "\n".join(
-        f"-- {title_of(join)}\n-- {facts_of(join)}\n{terminated(findings.sql(join))}\n"
+        f"{_line(title_of(join.spec), '--')}{_facts(join, '--')}{terminated(findings.sql(join))}\n"
         for join in findings.joins
     )
+
+
+def _facts(join: Join, mark: str) -> str:
+    return _line(" · ".join(in_words(join).facts), mark)
+
+
+def _line(text: str, mark: str) -> str:
+    """A comment, which a line break in a name would end."""
+    return f"{mark} {' '.join(text.split())}\n"
 
 
 def _dbml(findings: Findings) -> str:
@@ -35,15 +47,16 @@ def _dbml(findings: Findings) -> str:
             for c in table.columns
         ]
         blocks.append(f"Table {_dbml_name(table.name)} {{\n{''.join(columns)}}}\n")
-    blocks += [f"// {facts_of(join)}\n{_dbml_ref(join)}\n" for join in findings.joins]
+    blocks += [_facts(join, "//") + _dbml_ref(join) for join in findings.joins]
     return "\n".join(blocks)
 
 
 def _dbml_ref(join: Join) -> str:
     """A `Ref` says that columns are equal, and tools make a foreign key of it."""
-    if join.spec.is_derived:
-        return f"// No Ref, since the key needs a step: {title_of(join)}"
-    return f"Ref: {_dbml_key(join.left)} {_DBML_ARROWS[join.cardinality]} {_dbml_key(join.right)}"
+    if join.spec.is_derived or join.spec.via:
+        cause = "the keys are only similar" if join.spec.via else "the key needs a step"
+        return _line(f"No Ref, since {cause}: {title_of(join.spec)}", "//")
+    return f"Ref: {_dbml_key(join.left)} {_DBML_ARROWS[join.cardinality]} {_dbml_key(join.right)}\n"
 
 
 def _dbml_name(name: str) -> str:
@@ -59,9 +72,8 @@ def _mermaid(findings: Findings) -> str:
     nodes = {table.name: f"t{number}" for number, table in enumerate(findings.joined_tables(), 1)}
     lines = [f'{node}["{_mermaid_text(name)}"]' for name, node in nodes.items()]
     for join in findings.joins:
-        columns = ", ".join(a if a == b else f"{a} = {b}" for a, b in comparisons_of(join))
-        marks = "fuzzy, " * (join.matching == "fuzzy") + "about " * (not join.measured)
-        label = f'"{_mermaid_text(columns)} ({marks}{percent(join.match_rate)})"'
+        columns = ", ".join(a if a == b else f"{a} = {b}" for a, b in pairs_of(join.spec))
+        label = f'"{_mermaid_text(columns)} ({in_words(join).brief})"'
         lines.append(f"{nodes[join.left.table]} {_crows_feet(join)} {nodes[join.right.table]} : {label}")
     return "erDiagram\n" + "".join(f"  {line}\n" for line in lines)
 
@@ -77,8 +89,10 @@ def _crows_feet(join: Join) -> str:
 
 
 WRITERS: dict[Format, Callable[[Findings], str]] = {
-    "dbt": dbt_sources,
+    "dbt": dbt_tests,
     "dbml": _dbml,
     "mermaid": _mermaid,
+    "ossie": ossie_model,
+    "ossie-flat": partial(ossie_model, flat=True),
     "sql": _sql,
 }

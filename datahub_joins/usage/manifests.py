@@ -10,7 +10,7 @@ from msgspec import Struct
 from datahub_joins.usage.knowledge import Dataset, Knowledge, Query, relationship
 from datahub_joins.usage.scripts import referenced, statements_of
 
-_RELATIONS = ("model", "seed", "snapshot", "source")
+RELATIONS = ("model", "seed", "snapshot", "source")
 
 
 class _Test(Struct):
@@ -22,7 +22,7 @@ class _Dependencies(Struct, frozen=True):
     nodes: tuple[str, ...] = ()
 
 
-class _Node(Struct):
+class Node(Struct):
     resource_type: str
     name: str
     database: str | None = None
@@ -36,6 +36,19 @@ class _Node(Struct):
     depends_on: _Dependencies = _Dependencies()
     config: dict[str, Any] = {}
     test_metadata: _Test | None = None
+    package_name: str = ""
+    version: str | float | None = None
+    original_file_path: str = ""
+    patch_path: str | None = None
+    """The YAML file that describes a model, as `package://path`."""
+    description: str = ""
+    columns: dict[str, msgspec.Raw] = {}
+
+    @property
+    def stored_name(self) -> str:
+        return ".".join(
+            filter(None, (self.database, self.schema, self.identifier or self.alias or self.name))
+        )
 
 
 class _Entity(Struct):
@@ -49,25 +62,24 @@ class _SemanticModel(Struct):
     entities: list[_Entity] = []
 
 
-class _Manifest(Struct):
+class Manifest(Struct):
     metadata: dict[str, Any]
-    nodes: dict[str, _Node]
-    sources: dict[str, _Node] = {}
+    nodes: dict[str, Node]
+    sources: dict[str, Node] = {}
     semantic_models: dict[str, _SemanticModel] = {}
 
 
 def read_manifest(content: bytes) -> Knowledge:
     """Raises msgspec's DecodeError for anything else."""
-    manifest = msgspec.json.decode(content, type=_Manifest)
+    manifest = msgspec.json.decode(content, type=Manifest)
     dialect = manifest.metadata.get("adapter_type") or ""
     queries, datasets = [], {}
     for id_, node in (manifest.sources | manifest.nodes).items():
         reads = node.depends_on.nodes
-        if node.resource_type in _RELATIONS or node.resource_type == "analysis":
+        if node.resource_type in RELATIONS or node.resource_type == "analysis":
             code = (node.compiled_code or node.raw_code or "") if node.language == "sql" else ""
             own = [Query(sql, dialect, reads) for sql in statements_of(code)]
-            stored = filter(None, (node.database, node.schema, node.identifier or node.alias or node.name))
-            names = ".".join(stored), f"{node.source_name}.{node.name}"
+            names = node.stored_name, f"{node.source_name}.{node.name}"
             datasets[id_] = Dataset(names, None, own[-1] if own else None, reads)
             queries += own
         elif node.test_metadata and (
@@ -87,7 +99,7 @@ def tested_reference(arguments: Mapping[str, Any], where: str | None = None) -> 
     return relationship(child, [arguments["column_name"]], parent, [arguments["field"]], where)
 
 
-def _entity_references(manifest: _Manifest) -> Iterator[str]:
+def _entity_references(manifest: Manifest) -> Iterator[str]:
     """A semantic model refers to each other one in which the same entity is unique."""
     holders: dict[str, list[tuple[str, _Entity]]] = {}
     for model in manifest.semantic_models.values():

@@ -78,7 +78,7 @@ def test_dbml_escapes_what_would_end_a_name(odd):
 
 def test_mermaid_spells_markup_as_character_codes(odd):
     labels = re.findall(r'"([^"]*)"', odd.export("mermaid"))
-    assert not re.search(r"[<>\[\]{}*`%&#;\\\n]|direction TB", re.sub(r"#\d+;|\(\d+%\)", "", "".join(labels)))
+    assert not re.search(r"[<>\[\]{}*`%&#;\\\n]|direction TB", re.sub(r"#\d+;|\([^()]*% match\)|\([^()]*rest \d+%\)", "", "".join(labels)))
     decoded = [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) for label in labels]
     assert {ODD_CHILD, ODD_PARENT} <= set(decoded)
     assert any(label.startswith(f"{ODD_LEFT[0]} = ") for label in decoded)
@@ -89,7 +89,7 @@ def test_mermaid_draws_cardinality_and_kind(shop):
         "erDiagram",
         '  t1["finance/orders"]',
         '  t2["suppliers"]',
-        '  t1 }o..o| t2 : "vendor = supplier (fuzzy, 75%)"',
+        '  t1 }o..o| t2 : "vendor = supplier (75% fuzzy)"',
     ]
 
 
@@ -98,13 +98,13 @@ def test_filters(shop):
     assert shop.export("sql", ["countries", "lines"]).count(";") == 4
     empty = command(shop, "export", "--format", "sql", "island")
     assert (empty.stdout, empty.stderr.splitlines()[-1]) == ("", "Warning: There is no join to export.")
-    with pytest.raises(JoinsError, match="Choose from dbt, dbml, mermaid, sql"):
+    with pytest.raises(JoinsError, match="Choose from dbt, dbml, mermaid, ossie, ossie-flat, sql"):
         shop.export("csv")
 
 
 def test_no_output_holds_a_cell_value_not_even_a_partition(odd, tmp_path):
     assert "PLANTED" in odd.joins("calls")[0].sql
-    outputs = [odd.export(format) for format in ("dbt", "dbml", "mermaid", "sql")]
+    outputs = [odd.export(format) for format in ("dbt", "dbml", "mermaid", "ossie", "sql")]
     outputs.append(odd.report(tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not any("planted" in output.lower() for output in outputs)
 

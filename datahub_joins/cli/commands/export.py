@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "output",
-    type=click.Choice(["dbt", "dbml", "mermaid", "sql"]),
+    type=click.Choice(["dbt", "dbml", "mermaid", "ossie", "ossie-flat", "sql"]),
     required=True,
-    help="dbt: sources with a test for each reference. dbml, mermaid: a diagram. sql: a query for each join.",
+    help="dbt: a test for each reference. dbml, mermaid: a diagram. ossie: a semantic model, in a list of models; "
+    "ossie-flat: the same at the document's root. sql: a query for each join.",
+)
+@click.option(
+    "--dbt-project",
+    type=click.Path(exists=True, path_type=Path),
+    help="A dbt project's folder or manifest.json. The tests then refer to its models, seeds and sources.",
 )
 @click.option(
     "--min-confidence",
@@ -28,7 +34,12 @@ if TYPE_CHECKING:
 @dialect_option
 @store_option
 def export(
-    tables: tuple[str, ...], output: "Format", min_confidence: float, dialect: str | None, store_dir: Path
+    tables: tuple[str, ...],
+    output: "Format",
+    dbt_project: Path | None,
+    min_confidence: float,
+    dialect: str | None,
+    store_dir: Path,
 ) -> None:
     """Print the joins in another tool's format.
 
@@ -37,11 +48,14 @@ def export(
     \b
     Examples:
       datahub-joins export --format dbt > models/lake.yml
+      datahub-joins export --format dbt --dbt-project . > models/joins.yml
       datahub-joins export --format mermaid sales/orders
     """
     from datahub_joins.api import JoinFinder
 
+    if dbt_project and output != "dbt":
+        raise click.UsageError("--dbt-project goes with --format dbt.")
     text = JoinFinder(store_dir, warn=warn).export(
-        output, tables, min_confidence=min_confidence, dialect=dialect
+        output, tables, min_confidence=min_confidence, dialect=dialect, dbt_project=dbt_project
     )
     click.echo(text.encode(), nl=False)  # UTF-8, which these formats expect whatever the locale.
