@@ -37,7 +37,7 @@ class Node(Struct):
     config: dict[str, Any] = {}
     test_metadata: _Test | None = None
     package_name: str = ""
-    version: str | float | None = None
+    version: str | int | float | None = None
     original_file_path: str = ""
     patch_path: str | None = None
     """The YAML file that describes a model, as `package://path`."""
