@@ -2,7 +2,7 @@
 
 import glob
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -37,13 +37,38 @@ class Link(NamedTuple):
         return (self.spec.right, self.spec.left) if self.backward else (self.spec.left, self.spec.right)
 
 
+Select = Callable[
+    [Engine, Sequence[Link], Sequence[QueryTable], Sequence[str], Sequence[str]],
+    tuple[list[str], dict[str, str]],
+]
+"""Takes what `from_clause` takes, and gives the lines from SELECT on and the crosswalks that they name."""
+
+
+def all_columns(
+    engine: Engine,
+    links: Sequence[Link],
+    tables: Sequence[QueryTable],
+    sources: Sequence[str],
+    aliases: Sequence[str],
+) -> tuple[list[str], dict[str, str]]:
+    lines, crosswalks = from_clause(engine, links, tables, sources, aliases)
+    has_extras = any(link.spec.via or link.spec.left.is_list or link.spec.right.is_list for link in links)
+    every = ", ".join(f"{alias}.*" for alias in aliases) if has_extras else "*"
+    return [f"SELECT {every}", *lines], crosswalks
+
+
 def join_sql(spec: JoinSpec, tables: tuple[TableProfile, TableProfile]) -> str:
     """The inner join over exactly what was measured."""
     sql = query_sql([Link(spec)], list(map(own_table, tables)))
     return sql.removeprefix(comment(_for_engine(engine_for(DUCKDB))))
 
 
-def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str | None = None) -> str:
+def query_sql(
+    links: Sequence[Link],
+    tables: Sequence[QueryTable],
+    dialect: str | None = None,
+    select: Select = all_columns,
+) -> str:
     """A join of all the tables, in which each link adds the next table.
 
     Where no right SQL exists, it is only comments, which give the reason and what to do. Without a `dialect`, it
@@ -51,7 +76,7 @@ def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str 
     """
     home = common_database([table.profile for table in tables])
     if dialect is None and home and not any(link.spec.via for link in links):
-        own = query_sql(links, tables, home.dialect)
+        own = query_sql(links, tables, home.dialect, select)
         if not _is_only_comments(own) or not attachment(home).relation:
             return own
     engine = engine_for(dialect or DUCKDB)
@@ -62,7 +87,7 @@ def query_sql(links: Sequence[Link], tables: Sequence[QueryTable], dialect: str 
     try:
         if reason := next((table.no_sql_reason for table in tables if table.no_sql_reason), None):
             raise NoSql(reason)
-        statement = _statement(engine, links, tables)
+        statement = _statement(engine, links, tables, select)
     except NoSql as reason:
         return comment(f"No {engine.title} SQL. {reason}").rstrip()
     remarks = "".join(map(comment, filter(None, dict.fromkeys(_remarks(engine, links, tables)))))
@@ -108,7 +133,7 @@ def _for_engine(engine: Engine) -> str:
     return f"For {engine.title}{'' if engine.tested else ', where this SQL is untested'}."
 
 
-def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable]) -> str:
+def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTable], select: Select) -> str:
     labels = ["/".join(table.name) or table.profile.name for table in tables]
     plain = plain_names(set(labels))
     names = [engine.name(plain[label]) for label in labels]
@@ -117,10 +142,8 @@ def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTabl
         aliases = ["l", "r"]
     definitions = {name: table.relation for name, table in zip(names, tables, strict=True) if table.relation}
     sources = [t.name_sql(engine) or name for name, t in zip(names, tables, strict=True)]
-    lines, crosswalks = from_clause(engine, links, tables, sources, aliases)
-    has_extras = any(link.spec.via or link.spec.left.is_list or link.spec.right.is_list for link in links)
-    every = ", ".join(f"{alias}.*" for alias in aliases) if has_extras else "*"
-    return "\n".join([*with_clause(definitions | crosswalks), f"SELECT {every}", *lines])
+    lines, crosswalks = select(engine, links, tables, sources, aliases)
+    return "\n".join([*with_clause(definitions | crosswalks), *lines])
 
 
 def with_clause(relations: Mapping[str, str]) -> list[str]:
