@@ -112,7 +112,7 @@ class Models:
         return cls(*(Model.load(name, shelf) for name in names))
 
     def for_encoder(self, encoder: str | None, shelf: ModelShelf | None) -> "Models":
-        """With the matcher that belongs to this version, wherever that encoder runs and whatever was installed since."""
+        """With the matcher that was recalibrated for this version of the encoder, if the shelf has one."""
         if encoder and shelf and (content := shelf.current(file := matcher_file(encoder))):
             return replace(self, meaning=Model.parse(file.removesuffix(".txt"), content))
         return self

@@ -10,7 +10,7 @@ from msgspec import Struct
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Decision, Evidence, Matching, Origin, Relation
 from datahub_joins.records.profiles import Kind
-from datahub_joins.records.specs import JoinSpec, Key, spec_of
+from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
 
 FORMAT_VERSION = 2
 RESOURCE_TYPE = "datahubJoinsRecord"
@@ -99,6 +99,8 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     """The file that a fuzzy join's SQL reads."""
     spec: JoinSpec | None = None
     """Set for a derived join, as in a decision. It holds the prefixes and type labels that the SQL shows."""
+    steps: tuple[KeySteps, KeySteps] | None = None
+    """Those that its SQL takes on each side. None in the records of release 0.1.0."""
 
     @property
     def subject(self) -> JoinSpec:
