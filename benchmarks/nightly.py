@@ -4,45 +4,14 @@ The CSV files under FOLDER go to an S3 server on loopback, which counts the byte
 table that is to grow starts without its last twentieth, and each night other tables get theirs.
 """
 
-import logging
 import random
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
-from moto.core import DEFAULT_ACCOUNT_ID
-from moto.s3.models import s3_backends
-from moto.server import create_backend_app
 from product import run
+from slow_bucket import SlowBucket
 from stand_in import Server
-from werkzeug.serving import make_server
-
-
-class Bucket:
-    def __init__(self) -> None:
-        self.sent: list[tuple[str, int]] = []
-        self._moto, self._backend = create_backend_app("s3"), s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
-        self._backend.create_bucket("lake", "us-east-1")
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        server = make_server("127.0.0.1", 0, self._serve, threaded=True)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        self.aws_config = {
-            "aws_endpoint_url": f"http://127.0.0.1:{server.server_port}",
-            "aws_region": "us-east-1",
-            "aws_access_key_id": "testing",
-            "aws_secret_access_key": "testing",
-        }
-
-    def put(self, name: str, content: bytes) -> None:
-        self._backend.put_object("lake", name, content)
-
-    def _serve(self, request: dict, respond: Callable) -> Iterator[bytes]:
-        for chunk in self._moto(request, respond):
-            if request["PATH_INFO"].endswith(".csv"):
-                self.sent.append((request["PATH_INFO"], len(chunk)))
-            yield chunk
 
 
 def shortened(content: bytes) -> bytes:
@@ -64,24 +33,26 @@ def main(folder: Path, pattern: str, most: int, nights: int) -> None:
     long_enough = [name for name, content in files.items() if content.count(b"\n") > 2]
     count = len(files) // 20
     growing = [long_enough[night * count :][:count] for night in range(nights)]
-    bucket, server = Bucket(), Server()
+    lake = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     for name, content in files.items():
-        bucket.put(name, shortened(content) if any(name in names for names in growing) else content)
+        (lake / name).parent.mkdir(parents=True, exist_ok=True)
+        (lake / name).write_bytes(shortened(content) if any(name in names for names in growing) else content)
+    bucket, server = SlowBucket(lake), Server()
     print(f"{len(files):,} tables, {sum(map(len, files.values())) / 1e6:.1f} MB")
 
     first = 0
     for title, names in [("first run", []), ("nothing changed", []), *(("a night", n) for n in growing)]:
         for name in names:
-            bucket.put(name, files[name])
-        bucket.sent.clear()
+            (lake / name).write_bytes(files[name])
+        bucket.reset()
         with tempfile.TemporaryDirectory() as work:
             config = {"lake": "s3://lake", "aws_config": bucket.aws_config, "store": Path(work, "store")}
             summary = run("ingest", server.recipe(Path(work, "nightly.yml"), **config))
-        read = sum(size for _, size in bucket.sent)
+        read = bucket.sent.total()
         first = first or read
         print(
             f"{title}: {len(names)} tables of {sum(len(files[name]) for name in names) / 1e6:.1f} MB grew; read "
-            f"{read / 1e6:.1f} MB of {len(dict(bucket.sent)):,} tables, {read / first:.1%} of the first run\n"
+            f"{read / 1e6:.1f} MB of {len(bucket.sent):,} tables, {read / first:.1%} of the first run\n"
             f"  {summary.strip()}",
             flush=True,
         )

@@ -14,6 +14,7 @@ import pyarrow as pa
 from datahub_joins.errors import JoinsError, MissingExtra
 from datahub_joins.records.tables import DATABASE
 from datahub_joins.startup import tune_process
+from datahub_joins.storage.downloads import sharing_downloads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,12 +54,12 @@ def map_tables(
     workers = min(loky.cpu_count(), _MOST_WORKERS)
     if scheduler and (groups or large):
         with _cluster(scheduler) as cluster:
-            yield from _gather(cluster, work, large + groups, here + large_here)
+            yield from _gather(cluster, sharing_downloads(work), large + groups, here + large_here)
         return
     large += here + large_here
     if workers > 1 and pooled >= _POOL_BYTES:
         pool = _process_pool()
-        yield from _gather(pool, work, groups)
+        yield from _gather(pool, sharing_downloads(work), groups)
         groups = []
         if large:
             pool.shutdown()  # Its idle workers hold memory.

@@ -6,6 +6,7 @@ import click
 
 from datahub_joins.cli.group import PackageGroup
 from datahub_joins.startup import tune_process
+from datahub_joins.storage.downloads import keeping_downloads
 
 
 @click.group(
@@ -27,3 +28,4 @@ def main() -> None:
     """
     os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"  # DataHub's SDK reads this when it is imported.
     tune_process()
+    click.get_current_context().with_resource(keeping_downloads())

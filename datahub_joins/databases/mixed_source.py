@@ -1,6 +1,7 @@
 """Files and databases as one source."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,11 @@ class MixedSource:
 
     def open(self, table: Table, most_bytes: int | None = None) -> Reader:
         return (self.databases if table.database else self.files).open(table, most_bytes)
+
+    def reading_ahead(self, tables: Sequence[Table], *, all_columns: bool) -> AbstractContextManager[None]:
+        return self.files.reading_ahead(
+            [each for each in tables if not each.database], all_columns=all_columns
+        )
 
     def cost(self, table: Table, columns: Collection[str] | None = None) -> int:
         return table.size if table.database else self.files.cost(table, columns)

@@ -1,6 +1,7 @@
 """Files, on a disk or in a cloud store, as a source of tables."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +10,19 @@ from datahub_joins.lake.formats.encodings import Encodings, with_encoding
 from datahub_joins.lake.listing import find_tables, table_at
 from datahub_joins.lake.path_patterns import is_hidden
 from datahub_joins.lake.reader import open_table
+from datahub_joins.lake.relation import may_have_glob
 from datahub_joins.lake.sampling import SampledReader, least_fair_share
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Listing, Table
+from datahub_joins.records.tables import DataFile, Listing, Table
 from datahub_joins.sources.interface import Reader, Wanted, all_wanted
 from datahub_joins.sql.file_literals import file_literal
-from datahub_joins.storage.access import Access
+from datahub_joins.storage.access import Access, is_remote
+from datahub_joins.storage.downloads import reading_ahead
 from datahub_joins.storage.files import is_gone, path_below
+from datahub_joins.storage.latency import SMALL_BYTES
+
+_BY_COLUMN = "parquet", "delta", "iceberg"
+"""The formats in which some columns can be read without the others."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,16 @@ class FileSource:
             return SampledReader(table, self.access, most_bytes / table.size)
         return open_table(table, self.access, copies=self.copies)
 
+    def reading_ahead(self, tables: Sequence[Table], *, all_columns: bool) -> AbstractContextManager[None]:
+        # A table with options is a sheet, or is read by its format's own library.
+        remote = [
+            each for each in tables if is_remote(each.uri) and (each.format == "excel" or not each.options)
+        ]
+        reads = [_requests(table, all_columns) for table in remote]
+        return reading_ahead(reads, self.access) if reads else nullcontext()
+
     def cost(self, table: Table, columns: Collection[str] | None = None) -> int:
-        if columns is None or table.options or table.format not in ("parquet", "delta", "iceberg"):
+        if columns is None or table.options or table.format not in _BY_COLUMN:
             return table.size
         return open_table(table, self.access).column_bytes(columns)
 
@@ -66,3 +81,10 @@ class FileSource:
     def release_others(self, tables: Iterable[Table]) -> None:
         if self.copies:
             drop_copies(self.copies, tables)
+
+
+def _requests(table: Table, all_columns: bool) -> list[DataFile | str]:
+    """The files that are read whole. With all columns comes the table's SQL, for which its folder is listed."""
+    whole = all_columns or table.format not in (*_BY_COLUMN, "orc")
+    files: list[DataFile | str] = [file for file in table.files if whole or file.size <= SMALL_BYTES]
+    return files + [table.uri] * (all_columns and may_have_glob(table))

@@ -6,7 +6,8 @@ its files agree on their columns and do not repeat each other's keys. No other f
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
+from functools import lru_cache
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from datahub_joins.errors import UnreadableTable
@@ -23,8 +24,9 @@ from datahub_joins.lake.side_files import extension_of, format_by_content, is_si
 from datahub_joins.records.tables import DataFile
 from datahub_joins.sources.interface import Wanted, all_wanted
 from datahub_joins.sources.name_evidence import is_personal
-from datahub_joins.storage.access import Access
+from datahub_joins.storage.access import Access, is_remote
 from datahub_joins.storage.extensions import split_extension
+from datahub_joins.storage.latency import PARALLEL_REQUESTS, overlapped
 
 _SAMPLED_FILES = 5
 _MOST_TABLES_IN_PARTITIONS = 20
@@ -57,7 +59,10 @@ class Grouper:
         self._files, self._access = files, access
         self._names = {path: FileName.of(path) for path in files}
         self._formats: dict[str, str] = {}
-        self._starts: dict[str, FileStart] = {}
+        self._remote = any(is_remote(file.uri) for file in islice(files.values(), 1))
+        # Each start may hold some megabytes of text, so only those of the folders in hand are kept.
+        kept = _SAMPLED_FILES * (PARALLEL_REQUESTS if self._remote else 4)
+        self._start = lru_cache(kept)(lambda path: FileStart(files[path], self._formats[path], access))
         self._alone: dict[str, Group | None] = {}
         self._files_under: Counter[str] = Counter()
         self._titles: set[tuple[str, str]] = set()
@@ -80,14 +85,21 @@ class Grouper:
                 partitioned[folder].append(path)
             else:
                 homes[above_batches(_folder(path))].append(path)
-        for folder, paths in partitioned.items():
-            # A file at the lake's root is a table, even if someone put partitions beside it.
-            if matters(folder):
-                yield from self._partitioned(folder, paths, homes[folder] if folder else [])
+        # A file at the lake's root is a table, even if someone put partitions beside it.
+        yield from self._of_each(
+            [
+                self._partitioned(f, paths, homes[f] if f else [])
+                for f, paths in partitioned.items()
+                if matters(f)
+            ]
+        )
         yield from self._across_dates(homes)
-        for home, paths in homes.items():
-            if matters(home):
-                yield from self._in_folder(home, [path for path in paths if path not in self._grouped])
+        left = {home: [path for path in paths if path not in self._grouped] for home, paths in homes.items()}
+        yield from self._of_each([self._in_folder(home, left[home]) for home in left if matters(home)])
+
+    def _of_each(self, folders: Sequence[Iterator[Group]]) -> Iterator[Group]:
+        """No folder's groups depend on another's, so a store is asked about many at once."""
+        return chain(*overlapped(lambda groups: list(groups), folders, remote=self._remote))
 
     def _find_formats(self) -> Iterator[Group]:
         """Where extensions do not tell, one file is opened for each series. Gives what cannot be read."""
@@ -165,10 +177,10 @@ class Grouper:
                     yield group
         below = defaultdict(list)
         for path in sorted(left):
-            if _folder(path) != folder:
-                below[_folder(path)].append(path)
-            elif group := self._file_alone(path):
-                yield group
+            below[_folder(path)].append(path)
+        own = below.pop(folder, [])
+        opens = self._remote and any(self._formats[path] == "json" for path in own)
+        yield from filter(None, overlapped(self._file_alone, own, remote=opens))
         for batch, inside in below.items():
             yield from self._in_folder(batch, inside)
 
@@ -233,7 +245,7 @@ class Grouper:
     def _sample(self, paths: Sequence[str], *chosen: str) -> list[FileStart]:
         """The chosen files and three more, spread over the series, in order."""
         spread = (paths[(len(paths) - 1) * third // 3] for third in (1, 2, 3))
-        return list(map(self._start, sorted({*chosen, *spread})))
+        return overlapped(self._start, sorted({*chosen, *spread}), remote=self._remote)
 
     def _adopted(self, table: _Series, others: Sequence[_Series]) -> list[str]:
         """A few other files beside an export, such as a backfill, are parts if they have its columns."""
@@ -253,13 +265,6 @@ class Grouper:
         """`in_doubt` is the answer where a file is empty or damaged."""
         one, other = self._start(series.paths[0]), self._start(table.paths[0])
         return same_schema(one, other) if one.columns and other.columns else in_doubt
-
-    def _start(self, path: str) -> FileStart:
-        if path not in self._starts:
-            if len(self._starts) > 4 * _SAMPLED_FILES:  # Each may hold some megabytes of text.
-                self._starts.clear()
-            self._starts[path] = FileStart(self._files[path], self._formats[path], self._access)
-        return self._starts[path]
 
     def _is_side_file(self, series: _Series) -> bool:
         return self._file_alone(series.paths[0]) is None

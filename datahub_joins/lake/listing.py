@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from datahub_joins.lake.side_files import extension_of, is_side_json, may_descri
 from datahub_joins.lake.sniffing import database_format, format_of_false_workbook, sniff_format
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 from datahub_joins.sources.interface import Wanted, all_wanted
-from datahub_joins.storage.access import Access, absolute
+from datahub_joins.storage.access import Access, absolute, is_remote
 from datahub_joins.storage.extensions import DATABASE_EXTENSIONS, known_format, split_extension
 from datahub_joins.storage.files import list_files
+from datahub_joins.storage.latency import overlapped
 
 # Any trace of a log counts. If the log cannot be read, its table is skipped, and not read as loose files.
 _ICEBERG_LOG = r"metadata/(?:[^/]*\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro)"
@@ -53,35 +55,22 @@ def find_tables(lake: str, access: Access = Access(), wanted: Wanted = all_wante
     denied: list[str] = []
     files = list_files(root, access, denied=denied.append)
     denied = [path for path in denied if not is_hidden(path[len(root) :])]
-    inside_tables: set[str] = set()
-    found: list[tuple[str, str, Table | str]] = []  # A short name, a full one, and the table or its fault.
     databases = list(_database_files(root, files, access, wanted))
     if databases and databases[0].uri == root:
         files = []
     candidates = list(_candidates(root, files, access, wanted))
     candidates += [each for each in databases if each.fault]
     namesakes = Counter(candidate.name for candidate in candidates)
-    for candidate in candidates:
-        names = candidate.name, candidate.full_name
-        asked = f"{candidate.name}/" if candidate.format == "excel" else candidate.name
-        if candidate.uri != root and namesakes[candidate.name] == 1 and not wanted(asked):
-            continue
-        try:
-            if closed := {path for path in denied if path.startswith(f"{candidate.uri}/")}:
-                inside_tables |= closed
-                raise UnreadableTable("one of its folders cannot be listed")
-            if any(_NOT_UNICODE.search(file.uri) for file in candidate.files):
-                raise UnreadableTable("its path is not valid UTF-8; rename it")
-            if candidate.fault or not candidate.format:
-                raise UnreadableTable(candidate.fault)
-            tables = _tables(candidate.uri, candidate.format, candidate.files, access)
-        except UnreadableTable as error:
-            short, full = (_NOT_UNICODE.sub("?", name) for name in names)
-            found.append((short, full, str(error)))
-            continue
-        for table in tables:
-            sheet = f"/{table.name}" if len(tables) > 1 else ""
-            found.append((candidate.name + sheet, candidate.full_name + sheet, table))
+    candidates = [
+        each
+        for each in candidates
+        if each.uri == root
+        or namesakes[each.name] > 1
+        or wanted(f"{each.name}/" if each.format == "excel" else each.name)
+    ]
+    inside_tables = {path for path in denied for each in candidates if path.startswith(f"{each.uri}/")}
+    opened = overlapped(lambda each: _opened(each, denied, access), candidates, remote=is_remote(root))
+    found = list(chain(*opened))
     uses = Counter(short for short, _, _ in found)
     named = sorted(
         ((short if uses[short] == 1 else full, each) for short, full, each in found), key=itemgetter(0)
@@ -101,6 +90,29 @@ def find_tables(lake: str, access: Access = Access(), wanted: Wanted = all_wante
         if each.format
     )
     return Listing(tuple(readable), tuple(skipped), tuple(unopened))
+
+
+def _opened(
+    candidate: _Candidate, denied: Sequence[str], access: Access
+) -> list[tuple[str, str, Table | str]]:
+    """For each of its tables: a short name, a full one, and the table or its fault."""
+    try:
+        if any(path.startswith(f"{candidate.uri}/") for path in denied):
+            raise UnreadableTable("one of its folders cannot be listed")
+        if any(_NOT_UNICODE.search(file.uri) for file in candidate.files):
+            raise UnreadableTable("its path is not valid UTF-8; rename it")
+        if candidate.fault or not candidate.format:
+            raise UnreadableTable(candidate.fault)
+        tables = _tables(candidate.uri, candidate.format, candidate.files, access)
+    except UnreadableTable as error:
+        return [
+            (_NOT_UNICODE.sub("?", candidate.name), _NOT_UNICODE.sub("?", candidate.full_name), str(error))
+        ]
+    sheets = [f"/{table.name}" if len(tables) > 1 else "" for table in tables]
+    return [
+        (candidate.name + sheet, candidate.full_name + sheet, table)
+        for sheet, table in zip(sheets, tables, strict=True)
+    ]
 
 
 def table_at(

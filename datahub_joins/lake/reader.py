@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,12 +26,13 @@ from datahub_joins.records.tables import Column, DataFile, Repair, Table
 from datahub_joins.sources.arrow_text import as_text, decoded
 from datahub_joins.sources.name_evidence import words_of
 from datahub_joins.sql.file_literals import file_literal
-from datahub_joins.storage.access import Access, is_remote
+from datahub_joins.storage.access import Access
+from datahub_joins.storage.downloads import is_at_hand
+from datahub_joins.storage.latency import overlapped
 
 _BATCH_ROWS = 500_000
 _LONG_PIECE = 60_000
 _BATCH_BYTES = 48 * limits.MB
-_REMOTE_OPENS = 8
 
 
 def open_table(table: Table, access: Access = Access(), *, copies: Path | None = None) -> "TableReader":
@@ -55,11 +55,7 @@ class TableReader:
         self._size = table.size
         whole = table.format in ("delta", "iceberg") and table.options
         files = [DataFile(table.uri, 0, "")] if whole else table.files
-        if len(files) > 1 and is_remote(table.uri):
-            with ThreadPoolExecutor(_REMOTE_OPENS) as pool:
-                parts = list(pool.map(self._open, files))
-        else:
-            parts = list(map(self._open, files))
+        parts = overlapped(self._open, files, remote=not all(map(is_at_hand, files)))
         self._parts = [(file, part) for file, part in zip(files, parts, strict=True) if part and part.fields]
         self._empty_files = len(files) - len(self._parts)
         self._stored = merged_fields([part for _, part in self._parts], table.logged_columns)

@@ -194,13 +194,17 @@ def _files(table: Table, access: Access) -> str:
         raise NeedsCopy("DuckDB cannot spell its path")
     if table.files[0].uri == table.uri:
         return file_literal(table.uri)
-    # A glob over a table with a log would bring back deleted rows as soon as the table changes.
-    if table.format not in ("delta", "iceberg") and (pattern := _exact_glob(table, access)):
+    if may_have_glob(table) and (pattern := _exact_glob(table, access)):
         return quote_text(f"{glob.escape(duckdb_path(table.uri))}/{pattern}")
     files = f"[{listed(file_literal(file.uri) for file in table.files)}]"
     if len(files) > _LONGEST_LIST:
         raise NeedsCopy("it has too many files to list")
     return files
+
+
+def may_have_glob(table: Table) -> bool:
+    """A glob over a table with a log would bring back deleted rows as soon as the table changes."""
+    return table.format not in ("delta", "iceberg") and any(file.uri != table.uri for file in table.files)
 
 
 def _exact_glob(table: Table, access: Access) -> str | None:

@@ -108,7 +108,11 @@ def count_keys(
     path = scratch and scratch / f"{uuid.uuid4().hex}.arrow"
     memory = pa.BufferOutputStream()
     shares: dict[Reading, float | None] = {}
-    with pa.ipc.new_file(str(path) if path else memory, _COUNTS) as writer:
+    whole = [job.table for job in jobs if job.reading.share == 1 and not (job.spool and job.spool.exists())]
+    with (
+        source.reading_ahead(whole, all_columns=False),
+        pa.ipc.new_file(str(path) if path else memory, _COUNTS) as writer,
+    ):
         for pieces in _gathered(jobs, source, shares):
             for form, counts in _counts(pieces):
                 writer.write_batch(pa.record_batch(list(counts), schema=_COUNTS), {"form": str(form)})

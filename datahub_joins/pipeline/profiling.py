@@ -129,7 +129,9 @@ def _read(
 def _profile(
     tables: Sequence[Table], source: Source, keep_column: KeepColumn | None, most_bytes: int
 ) -> list[tuple[TableProfile, bytes] | Skipped]:
-    results = profile_tables(source, tables, keep_column, most_bytes)
+    whole = [table for table in tables if source.cost(table) <= most_bytes]
+    with source.reading_ahead(whole, all_columns=keep_column is None):
+        results = profile_tables(source, tables, keep_column, most_bytes)
     return [each if isinstance(each, Skipped) else (each[0], _serialised(each[1])) for each in results]
 
 

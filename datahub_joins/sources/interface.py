@@ -1,6 +1,7 @@
 """The two protocols that a new kind of source implements. `lake` does so for files, and `databases` for the rest."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import pyarrow as pa
@@ -59,6 +60,9 @@ class Source(Protocol):
 
     def open(self, table: Table, most_bytes: int | None = None) -> Reader:
         """A table that costs more than `most_bytes` is sampled."""
+
+    def reading_ahead(self, tables: Sequence[Table], *, all_columns: bool) -> AbstractContextManager[None]:
+        """Start fetching tables of which every row is about to be read, in this order."""
 
     def cost(self, table: Table, columns: Collection[str] | None = None) -> int:
         """The bytes that reading the table takes. Given `columns`, it may open the table, and so fail."""

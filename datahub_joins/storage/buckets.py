@@ -4,6 +4,7 @@ s3fs would hold boto3 to the few versions that aiobotocore allows, which DataHub
 """
 
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,10 +89,16 @@ class Bucket:
 
 
 _buckets: list[tuple[object, Bucket]] = []
+_connecting = threading.Lock()
 
 
 def bucket_of(at: Location, access: Access) -> Bucket:
     """Connections and credentials are kept for the life of the process."""
+    with _connecting:
+        return _bucket_of(at, access)
+
+
+def _bucket_of(at: Location, access: Access) -> Bucket:
     options = access.options.get(at.kind, {})
     # A session maker that was pickled for a worker is a new object each time, but its owner compares equal.
     comparable = {name: getattr(value, "__self__", value) for name, value in options.items()}

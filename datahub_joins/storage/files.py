@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import CHANGED, Access, NotThere, absolute, is_remote
+from datahub_joins.storage.downloads import listed_ahead, open_copy
 from datahub_joins.storage.refusals import refusal
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def list_files(
     if is_remote(uri):
         from datahub_joins.storage import objects
 
-        files = objects.list_files(uri, access)
+        files = listed_ahead(uri) or objects.list_files(uri, access)
     else:
         try:
             status = os.stat(uri)
@@ -127,7 +128,7 @@ def open_file(file: DataFile, access: Access) -> Iterator[BinaryIO]:
     if is_remote(file.uri):
         from datahub_joins.storage import objects
 
-        with objects.open_file(file, access) as remote:
+        with open_copy(file, access) or objects.open_file(file, access) as remote:
             yield remote
         return
     try:

@@ -5,7 +5,6 @@ obstore does the work, since it is the faster. On S3, boto3 takes the keys that 
 
 import io
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any, BinaryIO
@@ -15,12 +14,12 @@ from datahub_joins.records.tables import DataFile
 from datahub_joins.storage.access import CHANGED, Access, NotThere
 from datahub_joins.storage.buckets import Bucket, Location, bucket_of, locate
 from datahub_joins.storage.extensions import split_extension
+from datahub_joins.storage.latency import SMALL_BYTES, overlapped
 from datahub_joins.storage.refusals import MISSING, ODD_KEY, refusal
 
 MB = 1 << 20
 _SHORTEST_RANGE = MB // 16
 _LONGEST_RANGE = 16 * MB
-_PARALLEL_REQUESTS = 16
 
 _Entry = Mapping[str, Any]
 
@@ -78,8 +77,7 @@ def _without_markers(bucket: Bucket, entries: list[_Entry], root: str) -> list[_
 
     # Only a request tells an empty folder named `t.parquet` from an empty file.
     doubtful = [file["path"] for file in files if not file["size"] and split_extension(file["path"])[1]]
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        markers = set(compress(doubtful, pool.map(is_marker, doubtful)))
+    markers = set(compress(doubtful, overlapped(is_marker, doubtful, remote=True)))
     return [file for file in files if file["size"] or file["path"] not in markers]
 
 
@@ -104,11 +102,19 @@ def open_file(file: DataFile, access: Access) -> BinaryIO:
     return io.BufferedReader(_Object(file, access))
 
 
+def read_range(file: DataFile, access: Access, start: int, length: int) -> memoryview:
+    """Bytes of the listed version."""
+    version, content = _get(locate(file.uri), access, (start, min(start + length, file.size)))
+    if version != file.version:
+        raise UnreadableTable(CHANGED)
+    return content
+
+
 class _Object(io.RawIOBase):
     """One version of an object, fetched by ranges that grow for as long as it is read in order."""
 
     def __init__(self, file: DataFile, access: Access) -> None:
-        self._file, self._access, self._at = file, access, locate(file.uri)
+        self._file, self._access = file, access
         self._position = self._start = 0
         self._fetched = memoryview(b"")
 
@@ -126,8 +132,8 @@ class _Object(io.RawIOBase):
         if self._position >= self._file.size:
             return 0
         end = self._start + len(self._fetched)
-        if self._file.size <= MB and not self._fetched:
-            self._fetch(0, MB)
+        if self._file.size <= SMALL_BYTES and not self._fetched:
+            self._fetch(0, SMALL_BYTES)
         elif not self._start <= self._position < end:
             ahead = min(2 * len(self._fetched), _LONGEST_RANGE) if self._position == end else 0
             self._fetch(self._position, max(len(buffer), ahead, _SHORTEST_RANGE))
@@ -137,10 +143,7 @@ class _Object(io.RawIOBase):
         return len(data)
 
     def _fetch(self, start: int, length: int) -> None:
-        version, content = _get(self._at, self._access, (start, min(start + length, self._file.size)))
-        if version != self._file.version:
-            raise UnreadableTable(CHANGED)
-        self._start, self._fetched = start, content
+        self._start, self._fetched = start, read_range(self._file, self._access, start, length)
 
 
 def _version(entry: _Entry) -> str:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 from datahub_joins.sources.interface import Wanted
 from datahub_joins.storage.access import Access, absolute, is_remote
 from datahub_joins.storage.files import list_files, open_file
+from datahub_joins.storage.latency import overlapped
 
 try:
     from pyiceberg.catalog import load_catalog
@@ -93,7 +95,8 @@ def iceberg_table(
     table, table_files = _load(uri, metadata, access)
     snapshot = table.current_snapshot()
     manifests = snapshot.manifests(table_files) if snapshot else []
-    listed = [entry for each in manifests for entry in each.fetch_manifest_entry(table_files)]
+    read = overlapped(lambda each: each.fetch_manifest_entry(table_files), manifests, remote=is_remote(uri))
+    listed = [entry for entries in read for entry in entries]
     listed.sort(key=lambda entry: table_files.uri(entry.data_file.file_path))
     entries = [entry.data_file for entry in listed]
     if any(entry.content == DataFileContent.EQUALITY_DELETES for entry in entries):
@@ -179,18 +182,23 @@ def catalog_tables(lake: str, access: Access, wanted: Wanted) -> Listing:
     except Exception as error:
         cause = f"({type(error).__name__}); check its name, its namespace and its properties"
         raise JoinsError(f"The Iceberg catalog {name} cannot be listed {cause}") from None
-    tables, skipped = [], []
-    for identifier in (each for each in identifiers if wanted("/".join(each))):
+    loading = threading.Lock()  # A catalog's client need not be thread-safe.
+
+    def opened(identifier: tuple[str, ...]) -> Table | Skipped:
         try:
             with reading("iceberg"):
-                entry = catalog.load_table(identifier)
+                with loading:
+                    entry = catalog.load_table(identifier)
                 uri, metadata = absolute(entry.location()), absolute(entry.metadata_location)
-                tables.append(
-                    iceberg_table("/".join(identifier), uri, list_files(uri, access), access, metadata)
-                )
+                return iceberg_table("/".join(identifier), uri, list_files(uri, access), access, metadata)
         except UnreadableTable as error:
-            skipped.append(Skipped("/".join(identifier), str(error)))
-    return Listing(tuple(tables), tuple(skipped))
+            return Skipped("/".join(identifier), str(error))
+
+    found = overlapped(opened, [each for each in identifiers if wanted("/".join(each))], remote=True)
+    return Listing(
+        tuple(each for each in found if isinstance(each, Table)),
+        tuple(each for each in found if isinstance(each, Skipped)),
+    )
 
 
 class IcebergPart(ArrowPart):
