@@ -207,7 +207,7 @@ def _discovery(lake: LakeIndex, contenders: Sequence[Contender]) -> Discovery:
             rate = c.measurement.left.match_rate
             keys = lake.key(c.left), lake.key(c.right)
             misses[c.left, c.right] = NearMiss(*keys, c.confidence, rate, c.objection)
-    return Discovery(_mark_repeats(lake, chosen), list(misses.values()))
+    return Discovery(_mark_repeats(lake, chosen), list(misses.values()), placements=lake.kinship.placements())
 
 
 def join_of(lake: LakeIndex, contender: Contender) -> Join:

@@ -1,12 +1,12 @@
 """What the report and the exports show: joins with their tables, and SQL that names no partition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from datahub_joins.records.joins import VISIBLE_GROWTH, Join, percent
+from datahub_joins.records.joins import VISIBLE_GROWTH, Join, Placement, percent
 from datahub_joins.records.key_wording import key_in_words, side_in_words
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.aliases import plain_names
@@ -26,6 +26,7 @@ class Findings:
     """Best first."""
     dialect: str | None = None
     """That of the SQL, if the user chose one."""
+    placements: Mapping[str, Placement] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -41,7 +42,7 @@ class Findings:
             if join.left.table in wanted or join.right.table in wanted
             if sureness(join) >= min_confidence
         ]
-        return cls(tables, joins, dialect)
+        return cls(tables, joins, dialect, store.placements())
 
     def ends(self, join: Join) -> tuple[TableProfile, TableProfile]:
         return self.tables[join.left.table], self.tables[join.right.table]
@@ -64,12 +65,13 @@ class Findings:
             return engine_table(profile, (self.names[name],), assumed=True)
         return own_table(profile) if exact or profile.repair else public_table(profile)
 
-    def sql(self, join: Join, *, outer: bool = False) -> str:
+    def sql(self, join: Join, *, outer: bool = False, dialect: str | None = None) -> str:
         """An `outer` join keeps every left row. The only cell values are a derived key's prefix or type label."""
         if unknown := [key.table for key in (join.left, join.right) if key.table not in self.tables]:
             return comment(f"No SQL. The store has no profile of {unknown[0]}. Scan the lake.").rstrip()
-        tables = [self.query_table(key.table, self.dialect) for key in (join.left, join.right)]
-        return query_sql([Link(join.spec, outer=outer)], tables, self.dialect)
+        dialect = dialect or self.dialect
+        tables = [self.query_table(key.table, dialect) for key in (join.left, join.right)]
+        return query_sql([Link(join.spec, outer=outer)], tables, dialect)
 
     def translated(self) -> list[Join]:
         """A join of files keeps its own SQL for DuckDB, which is over exactly what was measured."""

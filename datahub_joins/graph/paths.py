@@ -1,164 +1,162 @@
-"""The best chain of joins between two tables, as one query."""
+"""One query over several tables, with its warnings and the other routes that it could have taken."""
 
-import heapq
-import itertools
-import math
-from collections import defaultdict
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.graph.join_graph import Findings, sureness
-from datahub_joins.records.joins import Join, percent
-from datahub_joins.records.key_wording import key_in_words, side_in_words
-from datahub_joins.records.specs import Key, KeyExpression
+from datahub_joins.graph.hops import Hop
+from datahub_joins.graph.join_graph import Findings
+from datahub_joins.graph.pitfalls import pitfalls
+from datahub_joins.graph.routing import Router
+from datahub_joins.graph.row_flow import RowFlow
+from datahub_joins.records.joins import Join
 from datahub_joins.sql.engine_traits import DUCKDB
 from datahub_joins.sql.statements import Link, query_sql
 from datahub_joins.store.lookup import table_name
-
-# In hops. Rows that only have a key in common, as a customer and a supplier of one country do, say less
-# than rows tied by a longer chain of references, and the less the more rows have that key.
-_DOUBT_COST = 3
-_ORPHAN_COST = 2
-_SHARED_COST = 1
-_CROSSING_COST = 3
+from datahub_joins.wording import title_of
 
 
-class Hop(Struct, frozen=True):
-    """One join, in the direction of travel. The figures are those of its two whole tables."""
+class Route(Struct, frozen=True):
+    """Another way to join the same tables."""
 
-    source: Key
-    target: Key
-    match_rate: float
-    row_growth: float
-    join: Join
-
-    @property
-    def link(self) -> Link:
-        return Link(self.join.spec, backward=self.source != self.join.left)
+    tables: tuple[str, ...]
+    joins: tuple[str, ...]
+    """Their ids."""
+    via: tuple[str, ...]
+    """What to add to the request's `via` in order to take it."""
+    difference: str
+    """In words."""
 
     def __str__(self) -> str:
-        return " → ".join(map(key_in_words, self.link.sides))
+        options = [("--via", each) for each in self.via]
+        return f"{self.difference}. To take it, add {' '.join(map(shlex.join, options))}"
 
 
 class Chain(Struct, frozen=True):
     steps: tuple[Hop, ...]
+    """Each starts at the first table or at an earlier step's target."""
     sql: str
     warnings: tuple[str, ...]
+    routes: tuple[Route, ...] = ()
+    rows: RowFlow | None = None
+    """Set on request."""
 
 
-def best_chain(findings: Findings, start: str, end: str) -> Chain:
-    start, end = table_name(start, findings.tables), table_name(end, findings.tables)
-    if start == end:
-        raise JoinsError(f"A path needs two tables, but both names mean {start}.")
-    leaving: dict[str, list[Hop]] = defaultdict(list)
-    for join in findings.joins:
-        for step in _both_ways(join):
-            leaving[step.source.table].append(step)
-    steps = _cheapest(leaving, start, end)
-    if not steps:
-        alone = [table for table in (start, end) if not leaving[table]]
-        raise JoinsError(
-            f"No chain of suggested joins leads from {start} to {end}"
-            f"{f': {alone[0]} has no joins' if alone else ''}. `review add` records a join that you know of."
+class Planner:
+    """Indexes the joins once, for any number of queries."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._joins = {join.id: join for join in findings.joins}
+        self._router = Router(findings.joins, findings.placements)
+
+    def warm(self) -> None:
+        """Do now what the first query over a large graph would do."""
+        _ = (
+            self._findings.names,
+            any(join.left.table != join.right.table for join in self._joins.values())
+            and self._router.surroundings,
         )
-    if findings.dialect not in (None, DUCKDB):
-        steps = tuple(replace(step, join=replace(step.join, sql=findings.sql(step.join))) for step in steps)
-    return Chain(steps, _query(findings, steps), tuple(_warnings(steps, leaving)))
 
-
-def _both_ways(join: Join) -> tuple[Hop, Hop]:
-    seen = join.evidence
-    back = seen.right_match_rate, seen.joined_rows / max(seen.right_matched, 1)
-    return Hop(join.left, join.right, join.match_rate, join.row_growth, join), Hop(
-        join.right, join.left, *back, join
-    )
-
-
-def _fans(step: Hop) -> tuple[bool, bool]:
-    """Whether many rows lead to one, and whether one row leads to many."""
-    left, right = (word == "many" for word in step.join.cardinality.split("-to-"))
-    return (left, right) if step.source == step.join.left else (right, left)
-
-
-def _cost(step: Hop, narrowed: bool) -> float:
-    join = step.join
-    narrows, widens = _fans(step)
-    matched = max(way.match_rate for way in _both_ways(join))
-    return (
-        1
-        - _DOUBT_COST * math.log(max(sureness(join), 0.01))
-        - _ORPHAN_COST * math.log(max(matched, 0.001))
-        + _SHARED_COST * (join.relation == "shared")
-        + (_CROSSING_COST + math.log(max(step.row_growth, 1))) * (widens and (narrows or narrowed))
-    )
-
-
-def _cheapest(leaving: dict[str, list[Hop]], start: str, end: str) -> tuple[Hop, ...]:
-    """Dijkstra's search. A state is a table, and whether the last fan on the way there was many-to-one."""
-    order = itertools.count()
-    queue: list[tuple[float, int, str, bool, tuple[Hop, ...]]] = [(0, next(order), start, False, ())]
-    settled = set()
-    while queue:
-        cost, _, table, narrowed, steps = heapq.heappop(queue)
-        if table == end:
-            return steps
-        if (table, narrowed) in settled:
-            continue
-        settled.add((table, narrowed))
-        visited = {table, *(step.source.table for step in steps)}
-        for step in leaving[table]:
-            if step.target.table not in visited:
-                narrows, widens = _fans(step)
-                state = step.target.table, narrows or (narrowed and not widens)
-                heapq.heappush(queue, (cost + _cost(step, narrowed), next(order), *state, (*steps, step)))
-    return ()
-
-
-def _query(findings: Findings, steps: Sequence[Hop]) -> str:
-    route = [steps[0].source.table, *(step.target.table for step in steps)]
-    tables = [findings.query_table(table, findings.dialect, exact=True) for table in route]
-    return query_sql(
-        [step.link._replace(start=at) for at, step in enumerate(steps)], tables, findings.dialect
-    )
-
-
-def _warnings(steps: Sequence[Hop], leaving: dict[str, list[Hop]]) -> list[str]:
-    warnings = []
-    for step in steps:
-        source, target = step.source.table, step.target.table
-        near = step.link.sides[0]
-        # An estimate cannot tell how long the lists are.
-        if near.is_list and (_fans(step)[1] or not step.join.measured):
-            warnings.append(
-                f"Rows multiply: a row of {source} comes once for {side_in_words(near)} that matches. "
-                f"Sums over {source} and the tables before it will be inflated."
+    def chain(
+        self,
+        tables: Sequence[str],
+        *,
+        via: Sequence[str] = (),
+        avoid: Sequence[str] = (),
+        left: bool = False,
+        dialect: str | None = None,
+        exact: bool = True,
+    ) -> Chain:
+        """`via` and `avoid` hold tables and the ids of joins. Only `exact` SQL may name a partition's folder."""
+        findings, dialect = self._findings, dialect or self._findings.dialect
+        named = [table_name(table, findings.tables) for table in tables]
+        through, around = (
+            [self._joins.get(each) or table_name(each, findings.tables) for each in given]
+            for given in (via, avoid)
+        )
+        _check(named, through, around)
+        trees = [_in_order(tree, named) for tree in self._router.trees(named, through, around)]
+        steps = trees[0]
+        if dialect not in (None, DUCKDB):
+            steps = tuple(
+                replace(s, join=replace(s.join, sql=findings.sql(s.join, dialect=dialect))) for s in steps
             )
-        elif _fans(step)[1]:
-            warnings.append(
-                f"Rows multiply: a matched row of {source} meets {step.row_growth:,.2f} rows of {target} on "
-                f"average. Aggregate {target} first, or sums over the tables before it will be inflated."
-            )
-        if _leaves_rows_out(near):
-            warnings.append(f"Rows drop out: only some rows take part in {key_in_words(near)}.")
-        if step.match_rate < 1:
-            warnings.append(
-                f"Rows drop out: {percent(1 - step.match_rate)} of the rows of {source} with a complete key "
-                f"have no partner in {target}."
-            )
-        if step.join.matching == "fuzzy":
-            warnings.append(f"{source} and {target} match by a crosswalk of similar keys. Look it over.")
-        if not step.join.measured:
-            warnings.append(f"The figures of {source} and {target} are estimates.")
-        for other in leaving[source]:
-            if other.target.table == target and other.join.id != step.join.id:
-                warnings.append(f"These tables also join as {other}.")
-    return warnings
+        sql = query_sql(
+            links_of(steps, left),
+            [findings.query_table(table, dialect, exact=exact) for table in tables_of(steps)],
+            dialect,
+        )
+        fixed, avoided = (
+            [each.id for each in given if isinstance(each, Join)] for given in (through, around)
+        )
+        routes = (
+            *self._other_joins(steps, fixed, avoided),
+            *(_route(trees[:count]) for count in range(2, len(trees) + 1)),
+        )
+        warnings = [*pitfalls(steps, named, left), *(f"{route}." for route in routes)]
+        return Chain(steps, sql, tuple(warnings), routes)
+
+    def _other_joins(
+        self, steps: Sequence[Hop], fixed: Sequence[str], avoided: Sequence[str]
+    ) -> Iterator[Route]:
+        """The routes over the same tables that differ in one join, as by the payer in place of the buyer."""
+        for step in (step for step in steps if step.join.id not in fixed):
+            for join in self._router.between(step.source.table, step.target.table, [*avoided, step.join.id]):
+                ids = tuple(join.id if each is step else each.join.id for each in steps)
+                words = f"These tables also join as {Hop.of(join, join.left.table != step.source.table)}"
+                yield Route(tables_of(steps), ids, (join.id,), words)
 
 
-def _leaves_rows_out(side: KeyExpression) -> bool:
-    """Whether it takes one type or one version of the rows. The match rate counts only those."""
-    rewrites = (rewrite.name for operand in side.operands for rewrite in operand.rewrites)
-    return side.condition is not None or "with-prefix" in rewrites
+def tables_of(steps: Sequence[Hop]) -> tuple[str, ...]:
+    return steps[0].source.table, *(step.target.table for step in steps)
+
+
+def links_of(steps: Sequence[Hop], left: bool) -> list[Link]:
+    tables = tables_of(steps)
+    return [Link(step.join.spec, step.backward, tables.index(step.source.table), left) for step in steps]
+
+
+def _check(named: Sequence[str], via: Sequence[str | Join], avoid: Sequence[str | Join]) -> None:
+    if twice := next((table for table in named if named.count(table) > 1), None):
+        raise JoinsError(f"A path takes each table once, but both names mean {twice}.")
+    if len(named) < 2:
+        raise JoinsError("A path needs at least two tables.")
+    joins = [each for each in via if isinstance(each, Join)]
+    pairs = {frozenset((join.left.table, join.right.table)) for join in joins}
+    if len(pairs) < len(set(joins)) or any(len(pair) == 1 for pair in pairs):
+        raise JoinsError(
+            "A path takes each table once, so it can take neither a self-join nor two joins of one pair."
+        )
+    for each in avoid:
+        if each in (*named, *via) or any(each in pair for pair in pairs):
+            raise JoinsError(f"{each if isinstance(each, str) else each.id} is both wanted and avoided.")
+
+
+def _in_order(joins: Sequence[Join], named: Sequence[str]) -> tuple[Hop, ...]:
+    """From the first table outwards: the way to the second, then to the third, and so on."""
+    ways: dict[str, tuple[Hop, ...]] = {named[0]: ()}
+    for _ in joins:
+        for join in joins:
+            if (backward := join.right.table in ways) != (join.left.table in ways):
+                hop = Hop.of(join, backward)
+                ways[hop.target.table] = (*ways[hop.source.table], hop)
+    return tuple({hop.target.table: hop for table in named for hop in ways[table]}.values())
+
+
+def _route(trees: Sequence[Sequence[Hop]]) -> Route:
+    """The last of the trees, which are in order of cost."""
+    *better, tables = map(tables_of, trees)
+    added, dropped = ([t for t in a if t not in b] for a, b in ((tables, better[0]), (better[0], tables)))
+    *others, ids = ([step.join.id for step in tree] for tree in trees)
+    new = [title_of(step.join.spec) for step in trees[-1] if step.join.id not in others[0]]
+    words = f"through {' and '.join(added)}" if added else f"by {' and '.join(new)}"
+    words += f", without {' and '.join(dropped)}" * bool(dropped)
+    # Tables are easier to type than ids, but a better route may go through them too.
+    via = added
+    if any(set(each).issuperset(added) for each in better):
+        via = [id_ for id_ in ids if not all(id_ in each for each in others)]
+    return Route(tables, tuple(ids), tuple(via), f"Another route goes {words}")

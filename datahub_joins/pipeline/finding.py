@@ -20,7 +20,7 @@ from datahub_joins.workspace import Workspace
 if TYPE_CHECKING:
     from datahub_joins.matching.crosswalks import Crosswalks
 
-DISCOVERY: Stage[Discovery] = Stage("discovery", 1, Discovery)
+DISCOVERY: Stage[Discovery] = Stage("discovery", 2, Discovery)
 
 
 def find_joins(
@@ -65,6 +65,7 @@ def find_joins(
                 cache.put(DISCOVERY, {key: found})
         store.replace_near_misses(found.near_misses)
         store.replace_labels(found.labels)
+        store.replace_placements(found.placements)
         store.replace_joins(found.joins)
     return replace(found, joins=apply_decisions(found.joins, decisions))
 

@@ -148,6 +148,17 @@ class QueryCounts(Struct, frozen=True):
         return parts and f"Of {self.read:,} SQL statements, {parts}."
 
 
+class Placement(Struct, frozen=True, gc=False, array_like=True):
+    """Where a table stands among the lake's copies and environments. The numbers are only for comparing."""
+
+    family: int
+    """Equal for the copies of one table."""
+    zone: int
+    """Equal for the tables of one folder, layer and environment."""
+    environments: tuple[int, ...]
+    """One for each way in which the lake is divided. It is negative where the table serves all."""
+
+
 class Discovery(Struct, frozen=True):
     """What one look at a whole lake finds."""
 
@@ -160,6 +171,8 @@ class Discovery(Struct, frozen=True):
     labels: list[tuple[Key, Key]] = []
     """The references that people have written and that the data bears out, each with the child first."""
     query_counts: QueryCounts = QueryCounts()
+    placements: dict[str, Placement] = {}
+    """By table. Empty if the lake has neither copies nor environments."""
 
 
 class Decision(Struct, frozen=True, gc=False):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss
+from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss, Placement
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
 from datahub_joins.store.migration import migrate_from_1
@@ -242,6 +242,13 @@ class Store:
 
     def replace_labels(self, labels: list[tuple[Key, Key]]) -> None:
         self.put("settings", {"labels": msgspec.msgpack.encode(labels)})
+
+    def placements(self) -> dict[str, Placement]:
+        blob = self.get("settings", ["placements"]).get("placements")
+        return self._decode(blob, dict[str, Placement]) if blob else {}
+
+    def replace_placements(self, placements: Mapping[str, Placement]) -> None:
+        self.put("settings", {"placements": msgspec.msgpack.encode(placements)})
 
     def decisions(self) -> list[Decision]:
         rows = self._rows("SELECT record FROM decisions ORDER BY id")

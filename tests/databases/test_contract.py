@@ -30,7 +30,8 @@ def test_a_scan_finds_the_joins_and_sends_only_labelled_reads(database, finder, 
     assert (shop.named(joins), warnings) == (shop.JOINS, [])
     assert sorted(database.count(join.sql) for join in joins) == [299, 300]
     assert sorted(join.evidence.joined_rows for join in joins) == [299, 300]
-    assert database.count(finder.path("customers", "products").sql) == 299
+    chain = finder.path("customers", "products", measure=True)
+    assert database.count(chain.sql) == chain.rows.rows_out == 299 and chain.rows.measured
     assert {tuple(query.split()[:3]) for query in queries} == {("/*", "datahub-joins", "*/")}
     assert {query.split()[3] for query in queries} <= {"SELECT", "WITH", "SET", "COPY"}
     assert all(" TO STDOUT " in query for query in queries if " COPY " in query)

@@ -264,6 +264,9 @@ def test_twins_with_their_own_rows_share_what_lies_outside_both(lake, draw):
         "east/visit",
         "west/visit",
     }
+    store = lake.parent / "store"
+    assert "different environments" in run(store, "path", "east/patient", "west/visit", status=1).output
+    assert "west" not in run(store, "path", "east/patient", "common/clinic").output
 
 
 def test_no_path_leads_through_a_sample_of_production(lake, draw):
@@ -272,7 +275,10 @@ def test_no_path_leads_through_a_sample_of_production(lake, draw):
     write_all(lake, "live/{}", tables, without=["clinic"])
     write_all(lake, "play/{}", sampled(tables), without=["clinic"])
     assert {left for left, right in pairs(scan(lake)) if right == "common/clinic"} == {"live/visit"}
-    assert "No chain" in run(lake.parent / "store", "path", "live/patient", "play/patient", status=1).output
+    assert (
+        "different environments"
+        in run(lake.parent / "store", "path", "live/patient", "play/patient", status=1).output
+    )
 
 
 def test_a_parent_with_duplicates_is_still_the_one_in_its_layer(lake, draw):

@@ -34,7 +34,51 @@ def test_each_step_gives_its_figures_in_the_direction_of_travel(shop):
 def test_another_join_of_the_same_tables_is_mentioned(shop):
     chain = shop.path("sales/orders", "customers")
     other = ({"buyer", "payer"} - set(chain.steps[0].source.columns)).pop()
-    assert chain.warnings == (f"These tables also join as sales/orders ({other}) → customers (customer).",)
+    (way,) = chain.routes
+    assert chain.warnings == (
+        f"These tables also join as sales/orders ({other}) → customers (customer). To take it, add --via {way.joins[0]}.",
+    )
+    assert shop.path("sales/orders", "customers", avoid=chain.steps[0].join.id).steps[0].source.columns == (
+        other,
+    )
+
+
+def test_several_tables_give_one_query_at_the_grain_of_the_first(shop):
+    result = command(shop, "path", "lines", "suppliers", "customers", "--measure")
+    assert count(result.stdout) == 16 and "Rows multiply" not in result.stderr
+    assert "Rows out: 16, from 16 rows of sales/lines" in result.stderr
+    assert command(shop, "path", "lines").exit_code == 2
+
+
+@pytest.mark.parametrize("tables", [("lines", "countries"), ("countries", "products", "sales/orders")])
+def test_each_other_route_says_how_to_take_it(shop, tables):
+    chain = shop.path(*tables)
+    assert any(set(way.tables) != {tables[0], *route(chain)} for way in chain.routes)
+    for way in chain.routes:
+        taken = shop.path(*tables, via=way.via)
+        assert {step.join.id for step in taken.steps} == set(way.joins)
+
+
+@pytest.mark.parametrize("tables", list(itertools.permutations(["customers", "suppliers", "countries"])))
+def test_two_children_of_one_parent_are_named_whichever_comes_first(shop, tables):
+    assert shop.path(*tables).warnings[0].startswith("Children of one parent")
+    assert "only have countries in common" in shop.path(*tables).warnings[0]
+
+
+def test_the_remedy_for_a_fan_out_covers_the_whole_branch(shop):
+    first, second = shop.path("suppliers", "lines").warnings[0:3:2]
+    assert "Aggregate products, joined with sales/lines, by supplier before the join" in first
+    assert (
+        "Aggregate sales/lines by product before the join, or if you only filter on it, use EXISTS" in second
+    )
+
+
+def test_left_joins_keep_the_rows_that_a_crosswalk_lacks(shop):
+    inner, left = (
+        shop.path("finance/orders", "countries", left=left, measure=True) for left in (False, True)
+    )
+    assert (count(inner.sql), count(left.sql)) == (inner.rows.rows_out, left.rows.rows_out) == (3, 4)
+    assert left.warnings[0].startswith("Rows get nulls for suppliers: 25% of the rows of finance/orders")
 
 
 @pytest.mark.parametrize("ends", [("finance/orders", "sales/orders"), ("sales/orders", "finance/orders")])

@@ -50,8 +50,16 @@ def test_a_path_names_its_steps_and_warns_that_a_list_multiplies_rows(derived):
     assert derived.path("notes", "items").warnings == (
         "Rows drop out: only some rows take part in notes (about_id where about is Cart).",
         "Rows multiply: a row of carts comes once for each item in skus that matches. "
-        "Sums over carts and the tables before it will be inflated.",
+        "Sums over notes will be inflated. Divide them among the items, or if you only filter on items, use EXISTS.",
+        "Rows drop out: 33% of the rows of carts have no key to items.",
     )
+
+
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize("tables", [("notes", "items", "buyers"), ("items", "notes"), ("carts", "items")])
+def test_a_path_through_lists_and_conditions_is_counted_as_it_runs(derived, tables, left):
+    chain = derived.path(*tables, left=left, measure=True)
+    assert (chain.rows.measured, chain.rows.rows_out) == (True, count(chain.sql))
 
 
 def test_a_path_backward_through_a_list_returns_only_the_tables_columns(derived):

@@ -141,8 +141,9 @@ def joined(links, tables):
         chains = [
             (*chain, row)
             for chain in chains
-            for wanted in keys_of(chain[-1], near)
+            for own in [chain[link.start]]
+            for wanted in keys_of(own, near)
             for row, key in keyed
-            if key == wanted and in_period(chain[-1], near, row, far) and in_period(row, far, chain[-1], near)
+            if key == wanted and in_period(own, near, row, far) and in_period(row, far, own, near)
         ]
     return chains

@@ -205,6 +205,7 @@ def with_rows(server):
 
 
 def check(server, *links):
+    """Returns the rows, with those that only a left join gives."""
     names = [links[0].sides[0].table, *(link.sides[1].table for link in links)]
     wanted = Counter(
         tuple(row["n"] for row in rows) for rows in model.joined(links, [ROWS[n] for n in names])
@@ -213,7 +214,9 @@ def check(server, *links):
     selected = next(line for line in sql.splitlines() if line.startswith("SELECT"))
     assert selected == "SELECT " + (", ".join(f"{name}.*" for name in names) if "_item" in sql else "*")
     aliases = ", ".join(f"{name}.n AS {name}_n" for name in names)
-    assert wanted and Counter(server.rows(sql.replace(selected, f"SELECT {aliases}", 1))) == wanted
+    found = server.rows(sql.replace(selected, f"SELECT {aliases}", 1))
+    assert wanted and Counter(row for row in found if not (links[-1].outer and row[-1] is None)) == wanted
+    return found
 
 
 @pytest.mark.parametrize("backward", [False, True])
@@ -222,10 +225,21 @@ def test_a_join(with_rows, kind, backward):
     check(with_rows, Link(JoinSpec(*JOINS[kind]), backward))
 
 
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("kind", JOINS)
+def test_a_left_join_has_the_same_pairs_and_keeps_every_row(with_rows, kind, backward):
+    link = Link(JoinSpec(*JOINS[kind]), backward, outer=True)
+    assert {n for n, _ in check(with_rows, link)} == {row["n"] for row in ROWS[link.sides[0].table]}
+
+
 @pytest.mark.parametrize("kind", ["list", "list of structs", "json array", "odd delimiter"])
 def test_a_chain_enters_and_leaves_a_table_through_a_list(with_rows, kind):
     listed = JOINS[kind][0]
-    check(with_rows, Link(JoinSpec(listed, ID), backward=True), Link(JoinSpec(listed, side("others", "id"))))
+    check(
+        with_rows,
+        Link(JoinSpec(listed, ID), backward=True),
+        Link(JoinSpec(listed, side("others", "id")), start=1),
+    )
 
 
 @pytest.mark.parametrize("kind", [kind for kind, (left, _) in JOINS.items() if left.operands[0].path])

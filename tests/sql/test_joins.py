@@ -32,6 +32,17 @@ def test_over_the_files(lake, kind):
 
 
 @pytest.mark.parametrize("kind", JOINS)
+def test_counting_a_query_reads_each_type_as_the_query_does(lake, kind):
+    join = join_of(lake, kind)
+    rows = (
+        lake.finder.path(join.left.table, join.right.table, via=join.id, measure=True).rows
+        if join.left.table != join.right.table
+        else None
+    )
+    assert rows is None or (rows.measured, rows.rows_out) == (True, ROWS)
+
+
+@pytest.mark.parametrize("kind", JOINS)
 def test_over_an_engines_tables(loaded, lake, kind):
     join = join_of(lake, kind)
     names = join.left.table, join.right.table

@@ -125,6 +125,8 @@ def test_a_record_of_release_0_1_0_gives_its_sql_unless_that_was_a_guess(lake):
         replace(table, table=table.table.out_of_reach(), relation_is_public=True)
         for table in profiles(lake, "plain_c", "plain_p")
     )
-    assert catalog_sql(join, left, right, ("", ""), "duckdb") == join.sql and count(join.sql)
+    assert catalog_sql(join, left, right, ("", ""), "duckdb") == f"-- For DuckDB.\n{join.sql}" and count(
+        join.sql
+    )
     guess = replace(left, relation="read_orc('/a.orc' /* may fail or differ, because it is ORC */)")
     assert catalog_sql(join, guess, right, ("", ""), "duckdb").startswith("-- No DuckDB SQL. The record of")

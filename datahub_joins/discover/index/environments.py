@@ -145,10 +145,15 @@ class Environments:
             self._divisions.append(division)
             self.secondary |= (division != main) & (division != _SHARED)
 
+    @property
+    def divisions(self) -> list[np.ndarray]:
+        """Those that do part some tables."""
+        return [division for division in self._divisions if division.max(initial=0) > 0]
+
     def apart(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Whether each pair of tables is in two environments."""
         apart = np.zeros(len(a), bool)
-        for division in (division for division in self._divisions if division.max(initial=0) > 0):
+        for division in self.divisions:
             apart |= (division[a] != division[b]) & (np.minimum(division[a], division[b]) != _SHARED)
         return apart
 

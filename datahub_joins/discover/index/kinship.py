@@ -12,6 +12,7 @@ from datahub_joins.discover.index.column_index import ColumnIndex
 from datahub_joins.discover.index.copies import Copies
 from datahub_joins.groupwise import linked_groups, numbered, pack_pairs, unpack_pairs
 from datahub_joins.profile.name_words import names_row_number, words_of
+from datahub_joins.records.joins import Placement
 
 _DEPTH = 6
 _SAME_COLUMNS = 0.7
@@ -109,6 +110,15 @@ class Kinship:
     def may_join(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """False for two copies of one table, and for tables of two environments."""
         return ((self.family[a] != self.family[b]) | (a == b)) & ~self.environments.apart(a, b)
+
+    def placements(self) -> dict[str, Placement]:
+        divisions = self.environments.divisions
+        if not divisions and len(set(self.family.tolist())) == len(self.family):
+            return {}
+        rows = np.column_stack([self.family, self.zone, *divisions]).tolist()
+        return {
+            p.name: Placement(*row[:2], tuple(row[2:])) for p, row in zip(self._profiles, rows, strict=True)
+        }
 
     def in_another_layer(self, a: int, b: int) -> bool:
         """Whether the tables lie apart, although one has a copy beside the other."""

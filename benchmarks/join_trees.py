@@ -1,0 +1,149 @@
+"""Score `path` on text-to-SQL sets: given a gold query's tables, is our tree the gold query's?
+
+python benchmarks/join_trees.py SET [SET ...] [--stores FOLDER] [--misses]
+
+A SET has a folder for each database, with its tables in `lake/` and a list of gold queries in `queries.json`. No key
+is declared, and the scan sees no query. A case is a distinct SELECT that joins three tables or more. `path` gets the
+tables that it selects from or filters on, and must find the others and every join. A table at the end of a branch
+counts as a filter, since it is there to be counted or to drop rows. The stricter score leaves those out too.
+"""
+
+import argparse
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import sqlglot
+from scipy.cluster.hierarchy import DisjointSet
+from sqlglot import exp
+
+from datahub_joins import JoinFinder, JoinsError
+
+Column = tuple[str, str]
+Pair = tuple[Column, Column]
+
+
+class Case(NamedTuple):
+    tables: tuple[str, ...]
+    pairs: tuple[Pair, ...]
+    used: frozenset[str]
+    """The tables with a column outside the join conditions."""
+
+    @property
+    def ends(self) -> set[str]:
+        links = {frozenset((a[0], b[0])) for a, b in self.pairs}
+        return {table for table in self.tables if sum(table in link for link in links) == 1}
+
+
+def case_of(select: exp.Select, columns: dict[str, set[str]]) -> Case | None:
+    """None unless it joins three of the database's tables or more, all connected by equalities."""
+    sources = [each.this for each in (select.args.get("from_"), *select.args.get("joins", ())) if each]
+    tables = {each.alias_or_name.lower(): each.name.lower() for each in sources}
+    if len(tables) < 3 or not all(
+        isinstance(each, exp.Table) and each.name.lower() in columns for each in sources
+    ):
+        return None
+
+    def alias_of(column: exp.Column) -> str | None:
+        owners = (alias for alias, table in tables.items() if column.name.lower() in columns[table])
+        return column.table.lower() if column.table.lower() in tables else next(owners, None)
+
+    pairs, joining, connected = [], set(), DisjointSet(tables)
+    for test in select.find_all(exp.EQ):
+        sides = test.left, test.right
+        if test.parent_select is select and all(isinstance(side, exp.Column) for side in sides):
+            a, b = map(alias_of, sides)
+            if a and b and a != b:
+                connected.merge(a, b)
+                pairs.append(((tables[a], sides[0].name.lower()), (tables[b], sides[1].name.lower())))
+                joining.update(map(id, sides))
+    others = (c for c in select.find_all(exp.Column) if c.parent_select is select and id(c) not in joining)
+    used = frozenset(tables[alias] for alias in map(alias_of, others) if alias)
+    return Case(tuple(tables.values()), tuple(pairs), used) if connected.n_subsets == 1 else None
+
+
+def cases_of(database: Path) -> Iterator[Case]:
+    columns = {
+        file.stem.lower(): {
+            name.strip('"') for name in file.read_text().partition("\n")[0].lower().split(",")
+        }
+        for file in (database / "lake").glob("*.csv")
+    }
+    selects = {}
+    for query in json.loads((database / "queries.json").read_text()):
+        if query.count(",") + query.lower().count("join") > 1:
+            tree = sqlglot.parse_one(query, "sqlite", error_level=sqlglot.ErrorLevel.IGNORE)
+            selects |= {select.sql().lower(): select for select in tree.find_all(exp.Select)}
+    return filter(None, (case_of(select, columns) for select in selects.values()))
+
+
+def equal_columns(pairs: Iterable[Pair]) -> set[frozenset[Column]]:
+    """`a = b AND b = c` is the same tree as `a = b AND a = c`."""
+    groups = DisjointSet()
+    for pair in pairs:
+        for column in pair:
+            groups.add(column)
+        groups.merge(*pair)
+    return set(map(frozenset, groups.subsets()))
+
+
+def pairs_of(joins: Iterable) -> list[Pair]:
+    return [
+        ((join.left.table.lower(), a.lower()), (join.right.table.lower(), b.lower()))
+        for join in joins
+        for a, b in zip(join.left.columns, join.right.columns, strict=False)
+    ]
+
+
+def outcome(finder: JoinFinder, case: Case, given: set[str]) -> str:
+    if len(set(case.tables)) < len(case.tables):
+        return "takes a table twice"
+    wanted, joins = equal_columns(case.pairs), {join.id: join for join in finder.joins()}
+    try:
+        chain = finder.path(*(table for table in case.tables if table in given)) if len(given) > 1 else None
+    except JoinsError:
+        chain = None
+    if chain and equal_columns(pairs_of(step.join for step in chain.steps)) == wanted:
+        return "right"
+    if chain and any(
+        equal_columns(pairs_of(map(joins.get, route.joins))) == wanted for route in chain.routes
+    ):
+        return "named as another route"
+    usable = [pair for pair in pairs_of(joins.values()) if any(set(pair) <= group for group in wanted)]
+    return "another tree" if equal_columns(usable) == wanted else "a join was not discovered"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sets", nargs="+", type=Path)
+    parser.add_argument("--stores", type=Path, help="Keeps the scans for the next run.")
+    parser.add_argument("--misses", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in arguments.sets:
+            outcomes, strict = Counter(), 0
+            for database in sorted(folder.iterdir()):
+                store = (arguments.stores or Path(scratch)) / folder.name / database.name
+                finder, cases = (
+                    JoinFinder(store, semantic=False, warn=lambda _: None),
+                    list(cases_of(database)),
+                )
+                if cases and not store.exists():
+                    finder.scan(database / "lake")
+                for case in cases:
+                    found = outcome(finder, case, case.ends | case.used)
+                    outcomes[found] += 1
+                    strict += found == "right" and case.ends <= case.used
+                    if arguments.misses and found != "right":
+                        print(found, database.name, sorted(case.ends | case.used), case.pairs, sep="\t")
+            total = outcomes.total()
+            print(f"{folder.name}: {total} cases; the stricter score is {strict / total:.1%}")
+            for name, count in outcomes.most_common():
+                print(f"  {count:4} {count / total:6.1%}  {name}")
+
+
+if __name__ == "__main__":
+    main()
