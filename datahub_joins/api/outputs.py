@@ -21,7 +21,7 @@ class Outputs(FinderBase):
         with self._findings(dialect) as findings:
             if not findings.joins:
                 self.warn("The store holds no join to report.")
-            page = report_page(findings)
+            page = report_page(findings, self.store)
         path = Path(output).expanduser().absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")

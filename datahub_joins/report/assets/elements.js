@@ -3,9 +3,9 @@
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
-    else if (value !== false) element.setAttribute(name, value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, value);
   }
-  element.append(...children.flat().filter(Boolean));
+  element.append(...children.flat(Infinity).filter(Boolean));
   return element;
 }
 
@@ -14,25 +14,45 @@ const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const byId = (id) => document.getElementById(id);
 
-const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 });
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const kindOf = (join) => (join.matching === "fuzzy" ? "fuzzy" : join.relation);
-const about = (join) => (join.measured ? "" : "~");
-const keyText = (key) => key.columns.join(", ");
-const sideTexts = (join) => [0, 1].map((side) => join.comparisons.map((pair) => pair[side]).join(", "));
-const tableLink = (name) => `#${new URLSearchParams({ table: name })}`;
-
-/** A link to a join that keeps the graph as it is. */
-function joinLink(join) {
-  const place = new URLSearchParams(location.hash.slice(1));
-  place.set("join", join.id);
-  return `#${place}`;
+function setChildren(element, ...children) {
+  element.replaceChildren();
+  filled(element, {}, children);
 }
 
-/** A list that makes its elements a page at a time. */
-function paged(items, render, size = 100) {
-  const rest = items.length - size;
-  const more = () => button.replaceWith(...paged(items.slice(size), render, size));
-  const button = html("button", { class: "more", click: more }, `Show more (${number(rest)} left)`);
-  return [...items.slice(0, size).map(render), ...(rest > 0 ? [button] : [])];
+const number = (value) => value.toLocaleString("en");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const faint = (text) => html("p", { class: "faint" }, text);
+const heading = (...children) => html("h2", { tabindex: -1 }, children);
+
+/** A list that makes its elements some at a time. `showMore` is also how Back gives it its old length. */
+function longList(items, render, step = 60) {
+  const list = html("div", { class: "list" });
+  const more = html("button", { class: "more", click: () => list.showMore().focus() });
+  list.showMore = () => {
+    more.remove();
+    const added = items.slice(list.children.length, list.children.length + step).map(render);
+    list.append(...added);
+    const rest = items.length - list.children.length;
+    more.textContent = `Show more (${number(rest)} left)`;
+    if (rest > 0) list.append(more);
+    return added[0];
+  };
+  list.showMore();
+  return list;
+}
+
+/** Text to paste elsewhere, under a title with a button that copies it. */
+function copyable(title, text, id) {
+  const block = html("pre", { id, tabindex: 0 }, text);
+  async function copy({ target }) {
+    try {
+      await navigator.clipboard.writeText(text);
+      target.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from a page on plain HTTP.
+      getSelection().selectAllChildren(block);
+      target.textContent = navigator.platform.startsWith("Mac") ? "Press ⌘C" : "Press Ctrl-C";
+    }
+  }
+  return [html("h3", {}, title, html("button", { click: copy, "aria-live": "polite" }, "Copy")), block];
 }

@@ -1,8 +1,6 @@
-// The join graph: cards for tables and lines for joins, with panning and zooming.
+// A scene as a drawing: a card for each table, and a labelled line for the joins between two tables.
 
-const STRETCH = 50;
-const graph = byId("graph");
-const view = graph.viewBox.baseVal;
+let drawing = { nodes: [], links: [] };
 
 /** Cut in the middle, since the names in a lake differ at either end. */
 function shortened(text, length) {
@@ -11,113 +9,122 @@ function shortened(text, length) {
   return letters.length <= length ? text : `${letters.slice(0, length - half).join("")}…${letters.slice(1 - half).join("")}`;
 }
 
-function cardElement({ name, ports, x, y, height }, rows) {
-  const cut = name.lastIndexOf("/");
-  const subtitle = [cut > 0 && shortened(name.slice(0, cut), 12), counted(rows, "row")].filter(Boolean).join(" · ");
-  return svg(
+function cardOf(table, note) {
+  const element = html(
     "a",
-    { class: "card", href: tableLink(name), "data-name": name, transform: `translate(${x} ${y})` },
-    svg("title", {}, [name, ...ports.map(keyText)].join("\n")),
-    svg("rect", { width: CARD.width, height, rx: 8 }),
-    svg("text", { class: "name", x: 12, y: 21 }, shortened(name.slice(cut + 1), 18)),
-    svg("text", { class: "rows", x: 12, y: 37 }, subtitle),
-    ports.flatMap(({ columns, top }) => [
-      svg("line", { x1: 1, x2: CARD.width - 1, y1: top, y2: top }),
-      ...columns.map((column, i) =>
-        svg("text", { class: "key", x: 12, y: top + (i + 1) * CARD.line }, shortened(column, 21)),
-      ),
-    ]),
+    { class: "card", href: tableLink(table), title: table.name },
+    html("b", {}, shortened(table.shortName, 26)),
+    html("small", {}, note),
   );
+  return { table, element };
 }
 
-function edgeElements({ join, turned, stops }) {
-  const points = stops.map((port) => ({ x: port.node.x, y: level(port) }));
-  const loops = join.left.table === join.right.table;
-  const start = { x: points[0].x + CARD.width, y: points[0].y };
-  const end = loops ? { x: start.x, y: points[1].y } : points.at(-1);
-  // The label sits on a level stretch at an end that the line has to itself, or else on the first curve.
-  const atStart = !loops && stops[0].links.filter((port) => port.node.x > points[0].x).length === 1;
-  const atEnd = !loops && !atStart && stops.at(-1).links.filter((port) => port.node.x < end.x).length === 1;
-  const curves = points.slice(1).map(({ x, y }, i) => {
-    const from = points[i].x + CARD.width + (atStart && i === 0 ? STRETCH : 0);
-    const to = loops ? end.x : x - (atEnd && i === points.length - 2 ? STRETCH : 0);
-    const bend = loops ? from + 48 : (from + to) / 2;
-    return `H${from}C${bend} ${points[i].y} ${bend} ${y} ${to} ${y}`;
-  });
-  const d = `M${start.x} ${start.y}${curves.join("")}H${end.x}`;
-  const many = join.cardinality.split("-to-").map((word) => word === "many");
-  if (turned) many.reverse();
-  const foot = ({ x, y }, way, isMany) =>
-    isMany ? `M${x} ${y - 5}l${9 * way} 5L${x} ${y + 5}` : `M${x + 7 * way} ${y - 5}v10`;
-  let label = { x: start.x + GAP.x / 2, y: (start.y + points[1].y) / 2 };
-  if (atStart) label = { x: start.x + 32, y: start.y };
-  if (atEnd) label = { x: end.x - 32, y: end.y };
-  const [ours, theirs] = sideTexts(join);
-  const title = `${join.left.table} (${ours}) → ${join.right.table} (${theirs})`;
-  const link = (part, ...shapes) =>
-    svg("a", { class: `${part} ${kindOf(join)}`, href: joinLink(join), "data-id": join.id }, svg("title", {}, title), shapes);
+/** A self-join is drawn as SQL writes it: to a second copy of the table. */
+function secondCardOf(table) {
+  const card = cardOf(table, "the same table");
+  card.element.classList.add("again");
+  return card;
+}
+
+/** The share is always of the child's rows, so around a parent the label also says how much of that is covered. */
+function labelOf(joins, focus) {
+  if (joins.length > 1) return html("b", { class: "count" }, number(joins.length), html("span", {}, " joins"));
+  const [{ keys, label, sides: [child, parent] }] = joins;
+  return [
+    keys.map((key) => html("code", {}, shortened(key, 60))),
+    html("b", {}, label.replaceAll(", ", ",\n")),
+    parent.table === focus && child.table !== focus && html("small", {}, parent.headline),
+  ];
+}
+
+function linkOf(joins, cards, scene) {
+  const [join] = joins;
+  const [child, parent] = join.ends;
+  const href = sceneLink(scene, { [joins.length > 1 ? "pair" : "join"]: join.id });
+  const kind = joins.every((each) => each.kind === join.kind) ? join.kind : "mixed";
+  const marks = joins.every((each) => each.doubtful) ? `${kind} doubtful` : kind;
+  const told = ({ sides: [side], ends }) =>
+    `${ends[0].name} ${side.verb} ${ends[1].name} on ${side.pairs.join(" and ")}: ${side.headline}`;
+  const label = html("a", { href, class: `label ${marks}`, title: joins.map(told).join("\n") }, labelOf(joins, scene.table));
   return {
-    line: link(
-      "edge",
-      svg("path", { class: "reach", d }),
-      svg("path", { class: "line", d }),
-      svg("path", { d: foot(start, 1, many[0]) + foot(end, loops ? 1 : -1, many[1]) }),
-    ),
-    label: link(
-      "label",
-      svg("rect", { x: label.x - 21, y: label.y - 9, width: 42, height: 18, rx: 9 }),
-      svg("text", { x: label.x, y: label.y + 4 }, about(join) + join.left_share),
-    ),
+    joins,
+    from: cards.get(child),
+    to: child === parent ? secondCardOf(child) : cards.get(parent),
+    label: { element: label },
+    element: svg("a", { href, class: `edge ${marks}`, tabindex: -1 }),
   };
 }
 
-function drawGraph(tables, joins) {
-  const { cards, routes } = layOut(tables.map((table) => table.name), joins);
-  const edges = routes.map(edgeElements);
-  graph.replaceChildren(
-    ...edges.map((edge) => edge.line),
-    ...edges.map((edge) => edge.label),
-    ...cards.map((card, i) => cardElement(card, tables[i].rows)),
-  );
-  for (const name of graph.querySelectorAll(".name")) {
-    const room = CARD.width - 22;
-    if (name.getComputedTextLength() > room) filled(name, { textLength: room, lengthAdjust: "spacingAndGlyphs" }, []);
+/** Labels say as much as leaves the drawing readable: the key and the share, the share, or nothing. */
+function arrangeOnSheet(nodes, links) {
+  let arrangement;
+  for (const [detail, leastScale] of Object.entries({ full: 0.9, brief: ZOOM.readable, bare: 0 })) {
+    sheet.dataset.detail = detail;
+    for (const box of [...nodes, ...links.map((link) => link.label)]) {
+      Object.assign(box, { width: box.element.offsetWidth, height: box.element.offsetHeight });
+    }
+    arrangement = bestArrangement(nodes, links, room());
+    if (arrangement.scale >= leastScale) break;
   }
-  fit();
+  if (!narrow.matches && arrangement.scale >= ZOOM.readable) spread(arrangement, room());
+  return arrangement;
 }
 
-function highlight(names, join) {
-  for (const element of graph.children) {
-    const { name, id } = element.dataset;
-    element.classList.toggle("chosen", name === undefined ? id === join?.id : names.includes(name));
+/** Which ends of a line have many rows, in any of its joins. */
+const manyAt = (joins, end) =>
+  joins.some((join) => join.sides[join.ends[0] === joins[0].ends[0] ? end : 1 - end].many);
+
+function drawGraph(scene) {
+  const manyFolders = new Set(scene.tables.map((table) => table.folder)).size > 1;
+  const note = (table) => [manyFolders && shortened(table.folder, 16), table.rows].filter(Boolean).join(" · ");
+  const cards = new Map(scene.tables.map((table) => [table, cardOf(table, note(table))]));
+  const links = scene.lines.map((joins) => linkOf(joins, cards, scene));
+  const nodes = [...new Set([...cards.values(), ...links.map((link) => link.to)])];
+  const lines = svg("svg", { "aria-hidden": true }, links.map((link) => link.element));
+  setChildren(sheet, lines, [...nodes, ...links.map((link) => link.label)].map((box) => box.element));
+  drawing = { nodes, links };
+  markNear(null);
+  if (!nodes.length) return openView({ width: 1, height: 1 });
+
+  const arrangement = arrangeOnSheet(nodes, links);
+  function put({ element, width, height }, { x, y }) {
+    const [left, top] = arrangement.down ? [y, x] : [x, y];
+    element.style.translate = `${Math.round(left - width / 2)}px ${Math.round(top - height / 2)}px`;
+  }
+  nodes.forEach((node, i) => put(node, arrangement.boxes[i]));
+  curvesOf(arrangement).forEach(({ path, feet }, i) => {
+    const { element, label, joins } = links[i];
+    put(label, arrangement.routes[i].route);
+    element.append(
+      svg("path", { class: "reach", d: path }),
+      svg("path", { class: "line", d: path }),
+      svg("path", { d: feet.map((foot, end) => foot(manyAt(joins, end))).join("") }),
+    );
+  });
+  openView(arrangement);
+  reveal(nodes[0].element);
+}
+
+/** Gives a class to these links and their cards, and takes it from the rest. */
+function mark(name, links, nodes) {
+  const marked = new Set([...nodes, ...links.flatMap((link) => [link, link.label, link.from, link.to])]);
+  for (const part of [...drawing.nodes, ...drawing.links.flatMap((link) => [link, link.label])]) {
+    part.element.classList.toggle(name, marked.has(part));
   }
 }
 
-function show(x, y, width, height) {
-  graph.setAttribute("viewBox", `${x} ${y} ${width} ${height}`);
+function markChosen(table, join) {
+  const link = drawing.links.find(({ joins }) => joins.includes(join));
+  mark("chosen", link ? [link] : [], drawing.nodes.filter((node) => node.table === table).slice(0, 1));
+  if (link) reveal(link.label.element);
 }
 
-function fit() {
-  const box = graph.getBBox();
-  const width = Math.max(box.width + 40, graph.clientWidth / 1.1);
-  const height = Math.max(box.height + 16, graph.clientHeight / 1.1);
-  show(box.x - (width - box.width) / 2, box.y - (height - box.height) / 2, width, height);
+/** While a card is pointed at, all that it does not join fades. */
+function markNear(element) {
+  const node = drawing.nodes.find((each) => each.element.contains(element));
+  mark("near", drawing.links.filter(({ from, to }) => from === node || to === node), [node]);
+  sheet.classList.toggle("pointed", Boolean(node));
 }
 
-function zoom(factor, { x, y } = { x: view.x + view.width / 2, y: view.y + view.height / 2 }) {
-  show(x + (view.x - x) * factor, y + (view.y - y) * factor, view.width * factor, view.height * factor);
-}
-
-graph.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(graph.getScreenCTM().inverse());
-  zoom(Math.exp(event.deltaY / 500), pointer);
-});
-graph.addEventListener("pointermove", (event) => {
-  if (event.buttons !== 1) return;
-  const scale = graph.getScreenCTM().a;
-  show(view.x - event.movementX / scale, view.y - event.movementY / scale, view.width, view.height);
-});
-byId("zoom-in").addEventListener("click", () => zoom(0.8));
-byId("zoom-out").addEventListener("click", () => zoom(1.25));
-byId("fit").addEventListener("click", fit);
+sheet.addEventListener("pointerover", (event) => event.pointerType === "mouse" && markNear(event.target));
+sheet.addEventListener("pointerleave", () => markNear(null));

@@ -1,122 +1,121 @@
-// A layered drawing: children on the left, their parents to the right, and no line behind a card.
+// Where cards and labels go, and the curves between them. Dagre places them; we ask it for the best fit.
+//
+// A node is a { width, height }. A link is a { from, to, label }, from child to parent, and its label is a node.
 
-const CARD = { width: 176, head: 46, line: 16 };
-const GAP = { x: 104, y: 20 };
+const GAP = { nodes: 14, links: 6, ranks: 64, margin: 20, foot: 9 };
+const MOST_SPREAD = 1.5;
 
-/** Cards with their places, and for each join the ports that its line passes, from left to right. */
-function layOut(names, joins) {
-  const cards = new Map(names.map((name) => [name, { name, ports: [], parents: [] }]));
-  const ends = joins.map(({ left, right }) => [left, right].map((key) => portOf(cards.get(key.table), key)));
-  for (const [child, parent] of ends) if (child.node !== parent.node) child.node.parents.push(parent.node);
-  assignLayers([...cards.values()]);
-
-  const layers = [];
-  for (const card of cards.values()) {
-    (layers[card.layer] ??= []).push(card);
-    placeKeys(card);
+/** The links to turn around, so that the branches of the first node are shared between its two sides. */
+function turnedLinks([hub, ...others], links) {
+  const branches = new dagre.graphlib.Graph();
+  others.forEach((_, i) => branches.setNode(i));
+  for (const { from, to } of links) if (from !== hub && to !== hub) branches.setEdge(others.indexOf(from), others.indexOf(to));
+  const turned = [];
+  let balance = 0;
+  for (const ids of dagre.graphlib.alg.components(branches).sort((a, b) => b.length - a.length)) {
+    const members = ids.map((id) => others[id]);
+    const own = links.filter(({ from, to }) => members.includes(from) || members.includes(to));
+    const side = Math.sign(own.reduce((sum, { from, to }) => sum + (from === hub) - (to === hub), 0));
+    const turn = side * balance > 0;
+    balance += (turn ? -side : side) * members.length;
+    if (turn) turned.push(...own);
   }
-  const routes = ends.map((pair, i) => {
-    const turned = pair[0].node.layer > pair[1].node.layer;
-    const [first, last] = turned ? pair.reverse() : pair;
-    const stops = [first];
-    for (let layer = first.node.layer + 1; layer < last.node.layer; layer++) {
-      const lane = { height: 0 };
-      lane.ports = [{ node: lane, offset: 0, links: [] }];
-      (layers[layer] ??= []).push(lane);
-      stops.push(lane.ports[0]);
+  return new Set(turned);
+}
+
+/** It is always worked out from left to right. A drawing that runs `down` is the same with x and y swapped. */
+function arrange(nodes, links, { down, turned }) {
+  const swapped = ({ width, height }) => (down ? { width: height, height: width } : { width, height });
+  const graph = new dagre.graphlib.Graph().setGraph({
+    rankdir: "LR",
+    nodesep: GAP.nodes,
+    edgesep: GAP.links,
+    ranksep: GAP.ranks,
+    marginx: GAP.margin,
+    marginy: GAP.margin,
+  });
+  nodes.forEach((node, i) => graph.setNode(i, swapped(node)));
+  const routes = links.map((link) => {
+    const [from, to] = [link.from, link.to].map((node) => nodes.indexOf(node));
+    const route = { ...swapped(link.label), labelpos: "c" };
+    graph.setEdge(...(turned.has(link) ? [to, from] : [from, to]), route);
+    return { route, ends: [graph.node(from), graph.node(to)], turned: turned.has(link) };
+  });
+  dagre.layout(graph);
+  return { ...swapped(graph.graph()), down, boxes: nodes.map((_, i) => graph.node(i)), routes };
+}
+
+/** The first arrangement that fits `room` at full size, or else the one that shrinks least. */
+function bestArrangement(nodes, links, room) {
+  const turnings = [new Set(), turnedLinks(nodes, links)].filter((turned, i) => !i || turned.size);
+  let best;
+  for (const down of [false, true]) {
+    for (const turned of turnings) {
+      const next = arrange(nodes, links, { down, turned });
+      next.scale = Math.min(room.width / next.width, room.height / next.height);
+      if (!best || next.scale > best.scale * 1.05) best = next;
+      if (best.scale >= 1) return best;
     }
-    stops.push(last);
-    stops.slice(1).forEach((stop, before) => {
-      stop.links.push(stops[before]);
-      stops[before].links.push(stop);
+  }
+  return best;
+}
+
+/** Moves everything apart, to use the room that is left. */
+function spread(arrangement, room) {
+  const scale = Math.min(1, arrangement.scale);
+  const [x, y] = ["width", "height"].map((size) => {
+    const factor = Math.min(MOST_SPREAD, room[size] / scale / arrangement[size]);
+    arrangement[size] *= factor;
+    return factor;
+  });
+  for (const point of [...arrangement.boxes, ...arrangement.routes.flatMap(({ route }) => [route, ...route.points])]) {
+    point.x *= arrangement.down ? y : x;
+    point.y *= arrangement.down ? x : y;
+  }
+}
+
+/** Each link's points from child to parent. Those that end on one side of a card are spread along it. */
+function stopsOf({ routes }) {
+  const sides = new Map();
+  const stops = routes.map(({ route, ends, turned }) => {
+    const between = route.points.slice(1, -1);
+    if (turned) between.reverse();
+    const [first, last] = [between[0], between.at(-1)].map((toward, i) => {
+      const box = ends[i];
+      const way = Math.sign(toward.x - box.x);
+      const port = { x: box.x + (way * box.width) / 2, rank: box.x, way, box, toward };
+      const side = `${port.x} ${box.y}`;
+      sides.set(side, [...(sides.get(side) ?? []), port]);
+      return port;
     });
-    return { join: joins[i], turned, stops };
+    return [first, ...between, last];
   });
-  arrange(layers.filter(Boolean));
-  return { cards: [...cards.values()], routes };
-}
-
-/** The place on a card where the lines of one key meet. */
-function portOf(card, { columns }) {
-  const id = JSON.stringify(columns);
-  if (!card.ports.some((port) => port.id === id)) card.ports.push({ id, columns, node: card, links: [] });
-  return card.ports.find((port) => port.id === id);
-}
-
-function placeKeys(card) {
-  let top = CARD.head;
-  for (const port of card.ports) {
-    const height = port.columns.length * CARD.line + 8;
-    Object.assign(port, { top, offset: top + height / 2 });
-    top += height;
+  for (const ports of sides.values()) {
+    const { y, height } = ports[0].box;
+    const step = Math.min(14, (height - 14) / ports.length);
+    ports.sort((a, b) => a.toward.y - b.toward.y).forEach((port, i) => (port.y = y + (i - (ports.length - 1) / 2) * step));
   }
-  card.height = top;
+  return stops;
 }
 
-/** By the longest way to a table without parents. A join that would close a cycle is drawn backwards. */
-function assignLayers(cards) {
-  const finished = [];
-  const visit = (card) => {
-    if (card.seen) return;
-    card.seen = true;
-    card.parents.forEach(visit);
-    finished.push(card);
-  };
-  cards.forEach(visit);
-  const joined = (a, b) => a.parents.includes(b) || b.parents.includes(a);
-  finished.forEach((card, i) => {
-    const after = finished.slice(0, i).filter((other) => joined(card, other));
-    card.layer = Math.min(cards.length, ...after.map((other) => other.layer - 1));
+/** For each link its SVG path, and its two ends as functions that draw a fork for "many" or a bar for "one". */
+function curvesOf(arrangement) {
+  const at = (x, y) => (arrangement.down ? `${y} ${x}` : `${x} ${y}`);
+  // A line runs level through each rank and bends only between ranks, so that it passes behind no card.
+  const reach = new Map();
+  const widen = (x, half) => reach.set(Math.round(x), Math.max(reach.get(Math.round(x)) ?? 0, half));
+  for (const { x, width } of arrangement.boxes) widen(x, width / 2 + GAP.foot);
+  for (const { route } of arrangement.routes) widen(route.x, route.width / 2 + 2);
+  const edge = ({ x, rank = x }, way) => rank + way * (reach.get(Math.round(rank)) ?? 0);
+  const foot = ({ x, y, way }) => (many) =>
+    many ? `M${at(x, y - 4)}L${at(x + GAP.foot * way, y)}L${at(x, y + 4)}` : `M${at(x + 5 * way, y - 4)}L${at(x + 5 * way, y + 4)}`;
+  return stopsOf(arrangement).map((stops) => {
+    const [first, last] = [stops[0], stops.at(-1)];
+    const bends = stops.slice(1).map((next, i) => {
+      const [from, to] = [edge(stops[i], first.way), edge(next, -first.way)];
+      const middle = (from + to) / 2;
+      return `L${at(from, stops[i].y)}C${at(middle, stops[i].y)} ${at(middle, next.y)} ${at(to, next.y)}`;
+    });
+    return { path: `M${at(first.x, first.y)}${bends.join("")}L${at(last.x, last.y)}`, feet: [foot(first), foot(last)] };
   });
-  finished.reverse().forEach((card, i) => {
-    const before = finished.slice(0, i).filter((other) => joined(card, other));
-    if (before.length) card.layer = Math.max(...before.map((other) => other.layer + 1));
-  });
-}
-
-const level = (port) => port.node.y + port.offset;
-const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-
-/** Sweep to and fro, moving each node to where its lines would be level, as far as its neighbours allow. */
-function arrange(layers) {
-  layers.forEach((layer, i) => {
-    layer.forEach((node) => Object.assign(node, { x: i * (CARD.width + GAP.x), wanted: 0 }));
-    stack(layer);
-  });
-  for (let sweep = 0; sweep < 12; sweep++) {
-    for (const layer of sweep % 2 ? layers : [...layers].reverse()) {
-      for (const node of layer) {
-        if (node.name) {
-          node.ports.sort((a, b) => mean(a.links.map(level)) - mean(b.links.map(level)));
-          placeKeys(node);
-        }
-        const pulls = node.ports.flatMap((port) =>
-          port.links.filter((link) => link.node !== node).map((link) => level(link) - port.offset),
-        );
-        node.wanted = pulls.length ? mean(pulls) : node.y;
-      }
-      stack(layer.sort((a, b) => a.wanted + a.height / 2 - b.wanted - b.height / 2));
-    }
-  }
-}
-
-/** Nodes that would overlap become one block, which sits at the mean of their wishes. */
-function stack(layer) {
-  const blocks = [];
-  for (const node of layer) {
-    let block = { nodes: [node], top: node.wanted, height: node.height + GAP.y };
-    while (blocks.length && blocks.at(-1).top + blocks.at(-1).height > block.top) {
-      const above = blocks.pop();
-      const nodes = [...above.nodes, ...block.nodes];
-      const top = (above.top * above.nodes.length + (block.top - above.height) * block.nodes.length) / nodes.length;
-      block = { nodes, top, height: above.height + block.height };
-    }
-    blocks.push(block);
-  }
-  for (let { nodes, top } of blocks) {
-    for (const node of nodes) {
-      node.y = top;
-      top += node.height + GAP.y;
-    }
-  }
 }

@@ -1,121 +1,135 @@
-// What is shown follows from the filters and from the address: #table=NAME&page=N&join=ID.
-// A large lake is never drawn whole. The graph shows one table's neighbours, a page at a time.
+// Shows what the address says, and writes the controls' changes back to it.
 
-const WHOLE = { tables: 20, joins: 40 };
-const NEIGHBOURS = 8;
-const JOINS_A_NEIGHBOUR = 3;
+const details = byId("details");
+let drawn, scene;
 
-const data = JSON.parse(byId("data").textContent);
-const tables = new Map(data.tables.map((table) => [table.name, table]));
-const everyJoin = new Map(data.joins.map((join) => [join.id, join]));
-let joins, ranked, drawn;
+function showControls({ kind, min, q }) {
+  byId("kind").value = kind;
+  byId("confidence").value = min;
+  byId("least").textContent = min.toFixed(2);
+  if (byId("search").value !== q) byId("search").value = q;
+  byId("home").href = linkTo({});
+  const all = counted(contents.joins.length, "join");
+  const joins = lake.joins.length < contents.joins.length ? `${number(lake.joins.length)} of ${all}` : all;
+  byId("summary").textContent = `${counted(tables.size, "table")} · ${joins}`;
+}
 
-function applyFilters() {
-  const kind = byId("kind").value;
-  const least = byId("confidence").valueAsNumber;
-  byId("least").textContent = least.toFixed(2);
-  joins = data.joins.filter(
-    (join) =>
-      [join.relation, join.matching, "all"].includes(kind) && (join.confidence >= least || join.origin !== "inferred"),
-  );
-  for (const table of data.tables) table.joins = [];
-  for (const join of joins) {
-    for (const name of new Set([join.left.table, join.right.table])) tables.get(name).joins.push(join);
+function showTrail() {
+  const { group, table, column } = scene ?? {};
+  const steps = [
+    [linkTo({}), isSmallLake ? "All joined tables" : scene ? "All groups" : `${counted(joinedGroups().length, "group")} of joined tables`],
+    group && !isSmallLake && [groupLink(group), group.name],
+    table && [tableLink(table), table.shortName],
+    column && [tableLink(table, column), column],
+  ];
+  setChildren(byId("trail"), steps.filter(Boolean).map(([href, name]) => html("a", { href }, name)));
+}
+
+function showPager() {
+  const { range, page, pages, undrawn } = scene ?? {};
+  byId("pager").hidden = !range;
+  byId("range").textContent = range || "";
+  byId("previous").ariaDisabled = page === 0;
+  byId("next").ariaDisabled = page === pages - 1;
+  const isEmpty = !(scene ? scene.lines : lake.joins).length;
+  const rest = undrawn ? `${counted(undrawn, "more join")} not drawn. Choose a table to see all of its own.` : "";
+  byId("hint").textContent = isEmpty ? "No join to show." : rest;
+}
+
+/** Choosing a join that is in view leaves the graph where the reader has put it. */
+function showScene(place) {
+  scene = sceneOf(place);
+  const wanted = sceneLink(scene ?? {});
+  document.body.classList.toggle("overview", !scene);
+  showTrail();
+  showPager();
+  if (wanted !== drawn) scene ? drawGraph(scene) : drawOverview();
+  drawn = wanted;
+  markChosen(scene?.table, place.join ?? place.pair);
+}
+
+const missingPanel = ({ missing: { part, name } }) => [
+  heading("Not in this report"),
+  html("p", {}, `It has no ${part} `, html("code", {}, name), ". The link may be older than the last scan or review."),
+  backLink(linkTo({}), "The whole lake"),
+];
+
+function panelOf(place) {
+  if (place.q.trim()) return searchPanel(place);
+  const panels = { missing: missingPanel, join: joinPanel, pair: pairPanel, column: columnPanel, table: tablePanel, group: groupPanel };
+  return (panels[Object.keys(panels).find((part) => place[part])] ?? lakePanel)(place);
+}
+
+function show() {
+  const place = readPlace();
+  applyFilters(place);
+  showControls(place);
+  document.body.classList.remove("searching"); // It may hide the graph, which cannot then be measured.
+  showScene(place);
+  document.body.classList.toggle("searching", Boolean(place.q.trim()));
+  setChildren(details, panelOf(place));
+  details.scrollTop = 0;
+  document.title = `${details.querySelector("h2").textContent} · Joins`;
+  return place;
+}
+
+/** If what had the focus is gone, it goes to the same link in the new panel, or else to the panel's title. */
+function keepFocus(element) {
+  if (element.getClientRects().length) return;
+  const href = history.state?.focused ?? (element.closest(".tabs") && element.getAttribute("href"));
+  const same = [...details.querySelectorAll("a")].find((link) => link.getAttribute("href") === href);
+  (same ?? details.querySelector("h2")).focus({ preventScroll: true });
+}
+
+/** After a link, a reload or Back. */
+function arrive() {
+  const { activeElement } = document;
+  const place = show();
+  if (history.state) restoreView(history.state);
+  else if (narrow.matches && (place.join || place.pair || place.missing || place.list)) details.scrollIntoView();
+  else scrollTo(0, 0);
+  keepFocus(activeElement);
+}
+
+/** A filter or a letter of a search replaces the address, so that Back does not undo them one by one. */
+function change(parts) {
+  history.replaceState(null, "", amended(parts));
+  show();
+}
+
+function turnPage(step) {
+  const page = scene.page + step;
+  if (page < 0 || page >= scene.pages) return;
+  noteView();
+  location.hash = sceneLink(scene, { page });
+}
+
+byId("search").addEventListener("input", ({ target }) => {
+  if (!addressed().q) {
+    noteView();
+    history.pushState(null, "");
   }
-  ranked = [...data.tables].sort((a, b) => b.joins.length - a.joins.length);
-  const measured = joins.filter((join) => join.measured).length;
-  byId("summary").textContent =
-    `${counted(tables.size, "table")} · ${counted(joins.length, "join")} · ${number(measured)} measured on the data`;
-  drawn = null;
-  listTables();
-  route();
-}
-
-function listTables() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const [byName, byColumn] = [[], []];
-  for (const table of ranked) {
-    const name = table.name.toLowerCase();
-    const missing = words.filter((word) => !name.includes(word));
-    const columns = missing.map((word) => table.columns.find((column) => column.toLowerCase().includes(word)));
-    if (columns.every(Boolean)) (columns.length ? byColumn : byName).push({ table, columns });
-  }
-  const whole = ({ table }) => `/${table.name.toLowerCase()}`.endsWith(`/${words.join(" ")}`);
-  const found = [...byName.sort((a, b) => whole(b) - whole(a)), ...byColumn];
-  const entry = ({ table, columns }) =>
-    html(
-      "a",
-      { href: tableLink(table.name), "data-name": table.name },
-      html("span", {}, table.name),
-      html("small", { title: "Joins" }, number(table.joins.length)),
-      columns.length > 0 && html("small", {}, [...new Set(columns)].join(", ")),
-    );
-  const nothing = html("p", { class: "faint" }, "No table or column has that name.");
-  byId("tables").replaceChildren(...(found.length ? paged(found, entry) : [nothing]));
-}
-
-function drawLake(joined) {
-  const text = joined.length ? "Choose a table or a line. A fork marks the side with many rows." : "No join to show.";
-  byId("caption").replaceChildren(html("span", {}, text));
-  drawGraph(joined, joins);
-}
-
-function neighboursOf(table) {
-  const neighbours = new Map();
-  for (const join of table.joins) {
-    const name = join.left.table === table.name ? join.right.table : join.left.table;
-    neighbours.set(name, [...(neighbours.get(name) ?? []), join]);
-  }
-  return [...neighbours];
-}
-
-function drawAround(table, neighbours, page, chosen) {
-  const shown = neighbours.slice(page * NEIGHBOURS, (page + 1) * NEIGHBOURS);
-  const lines = shown.flatMap(([, own]) => own.filter((join, i) => i < JOINS_A_NEIGHBOUR || join === chosen));
-  const turn = (label, to) => {
-    const click = () => (location.hash = new URLSearchParams({ table: table.name, page: to }));
-    return html("button", { click, disabled: to < 0 || to * NEIGHBOURS >= neighbours.length }, label);
-  };
-  const many = neighbours.length > NEIGHBOURS;
-  const range = many ? `: ${page * NEIGHBOURS + 1}–${page * NEIGHBOURS + shown.length} of ${number(neighbours.length)} tables` : "";
-  byId("caption").replaceChildren(
-    html("span", {}, `Around ${table.name}${range}`),
-    ...(many ? [turn("Previous", page - 1), turn("Next", page + 1)] : []),
-  );
-  const names = new Set([table.name, ...shown.map(([name]) => name)]);
-  drawGraph([...names].map((name) => tables.get(name)), lines);
-}
-
-function route() {
-  const place = new URLSearchParams(location.hash.slice(1));
-  const table = tables.get(place.get("table"));
-  const join = everyJoin.get(place.get("join"));
-  const joined = ranked.filter((each) => each.joins.length);
-  const small = joined.length <= WHOLE.tables && joins.length <= WHOLE.joins;
-  let focus = table ?? (small ? null : ranked[0]);
-  if (focus && join && !focus.joins.includes(join)) focus = tables.get(join.left.table);
-  const neighbours = focus ? neighboursOf(focus) : [];
-  const position = join ? neighbours.findIndex(([, own]) => own.includes(join)) : NEIGHBOURS * place.get("page");
-  const page = neighbours[position] ? Math.floor(position / NEIGHBOURS) : 0;
-
-  // Choosing a line that is in view leaves the graph where the reader has put it.
-  const scene = JSON.stringify([table?.name, focus?.name, page]);
-  if (scene !== drawn || (join && !graph.querySelector(`[data-id="${join.id}"]`))) {
-    if (focus) drawAround(focus, neighbours, page, join);
-    else drawLake(joined);
-  }
-  drawn = scene;
-  highlight(join ? [join.left.table, join.right.table] : [focus?.name], join);
-  for (const link of byId("tables").children) link.ariaCurrent = Boolean(table) && link.dataset.name === table.name;
-  byId("details").replaceChildren(...(join ? joinDetails(join) : table ? tableDetails(table) : lakeDetails(joins)));
-  byId("details").scrollTop = 0;
-}
-
-byId("search").addEventListener("input", listTables);
-byId("search").addEventListener("keydown", (event) => {
-  if (event.key === "Enter") byId("tables").querySelector("a")?.click();
+  change({ q: target.value });
 });
-byId("kind").addEventListener("change", applyFilters);
-byId("confidence").addEventListener("input", applyFilters);
-addEventListener("hashchange", route);
-applyFilters();
+byId("search").addEventListener("keydown", ({ key, target }) => {
+  const first = target.value.trim() && details.querySelector(".list a");
+  if (first && (key === "Enter" || key === "ArrowDown")) first.focus();
+  if (first && key === "Enter") first.click();
+});
+byId("kind").addEventListener("change", ({ target }) => change({ kind: target.value, page: "" }));
+byId("confidence").addEventListener("input", ({ target }) => (byId("least").value = target.valueAsNumber.toFixed(2)));
+byId("confidence").addEventListener("change", ({ target }) => change({ min: target.valueAsNumber, page: "" }));
+byId("previous").addEventListener("click", () => turnPage(-1));
+byId("next").addEventListener("click", () => turnPage(1));
+byId("skip").addEventListener("click", () => (details.querySelector(".list a") ?? details.querySelector("h2")).focus());
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target === byId("search")) return;
+  event.preventDefault();
+  byId("search").select();
+});
+narrow.addEventListener("change", () => {
+  drawn = null;
+  showScene(readPlace());
+});
+addEventListener("hashchange", arrive);
+arrive();
