@@ -37,8 +37,8 @@ def explain_tables(store: Store, left: str, right: str) -> Explanation:
     remarks = []
     if not suggested:
         # Its imports take longer than all the rest.
-        from datahub_joins.pipeline.remarks import remark_on_places, remarks_on
+        from datahub_joins.pipeline.remarks import Places, remarks_on
 
-        placed = remark_on_places(store.profiles(), store.joins(left) + store.joins(right), left, right)
+        placed = Places(store.profiles()).remark(store.joins(left) + store.joins(right), left, right)
         remarks = [placed] if placed else remarks_on([*profiles.values()], told)
     return Explanation(left, right, suggested, rejected, misses, remarks)

@@ -7,41 +7,48 @@ from datahub_joins.discover.index.kinship import Kinship
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT, containment
 from datahub_joins.profile.roles import is_row_number
-from datahub_joins.records.joins import Join, percent
+from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.wording import percent
 
 _REMARKS = 3
 _COLUMNS = 300
 
 
-def remark_on_places(profiles: list[TableProfile], joins: list[Join], left: str, right: str) -> str | None:
-    """What keeps two tables of this lake apart, whatever their columns hold."""
-    index = ColumnIndex(profiles)
-    kinship, (a, b) = Kinship(index), np.array([[index.table_number[left]], [index.table_number[right]]])
-    copies = left != right and kinship.family[a] == kinship.family[b]
-    if kinship.environments.apart(a, b):
-        stated = [profiles[table].table.environment for table in (*a, *b)]
-        which = (
-            " and ".join(stated)
-            if all(stated) and stated[0] != stated[1]
-            else "whose tables repeat each other"
-        )
-        return (
-            f"They are {'copies of one table ' if copies else ''}in two environments, {which}. "
-            "Environments never join, unless `review add` records the join."
-        )
-    if copies:
-        return (
-            "They look like copies of one table: its layers, snapshots or parts. "
-            "Stack or compare them, rather than join them."
-        )
-    family = dict(zip(index.table_number, kinship.family.tolist(), strict=True))
-    for join in joins:
-        for ours, theirs in ((join.left, join.right), (join.right, join.left)):
-            for own, other in ((left, right), (right, left)):
-                if ours.table == own and family[theirs.table] == family[other] != family[own]:
-                    return f"{other} has a copy, and {ours} joins the nearer one, {theirs}."
-    return None
+class Places:
+    """Where the tables of a lake stand: in which environment, and beside which copies."""
+
+    def __init__(self, profiles: list[TableProfile]) -> None:
+        index = ColumnIndex(profiles)
+        self._profiles, self._numbers, self._kinship = profiles, index.table_number, Kinship(index)
+        self._family = dict(zip(self._numbers, self._kinship.family.tolist(), strict=True))
+
+    def remark(self, joins: list[Join], left: str, right: str) -> str | None:
+        """What keeps two tables apart, whatever their columns hold."""
+        family, (a, b) = self._family, np.array([[self._numbers[left]], [self._numbers[right]]])
+        copies = left != right and family[left] == family[right]
+        if self._kinship.environments.apart(a, b):
+            stated = [self._profiles[table].table.environment for table in (*a, *b)]
+            which = (
+                " and ".join(stated)
+                if all(stated) and stated[0] != stated[1]
+                else "whose tables repeat each other"
+            )
+            return (
+                f"They are {'copies of one table ' if copies else ''}in two environments, {which}. "
+                "Environments never join, unless `review add` records the join."
+            )
+        if copies:
+            return (
+                "They look like copies of one table: its layers, snapshots or parts. "
+                "Stack or compare them, rather than join them."
+            )
+        for join in joins:
+            for ours, theirs in ((join.left, join.right), (join.right, join.left)):
+                for own, other in ((left, right), (right, left)):
+                    if ours.table == own and family[theirs.table] == family[other] != family[own]:
+                        return f"{other} has a copy, and {ours} joins the nearer one, {theirs}."
+        return None
 
 
 def remarks_on(profiles: list[TableProfile], told: list[set]) -> list[str]:
