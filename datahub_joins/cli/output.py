@@ -1,7 +1,9 @@
 """Joins on standard output, for people or for scripts."""
 
+import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -29,25 +31,30 @@ def print_sql(sql: str) -> None:
 
 
 def join_in_words(spec: "JoinSpec") -> str:
-    from datahub_joins.records.joins import derivation_of
+    from datahub_joins.wording import title_of
 
-    on = f" on {derivation_of(spec)}" if spec.is_derived else ""
-    return f"{spec.left.key} → {spec.right.key}{on}"
+    return title_of(spec)
 
 
-def figures_of(join: "Join") -> tuple[str, str, str]:
-    """The match rate, the cardinality with the row growth, and the kind of join."""
-    from datahub_joins.records.joins import VISIBLE_GROWTH, percent
+def print_wrapped(text: str, indent: str = "", *, bold: bool = False) -> None:
+    """Wrapped only on a terminal. Later lines start under the first one's text."""
+    lines = [indent + printable(text)]
+    if width := _width():
+        hanging = " " * len(indent)
+        lines = textwrap.wrap(
+            lines[0], width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+        )
+    click.secho("\n".join(lines), bold=bold or None, reset=bold)
 
-    growth = f", rows ×{join.row_growth:.3g}" if join.row_growth >= VISIBLE_GROWTH else ""
-    matching = "derived" if join.derivation else join.matching
-    words = join.relation, matching, join.origin, join.usage
-    marks = [mark for mark in words if mark not in ("exact", "inferred", "")]
-    return (
-        ("" if join.measured else "~") + percent(join.match_rate),
-        join.cardinality + growth,
-        ", ".join(marks),
-    )
+
+def print_summary(join: "Join", label: str = "") -> None:
+    """A heading, then the facts, which a line's end never splits."""
+    from datahub_joins.wording import confidence_in_words, in_words, title_of
+
+    heading = re.split(r"(?<=\)) (?=[→≈] )", printable(label + title_of(join.spec)), maxsplit=1)
+    confidence = f"confidence {confidence_in_words(join.confidence)}"
+    click.secho(_packed(heading, " ", "", "  "), bold=True)
+    click.echo(_packed([*in_words(join).facts, *_kind(join), confidence, join.id], " · ", "    ", "    "))
 
 
 def print_joins(joins: Sequence["Join"], output: str, *, with_sql: bool = False) -> None:
@@ -57,38 +64,64 @@ def print_joins(joins: Sequence["Join"], output: str, *, with_sql: bool = False)
         return
     if not joins:
         return
-    derivation = "Derivation" if any(join.derivation for join in joins) else ""
-    rows = [("Table", "Joins with", "Match", "Cardinality", "Kind", "Confidence", "Id", derivation)]
-    rows += [
-        (
-            printable(j.left),
-            printable(j.right),
-            *figures_of(j),
-            f"{j.confidence:.2f}",
-            j.id,
-            printable(j.derivation),
-        )
-        for j in joins
-    ]
-    widths = [min(max(map(cell_len, column)), 60) for column in zip(*rows, strict=True)]
-    if sys.stdout.isatty() and sum(widths) + 2 * len(widths) > shutil.get_terminal_size().columns:
-        lines = [
-            f"{click.style(f'{left} → {right}', bold=True)}\n"
-            + (f"    on {how}\n" if how else "")
-            + f"    {rate} match · {' · '.join(rest)} · confidence {sure} · {id_}"
-            for left, right, rate, *rest, sure, id_, how in rows[1:]
-        ]
+    header, *lines = table = _table(joins)
+    if (width := _width()) and max(map(cell_len, table)) > width:
+        for join in joins:
+            print_summary(join)
     else:
-        lines = [
-            "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-            ).rstrip()
-            for row in rows
-        ]
-        lines[0] = click.style(lines[0], bold=True)
-    click.echo("\n".join(lines))
+        click.echo("\n".join([click.style(header, bold=True), *lines]))
+        if any(not j.measured or (j.evidence.sampled and j.evidence.left_keyless) for j in joins):
+            click.echo("~ marks figures that are estimated, not measured on all of the data.", err=True)
     for join in joins if with_sql else ():
         click.echo(f"\n{printable(join_in_words(join.spec))}")
         print_sql(join.sql)
-    if not all(join.measured for join in joins):
-        click.echo("~ marks figures that are estimated, not measured on all of the data.", err=True)
+
+
+def _width() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def _packed(phrases: Sequence[str], separator: str, first_indent: str, indent: str) -> str:
+    lines, width = [first_indent + phrases[0]], _width()
+    for phrase in phrases[1:]:
+        if width and cell_len(lines[-1] + separator + phrase) > width:
+            lines.append(indent + phrase)
+        else:
+            lines[-1] += separator + phrase
+    return "\n".join(lines)
+
+
+def _kind(join: "Join") -> list[str]:
+    matching = "derived" if join.derivation else join.matching
+    return [join.relation] if matching == "exact" else [join.relation, matching]
+
+
+def _table(joins: Sequence["Join"]) -> list[str]:
+    derivation = "Derivation" if any(join.derivation for join in joins) else ""
+    rows: list[tuple[str, ...]] = [
+        ("Table", "Joins with", "Match", "Cardinality", "Kind", "Confidence", "Id", derivation)
+    ]
+    rows += map(_cells, joins)
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _cells(join: "Join") -> tuple[str, ...]:
+    from datahub_joins.wording import confidence_in_words, in_words
+
+    said = in_words(join)
+    return (
+        printable(join.left),
+        printable(join.right),
+        said.brief.removesuffix(" match"),
+        ", ".join(filter(None, [said.cardinality, said.growth])),
+        ", ".join(filter(None, [*_kind(join), said.standing, said.usage])),
+        confidence_in_words(join.confidence),
+        join.id,
+        printable(join.derivation),
+    )

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from datahub_joins.measure.measurement import Measurement
-from datahub_joins.records.joins import Relation, percent
+from datahub_joins.records.joins import Relation
 from datahub_joins.records.key_wording import side_in_words
 from datahub_joins.records.specs import STEPS, Key, Step, spec_of
+from datahub_joins.wording import percent
 
 _DEEDS: dict[Step, str] = {
     "compose": "composes accents",
@@ -55,9 +56,7 @@ def reasons_for(
     elif measurement.right.keys == measurement.right.rows:
         reasons.append(f"{right} is unique in {keys[1].table}, so no row is multiplied.")
     elif measurement.right.most > 1:
-        reasons.append(
-            f"{right} repeats in {keys[1].table}, so rows multiply: aggregate it first before summing."
-        )
+        reasons.append(f"{right} repeats in {keys[1].table}.")
     if min(len(spec.left.operands), len(spec.right.operands)) > 1:
         reasons.append("The columns match as whole tuples; any one of them alone would join the wrong rows.")
     if features and not spec.is_derived:

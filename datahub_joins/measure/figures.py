@@ -34,13 +34,14 @@ def build_join(
         for name in key.columns
         if table.column(name).spelling.style == "rounded"
     ]
+    measured = measurement.measured_at is not None
     evidence = Evidence(
         *(left.rows, left.matched, right.rows, right.matched),
         *(measurement.joined_rows, measurement.shared_keys),
         measured_at=measurement.measured_at,
         reasons=tuple(dict.fromkeys([*reasons, *caveats])),
-        left_keyless=_keyless(tables[0], spec.left, left),
-        right_keyless=_keyless(tables[1], spec.right, right),
+        left_keyless=_keyless(tables[0], spec.left, left, measured),
+        right_keyless=_keyless(tables[1], spec.right, right, measured),
         sampled=any(table.share_read < 1 for table in tables),
         left_guessed=left.guessed if via else None,
     )
@@ -52,7 +53,7 @@ def build_join(
         matching=matching,
         confidence=round(float(confidence), 4),
         match_rate=left.match_rate,
-        measured=measurement.measured_at is not None,
+        measured=measured,
         cardinality=_CARDINALITIES[2 * (left.most > 1) + (right.most > 1)],
         row_growth=measurement.joined_rows / left.matched if left.matched else 0.0,
         sql=join_sql(spec, tables),
@@ -62,10 +63,10 @@ def build_join(
     )
 
 
-def _keyless(table: TableProfile, key: KeyExpression, side: Side) -> int:
+def _keyless(table: TableProfile, key: KeyExpression, side: Side, measured: bool) -> int:
     rows = table.rows / table.share_read
-    if table.share_read < 1 and not key.leaves_rows_out:
-        # The sample tells the share of empty keys far better than it tells the table's size.
+    if (table.share_read < 1 or not measured) and not key.leaves_rows_out:
+        # The difference of two estimates would find keyless rows in a table that has none.
         filled = min(table.column(name).filled for name in key.compared.columns)
         rows = side.rows * table.rows / filled if filled else rows
     return max(round(rows) - side.rows, 0)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match
 from datahub_joins.measure.measurement import Measurement, Overlap
 from datahub_joins.profile.hash_counts import counted
-from datahub_joins.records.joins import percent
+from datahub_joins.wording import count_of
 
 
 def measure_matches(left: KeySet, right: KeySet, matches: Mapping[Cells, Match]) -> Measurement:
@@ -27,13 +27,10 @@ def measure_matches(left: KeySet, right: KeySet, matches: Mapping[Cells, Match])
 def reasons_for_matches(left: KeySet, matches: Mapping[Cells, Match]) -> tuple[str, ...]:
     if not matches:
         return ("No key matches in every cell, but some rows agree in part of the key and beyond it.",)
-    equal = sum(left.counts[key] for key, match in matches.items() if key == match.right)
-    loose = [left.counts[key] for key, match in matches.items() if key != match.right]
-    rows = left.counts.total()
-    reasons = [f"{percent(equal / rows)} of the left rows have an equal key on the right."]
-    if loose:
-        reasons.append(
-            f"{percent(sum(loose) / rows)} more have one that is spelled differently. The crosswalk gives "
-            f"each of those {len(loose):,} keys a score below 1: look them over before relying on the join."
+    if loose := sum(key != match.right for key, match in matches.items()):
+        return (
+            f"The crosswalk pairs {count_of(loose, 'key')} with one spelled differently, at a score below 1.",
         )
-    return tuple(reasons)
+    return (
+        f"{len(matches):,} of the {len(left.counts):,} distinct keys have an equal one in the other table.",
+    )

@@ -121,7 +121,7 @@ class JoinWords:
         if not self.from_right:
             return self._match()
         covers = f"covers {self._share(self._ends[1].matched, self._ends[1].rows)} of this table"
-        return f"{self._fuzzy_match('its rows')}; {covers}" if self._is_fuzzy else covers
+        return f"{self._fuzzy_match(' of its rows')}; {covers}" if self._is_fuzzy else covers
 
     @property
     def brief(self) -> str:
@@ -130,8 +130,7 @@ class JoinWords:
         about = "" if self.join.measured else "~"
         rate = about + percent(left.matched / max(left.keyed, 1))
         if self._is_fuzzy:
-            equal = guessed is not None and percent((left.matched - guessed) / max(left.keyed, 1))
-            rate = f"{about}{equal} equal, {rate} fuzzy" if equal else f"{rate} fuzzy"
+            rate = f"{rate} fuzzy" if guessed is None else self._fuzzy_match("")
         if left.keyless:
             lack = "left out" if left.key.leaves_rows_out else "no key"
             return (
@@ -166,11 +165,15 @@ class JoinWords:
         return "doubtful" if self.join.confidence < DOUBTFUL_BELOW else ""
 
     @property
+    def usage(self) -> str:
+        """Without its flaws, which the headline and the growth give."""
+        return usage_in_words(self.join.evidence).partition(", but")[0]
+
+    @property
     def facts(self) -> list[str]:
         """The headline, then phrases of a few words. What the join does to rows is said of the left ones."""
-        usage = usage_in_words(self.join.evidence).partition(", but")[0]
         growth = "" if self.from_right else self.growth
-        return list(filter(None, [self.headline, self.cardinality, growth, usage, self.standing]))
+        return list(filter(None, [self.headline, self.cardinality, growth, self.usage, self.standing]))
 
     @property
     def cautions(self) -> list[str]:
@@ -205,9 +208,7 @@ class JoinWords:
         ]
         matching = "derived" if self.spec.is_derived else join.matching
         if not join.measured:
-            measured = "no, estimated from " + (
-                "a sample" if join.evidence.sampled else "profiles or a sample"
-            )
+            measured = "no, the figures are estimates"
         elif when := join.evidence.measured_at:
             measured = f"{datetime.fromtimestamp(when, timezone.utc):%Y-%m-%d}"
         else:
@@ -256,15 +257,15 @@ class JoinWords:
             lack = left.lack(left.keyless if share < 0.01 else 2)
             keyless = f"{'about ' * self._keyless_is_estimated}{amount} {lack}; "
         if self._is_fuzzy:
-            return keyless + self._fuzzy_match(rows)
+            return keyless + self._fuzzy_match(f" of {rows}")
         return f"{keyless}{self._share(left.matched, left.keyed)} of {rows} match"
 
-    def _fuzzy_match(self, rows: str) -> str:
+    def _fuzzy_match(self, of_rows: str) -> str:
         left, guessed = self._ends[0], self.join.evidence.left_guessed
         if guessed is None:
-            return f"{self._share(left.matched, left.keyed)} of {rows} match, some by guess"
+            return f"{self._share(left.matched, left.keyed)}{of_rows} match, some by guess"
         equal = self._share(left.matched - guessed, left.keyed)
-        return f"{equal} of {rows} equal, {percent(guessed / max(left.keyed, 1))} guessed"
+        return f"{equal}{of_rows} equal, {percent(guessed / max(left.keyed, 1))} guessed"
 
     def _counts(self, end: _End, verb: str, guessed: int | None = None) -> str:
         keyed = " with a key" * (end.keyless is None)

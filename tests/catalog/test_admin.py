@@ -293,7 +293,10 @@ def test_decisions_outlive_the_store(site):
     )
     site.command("review", "accept", site.joins()["orders>stores"].id)  # From a machine without a store.
     assert len(site.pages()) == 2 and site.entries("products") == []
-    assert site.entries("orders")[0].startswith("[stores]") and " · accepted · " in site.entries("orders")[0]
+    assert (
+        site.entries("orders")[0].startswith("references [stores]")
+        and " · accepted\n" in site.entries("orders")[0]
+    )
     shutil.rmtree("kept")
     write_shop(site.lake)
     site.ingest(store="fresh")

@@ -45,7 +45,9 @@ def desk(tmp_path, gms, monkeypatch):
 
 
 def rows(site):
-    return {name: len(duckdb.sql(join.sql).fetchall()) for name, join in site.joins().items()}
+    """Those with a partner. Where some rows take no part, the published SQL keeps them too."""
+    inner = {name: join.sql.replace("LEFT JOIN", "JOIN") for name, join in site.joins().items()}
+    return {name: len(duckdb.sql(sql).fetchall()) for name, sql in inner.items()}
 
 
 def upstream_columns(site, join):
@@ -65,7 +67,7 @@ def test_every_place_says_the_step_and_a_second_night_writes_nothing(desk):
     invoice = joins["invoices>accounts"]
     page = desk.pages()[page_urn(invoice)]["datasetProperties"]
     query = desk.gms.entities[query_and_job_urns(invoice.id)[0]]["queryProperties"]["statement"]["value"]
-    assert f" on {escaped} " in desk.entries("invoices")[0] and f"{escaped}\n" in desk.entries("accounts")[0]
+    assert f"\n{escaped} " in desk.entries("invoices")[0] and desk.entries("accounts")[0].endswith(escaped)
     assert escaped in page["description"] and step in page["customProperties"]["derivation"]
     assert f"-- ON {step} = account_id\n" in query
     (label,) = desk.values(f"urn:li:schemaField:({desk.urn('invoices')},account_id)", COLUMN_PROPERTY)
@@ -90,11 +92,11 @@ def test_the_commands_say_the_step(desk):
     step = "about_id where about_type is Article = id"
     (join,) = json.loads(invoke("joins", "articles", "--derived", "--format", "json", "--store", "kept"))
     assert (join["derivation"], join["spec"]["left"]["condition"]["equals"]) == (step, "Article")
-    for command in (("joins",), ("explain", "notes", "articles"), ("review", "reject", join["id"])):
-        assert step in invoke(*command, "--store", "kept")
-    assert f"Rejected in review: notes (about_id, about_type) → articles (id) on {step}" in invoke(
-        "explain", "notes", "articles", "--store", "kept"
-    )
+    title = "notes (about_id where about_type is Article) → articles (id)"
+    assert step in invoke("joins", "--store", "kept")
+    for command in (("explain", "notes", "articles"), ("review", "reject", join["id"])):
+        assert title in invoke(*command, "--store", "kept")
+    assert f"Rejected in review: {title}" in invoke("explain", "notes", "articles", "--store", "kept")
     assert sorted(desk.joins()) == sorted(FOUND.keys() - {"notes>articles"})
 
 
@@ -140,7 +142,7 @@ def test_backfill_finds_them_across_recipes(tmp_path, gms, arguments):
     write_desk(site.lake, tmp_path / "events")
     site.ingest(**SETTINGS)
     site.ingest(tmp_path / "events", name="events", **SETTINGS)
-    assert "on account_id without the prefix acct_ = account_id: " in site.backfill(*arguments)
+    assert "(account_id without the prefix acct_) → accounts (account_id): " in site.backfill(*arguments)
     assert rows(site) == FOUND
     site.backfill(*arguments)
     assert site.gms.writes == []

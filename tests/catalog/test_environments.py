@@ -7,7 +7,7 @@ import pytest
 
 from datahub_joins.catalog.publish import revision
 from datahub_joins.catalog.publish.definitions import TAGS
-from datahub_joins.catalog.publish.pages import page_urn
+from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.state import catalog_records
 from datahub_joins.catalog.state.catalog_records import JoinRecord, env_in
 from tests.catalog.shop import customer_id, dataset, write_children, write_csv
@@ -79,8 +79,8 @@ def test_an_accepted_join_across_environments_stays_and_names_them(crossed):
     crossed.gms.entities[page_urn(by_tag)]["globalTags"] = {"tags": [{"tag": TAGS["accepted"]}]}
     crossed.backfill()
     assert {join.id for join in crossing(crossed)} == {by_command.id, by_tag.id}
-    assert [" in DEV on " in entry for entry in crossed.entries("customers")] == [True, True, False]
-    assert " in PROD on " in crossed.values(by_tag.left.table)[0]
+    assert [") in DEV" in entry for entry in crossed.entries("customers")] == [True, True, False]
+    assert ") in PROD" in crossed.values(by_tag.left.table)[0]
     name = crossed.pages()[page_urn(by_tag)]["datasetProperties"]["name"]
     assert name == "log1 in DEV ⋈ customers in PROD"
 
@@ -97,14 +97,14 @@ def test_a_decision_in_the_store_goes_to_each_environment_that_reads_the_files(s
     ]
 
 
-def test_backfill_takes_no_page_and_no_entry_from_a_recipe(site):
+def test_backfill_takes_no_edge_and_no_entry_from_a_recipe(site):
     rng = random.Random(2)
     visits = [(f"V{n:04}", customer_id(rng.randrange(70)), f"GT-{rng.randrange(30):03}") for n in range(200)]
     write_csv(site.lake / "visits.csv", ["visit_id", "buyer", "gate_id"], visits)
     write_children(site.lake, 8)
     site.ingest(max_drawn_joins=1, **CREATING)
-    pages, entries = set(site.pages()), site.entries("customers")
-    assert len(entries) == 10 and page_urn(site.joins()["visits>customers"]) in pages
+    drawn, entries = site.live("urn:li:query:").keys(), site.entries("customers")
+    assert len(entries) == 10 and query_and_job_urns(site.joins()["visits>customers"].id)[0] in drawn
 
     other = site.folder / "other"
     write_csv(other / "gates.csv", ["gate_id", "lane"], [(f"GT-{n:03}", n % 3) for n in range(30)])
@@ -112,10 +112,11 @@ def test_backfill_takes_no_page_and_no_entry_from_a_recipe(site):
     site.ingest(other, name="other", **CREATING)
     site.backfill()
     assert {"visits>gates", "calls>customers"} <= site.joins().keys()
-    assert pages <= set(site.pages())
-    assert site.entries("customers") == [*entries, "and 1 more join"]
+    assert drawn <= site.live("urn:li:query:").keys()
+    *listed, more = site.entries("customers")
+    assert listed == entries and more.startswith("[and 1 more join]")
 
     site.command("review", "accept", *(site.joins()[name].id for name in ("visits>gates", "calls>customers")))
-    assert pages <= set(site.pages())
+    assert drawn <= site.live("urn:li:query:").keys()
     assert "accepted" in site.entries("customers")[0] and site.entries("customers")[1:] == entries
     assert len(site.values(dataset(other / "gates.csv"))) == 1

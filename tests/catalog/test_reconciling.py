@@ -233,13 +233,13 @@ def test_a_parent_of_500_children_stays_readable_and_each_child_keeps_its_edge(p
     ledger = StoredRecords(catalog)
     catalog.apply(reconcile(catalog, ledger, Wanted((), ledger.joins | children, {})).writes)
     entries = published.entries("customers")
-    assert (len(entries), entries[-1]) == (11, "and 491 more joins")
+    assert len(entries) == 11 and entries[-1].startswith("[and 491 more joins]")
     pages = published.pages()
     for join in children.values():
         assert {
             edge["dataset"] for edge in pages[page_urn(join)]["upstreamLineage"]["upstreams"]
         } == join.tables
-        assert "details" in published.values(join.left.table)[0]
+        assert "/Documentation)" in published.values(join.left.table)[0]
 
 
 def test_throttling_and_server_errors_are_retried(site):

@@ -52,8 +52,7 @@ def test_a_join_is_a_page_with_lineage_a_query_and_an_entry_on_both_tables(site)
     assert sql.startswith("-- orders JOIN stores\n-- ON ")
     assert len(duckdb.sql(sql).fetchall()) == join.evidence.joined_rows == 300
     (entry,) = site.entries("stores")
-    assert entry.startswith("[orders](dataset/urn%3Ali%3Adataset%3A%28")
-    assert "\n100% of rows match · one-to-many · [details](" in entry
+    assert entry.startswith("referenced by [orders](dataset/urn%3Ali%3Adataset%3A%28")
     assert set(site.values(site.urn("orders"), TABLES_PROPERTY)) == set(
         map(site.urn, ["customers", "products", "stores"])
     )
@@ -101,12 +100,6 @@ def test_each_lineage_mode_undoes_the_last(published):
         assert edges(published) == expected
         assert len(published.pages()) == 3
     assert not any("upstreamLineage" in published.gms.entities[published.urn(t)] for t in published.tables())
-
-
-def test_a_join_past_the_cap_is_listed_without_a_page_or_a_link(published):
-    published.ingest(max_drawn_joins=1)
-    assert len(published.pages()) == 1
-    assert ["details" in entry for entry in published.entries("orders")] == [True, False, False]
 
 
 def test_column_labels_are_opt_in(published):

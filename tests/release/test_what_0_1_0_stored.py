@@ -13,6 +13,7 @@ import duckdb
 import pytest
 
 from datahub_joins import JoinFinder
+from datahub_joins.catalog.publish.pages import page_urn
 from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord
 from datahub_joins.catalog.state.sealing import Sealer
 from datahub_joins.models.loading import Models
@@ -48,7 +49,14 @@ def site(folder, gms):  # noqa: F811
 def test_the_store_lists_the_same_joins_without_a_scan(folder):
     released = json.loads((folder / "joins.json").read_text())
     listed = run_json(folder / "store", "joins")
-    assert len(released) == 4 and [join["evidence"].pop("queries") for join in listed] == [0] * 4
+    added = {
+        "queries": 0,
+        "left_keyless": None,
+        "right_keyless": None,
+        "sampled": False,
+        "left_guessed": None,
+    }
+    assert [{field: join["evidence"].pop(field) for field in added} for join in listed] == [added] * 4
     assert [
         {field: new[field] for field in old} for old, new in zip(released, listed, strict=True)
     ] == released
@@ -98,6 +106,12 @@ def test_the_recipe_goes_on_with_the_same_joins_pages_and_decisions(site, store,
     run_pipeline(source, site.sink, pipeline_name="shop", transformers=embeddings).raise_from_status()
     assert FUZZY in ids and {name: join.id for name, join in site.joins().items()} == ids
     assert (set(site.pages()), site.records(DecisionRecord)) == (pages, decisions)
+    for name, join in site.joins().items():
+        # The fuzzy join is held as it was, since no encoder answers.
+        headline = "96% of rows with a key match, some by guess" if name == FUZZY else "100% of rows match"
+        sentence = site.pages()[page_urn(join)]["datasetProperties"]["description"].partition("\n")[0]
+        assert sentence.endswith(f": {headline}.")
+        assert not any("[details]" in entry for table in join.tables for entry in site.values(table))
 
 
 def test_retract_removes_all_of_it(site):

@@ -2,9 +2,11 @@
 
 import re
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from urllib.parse import quote
 
 from datahub.emitter.mce_builder import make_schema_field_urn
+from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import wording
 from datahub_joins.catalog.publish.comparisons import comparisons
@@ -12,8 +14,15 @@ from datahub_joins.catalog.publish.definitions import FLOW_URN, PLATFORM, PLATFO
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields, schema
 from datahub_joins.catalog.server.writes import Aspects, Write, entity_type, is_removed, upserts
-from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, env_in, join_record_urn
-from datahub_joins.records.joins import derivation_of, percent
+from datahub_joins.catalog.state.catalog_records import (
+    DecisionRecord,
+    JoinRecord,
+    digest,
+    env_in,
+    join_record_urn,
+)
+from datahub_joins.records.joins import derivation_of
+from datahub_joins.wording import confidence_in_words
 
 _QUERY_PREFIX = "urn:li:query:datahub-joins-"
 _PAGE = re.compile(rf"urn:li:dataset:\({PLATFORM_URN},([0-9a-f]{{20}}),\w+\)")
@@ -58,6 +67,19 @@ def entity_urns(join: JoinRecord) -> tuple[str, ...]:
     return page_urn(join), *query_and_job_urns(join.id)
 
 
+def within_cap(join: JoinRecord, place: int) -> JoinRecord:
+    """Past the cap a join loses its edges. It keeps its page, on which it can be reviewed."""
+    if place < join.display.max_drawn:
+        return join
+    return replace(join, display=replace(join.display, lineage="off"))
+
+
+def search_address(table: str) -> str:
+    """Where DataHub lists the pages of all this table's joins. It indexes a custom property as `key=value`."""
+    query = f'/q customProperties: ("left_table={digest(table)}" OR "right_table={digest(table)}")'
+    return f"search?query={quote(query, safe='')}"
+
+
 def drawn_urns(join: JoinRecord) -> tuple[str, ...]:
     """The entities that the join's lineage mode shows."""
     page, query, job = entity_urns(join)
@@ -75,10 +97,11 @@ def is_ours(urn: str) -> bool:
 
 
 def page_writes(
-    catalog: Catalog, drawn: Iterable[JoinRecord], hidden: Iterable[JoinRecord], fields: Mapping[str, Fields]
+    catalog: Catalog, drawn: Sequence[JoinRecord], hidden: Iterable[JoinRecord], fields: Mapping[str, Fields]
 ) -> dict[str, list[Write]]:
     """By join id, the writes that give the drawn joins their entities and take them from the hidden."""
-    wanted = {join.id: _entities(join, fields) for join in drawn}
+    titles = wording.titles(drawn)
+    wanted = {join.id: _entities(join, titles[join.id], fields) for join in drawn}
     wanted |= {join.id: {urn: {} for urn in entity_urns(join)} for join in hidden}
     there = _read(
         catalog, {urn: aspects for entities in wanted.values() for urn, aspects in entities.items()}
@@ -145,15 +168,15 @@ def _column_names(join: JoinRecord) -> list[str]:
     return names
 
 
-def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspects]:
+def _entities(join: JoinRecord, title: str, fields: Mapping[str, Fields]) -> dict[str, Aspects]:
     """The aspects of each entity; none for an entity that this join's lineage mode leaves out."""
     page, query, job = entity_urns(join)
-    title, names, compared = wording.title(join), _column_names(join), compared_fields(join, fields)
+    names, compared = _column_names(join), compared_fields(join, fields)
     kinds = [
         comparison.right[0].kind if join.spec else comparison.left[0].kind for comparison in comparisons(join)
     ]
-    match = f"{'' if join.measured else '~'}{percent(join.match_rate)} match"
     entities: dict[str, Aspects] = {query: {}, job: {}}
+    # Search weighs a dataset's name, its qualified name and its URN. A page names its tables only in the first.
     entities[page] = _LIVE | {
         "datasetProperties": {
             "name": title,
@@ -163,10 +186,10 @@ def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspec
         "subTypes": {"typeNames": ["Suggested Join"]},
         "viewProperties": {"materialized": False, "viewLogic": join.sql, "viewLanguage": "SQL"},
         "schemaMetadata": schema(title, PLATFORM_URN, list(zip(names, kinds, strict=True))),
-        "browsePathsV2": {"path": [{"id": match}]},
+        "browsePathsV2": {"path": [{"id": wording.words(join).brief}]},
     }
     if query in drawn_urns(join):
-        entities[query] = _LIVE | _query(join, compared)
+        entities[query] = _LIVE | _query(join, title, compared)
         entities[page]["upstreamLineage"] = {
             "upstreams": [
                 {"dataset": table, "type": "VIEW", "query": query, "auditStamp": _refreshed(join)}
@@ -179,23 +202,31 @@ def _entities(join: JoinRecord, fields: Mapping[str, Fields]) -> dict[str, Aspec
             ],
         }
     elif job in drawn_urns(join):
-        entities[job] = _LIVE | _job(join)
+        entities[job] = _LIVE | _job(join, title)
     return entities
 
 
 def _figures(join: JoinRecord) -> dict[str, str]:
+    seen = join.evidence
+    counts = {
+        "used_in_queries": seen.queries,
+        "keyless_rows": seen.left_keyless,
+        "guessed_rows": seen.left_guessed,
+    }
     return {
         "join_id": join.id,
         "relation": join.relation,
         "matching": join.matching,
         "origin": join.origin,
-        "confidence": f"{join.confidence:.2f}",
+        "confidence": confidence_in_words(join.confidence),
         "match_rate": f"{join.match_rate:.4f}",
         "measured": str(join.measured).lower(),
         "cardinality": join.cardinality,
         "row_growth": f"{join.row_growth:.4f}",
         "published_by": join.publisher,
-        **({"used_in_queries": str(join.evidence.queries)} if join.evidence.queries else {}),
+        "left_table": digest(join.left.table),
+        "right_table": digest(join.right.table),
+        **{name: str(count) for name, count in counts.items() if count},
     } | ({"derivation": derivation_of(join.spec)} if join.spec else {})
 
 
@@ -208,11 +239,11 @@ def _column_edge(upstreams: Iterable[str], downstream: str) -> dict:
     }
 
 
-def _query(join: JoinRecord, compared: list[tuple[str, ...]]) -> Aspects:
+def _query(join: JoinRecord, title: str, compared: list[tuple[str, ...]]) -> Aspects:
     subjects = dict.fromkeys([join.left.table, join.right.table, *(urn for urns in compared for urn in urns)])
     return {
         "queryProperties": {
-            "name": wording.title(join),
+            "name": title,
             "description": "A suggested join, found in the data. Nobody need have run this query.",
             "statement": {"value": wording.statement(join), "language": "SQL"},
             "source": "SYSTEM",
@@ -223,10 +254,10 @@ def _query(join: JoinRecord, compared: list[tuple[str, ...]]) -> Aspects:
     }
 
 
-def _job(join: JoinRecord) -> Aspects:
+def _job(join: JoinRecord, title: str) -> Aspects:
     return {
         "dataJobInfo": {
-            "name": wording.title(join),
+            "name": title,
             "description": wording.documentation(join),
             "type": {"string": "JOIN"},
             "flowUrn": FLOW_URN,

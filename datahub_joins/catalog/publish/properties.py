@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from datahub_joins.catalog.publish import wording
 from datahub_joins.catalog.publish.comparisons import key_comparisons
@@ -12,14 +12,16 @@ from datahub_joins.catalog.publish.definitions import (
     PROPERTIES,
     TABLES_PROPERTY,
 )
-from datahub_joins.catalog.publish.pages import page_urn
+from datahub_joins.catalog.publish.pages import page_urn, search_address
 from datahub_joins.catalog.publish.publisher import BACKFILL
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Aspects, Write
 from datahub_joins.catalog.state.catalog_records import JoinRecord
 from datahub_joins.records.joins import ORIGIN_ORDER
+from datahub_joins.wording import count_of
 
 LISTED = 10
+_MOST_PARTNERS = 1000
 Values = dict[str, list[str]]
 """Values by the URN of their property."""
 
@@ -48,14 +50,22 @@ def places(joins: Sequence[JoinRecord]) -> Iterator[tuple[int, JoinRecord]]:
         yield place if join.publisher == BACKFILL else next(by_recipes), join
 
 
-def table_values(table: str, joins: Sequence[JoinRecord], drawn: Container[str]) -> Values:
-    """From all the live joins of the table, best first."""
+def table_values(table: str, joins: Sequence[JoinRecord], paged: Mapping[str, JoinRecord]) -> Values:
+    """From all the live joins of the table, best first. `paged` has those with a page, as they are drawn."""
     listed = [join for place, join in places(joins) if place < LISTED]
-    entries = [wording.entry(join, table, page_urn(join) if join.id in drawn else None) for join in listed]
+    entries = [wording.entry(join, table, page_urn(join) if join.id in paged else None) for join in listed]
     if more := len(joins) - len(listed):
-        entries.append(f"and {more:,} more {'join' if more == 1 else 'joins'}")
-    partners = (join.right.table if join.left.table == table else join.left.table for join in listed)
-    return {JOINS_PROPERTY: entries, TABLES_PROPERTY: list(dict.fromkeys(partners))}
+        entries.append(_more(table, more, [paged.get(join.id) for join in joins]))
+    partners = (join.right.table if join.left.table == table else join.left.table for join in joins)
+    return {JOINS_PROPERTY: entries, TABLES_PROPERTY: list(dict.fromkeys(partners))[:_MOST_PARTNERS]}
+
+
+def _more(table: str, count: int, pages: Sequence[JoinRecord | None]) -> str:
+    """Impact analysis lists the pages that have edges, and search lists any."""
+    label = f"and {count_of(count, 'more join')}"
+    if all(join and join.display.lineage == "join" for join in pages):
+        return wording.link(label, table, "/Lineage?lineageView=impact")
+    return f"[{label}]({search_address(table)})" if any(pages) else label
 
 
 def column_values(joins: Sequence[JoinRecord], fields: Mapping[str, Fields]) -> dict[str, Values]:

@@ -13,7 +13,13 @@ from datahub_joins.catalog.publish import properties
 from datahub_joins.catalog.publish.decisions import Decisions, untag
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, missing_definitions
 from datahub_joins.catalog.publish.missing_tables import delete_created
-from datahub_joins.catalog.publish.pages import drawn_urns, entity_urns, page_writes, remove_strays
+from datahub_joins.catalog.publish.pages import (
+    drawn_urns,
+    entity_urns,
+    page_writes,
+    remove_strays,
+    within_cap,
+)
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
@@ -133,7 +139,7 @@ class _Drawing:
             for table in join.tables:
                 self._joins_of[table].append(join)
         self._tables = self.around(scope)
-        # An entry links to a page if its child ranks it high enough among the joins that are shown.
+        # A page has edges if its child ranks it high enough among the joins that are shown.
         children = self.around(self._tables)
         self._there = catalog.tables(self.around(children))
         known = catalog.known(self._there)
@@ -144,13 +150,14 @@ class _Drawing:
             for table in children
         }
         self._drawn = {
-            join.id
+            join.id: within_cap(join, place)
             for table in children
             for place, join in properties.places(self._own(table))
-            if place < join.display.max_drawn
+            if join.display.max_drawn
         }
         self.shown = [join for table in self._tables for join in self._shown_on[table]]
-        self.entities = {urn for join in self.shown if join.id in self._drawn for urn in drawn_urns(join)}
+        paged = (self._drawn[join.id] for join in self.shown if join.id in self._drawn)
+        self.entities = {urn for join in paged for urn in drawn_urns(join)}
 
     def around(self, tables: Iterable[str]) -> set[str]:
         """These tables and their partners."""
@@ -166,7 +173,7 @@ class _Drawing:
         fields = {urn: Fields(urn, aspects) for urn, aspects in self._there.items()}
         joins = [join for table in tables for join in self._joins_of[table] if join.left.table == table]
         joins += self._retracted
-        drawn = [join for join in joins if join.id in self._drawn]
+        drawn = [self._drawn[join.id] for join in joins if join.id in self._drawn]
         hidden = [join for join in joins if join.id not in self._drawn]
         pages = page_writes(self._catalog, drawn, hidden, fields)
         for join in joins:

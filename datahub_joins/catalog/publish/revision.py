@@ -170,7 +170,12 @@ class Revision:
             row_growth=float(join.row_growth),
             evidence=join.evidence,
             sql=catalog_sql(
-                join, left.profile, right.profile, (left.sql_name, right.sql_name), self._publisher.dialect
+                join,
+                left.profile,
+                right.profile,
+                (left.sql_name, right.sql_name),
+                self._publisher.dialect,
+                outer=bool(join.evidence.left_keyless),
             ),
             published_at=float(int(time.time())),
             crosswalk=join.crosswalk,

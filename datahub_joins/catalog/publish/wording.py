@@ -2,29 +2,21 @@
 
 import re
 import string
-from collections.abc import Sequence
-from datetime import datetime, timezone
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColumn, env_in
-from datahub_joins.records.joins import VISIBLE_GROWTH, derivation_of, percent, usage_in_words
+from datahub_joins.records.joins import derivation_of
 from datahub_joins.records.specs import JoinSpec
+from datahub_joins.wording import JoinWords, pairs_of, title_of
 
 ACCEPT_TAG, REJECT_TAG = "join-accepted", "join-rejected"
 _ESCAPES = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation} | dict.fromkeys("\r\n", " "))
 _NAME_LENGTH = 36
-_COLUMN_LENGTH = 60
 _DERIVATION_LENGTH = 240
-_MATCHING = {
-    "exact": "exact",
-    "canonical": "after evening out case, spaces, numbers and dates",
-    "fuzzy": "fuzzy, through a crosswalk of matched keys",
-}
-_ORIGIN = {
-    "inferred": "inferred from the data",
-    "declared": "a declared foreign key",
-    "accepted": "accepted in review",
-}
 
 
 def escape(text: str) -> str:
@@ -52,18 +44,43 @@ def _table_link(join: JoinRecord, end: End) -> str:
     return link(shorten(end.name), end.table) + escape(_environment(join, end))
 
 
-def title(join: JoinRecord) -> str:
-    return " ⋈ ".join(shorten(end.name) + _environment(join, end) for end in (join.left, join.right))
+def words(join: JoinRecord, table: str | None = None) -> JoinWords:
+    """As the table with this URN sees the join, or else its left table."""
+    left, right = (
+        replace(side, table=end.name + _environment(join, end))
+        for side, end in ((join.subject.left, join.left), (join.subject.right, join.right))
+    )
+    return JoinWords(
+        join, JoinSpec(left, right, join.crosswalk), table == join.right.table != join.left.table
+    )
+
+
+def titles(joins: Iterable[JoinRecord]) -> dict[str, str]:
+    """By id, the names of the pages. Joins of one child that would share a name add the key that differs."""
+    namesakes = defaultdict(list)
+    for join in joins:
+        left, right = (shorten(end.name) + _environment(join, end) for end in (join.left, join.right))
+        namesakes[join.left.table, left, right].append(join)
+    named = {}
+    for (_, left, right), group in namesakes.items():
+        keys = zip(_differences(group, 0), _differences(group, 1), strict=True)
+        names = [f"{left}{ours} ⋈ {right}{theirs}" for ours, theirs in keys]
+        for join, name in zip(group, names, strict=True):
+            named[join.id] = name if names.count(name) == 1 else f"{name} #{join.id[:6]}"
+    return named
+
+
+def _differences(joins: Sequence[JoinRecord], side: int) -> list[str]:
+    """For each join, the parts of that side's key that not all of them have."""
+    keys = [[pair[side] for pair in pairs_of(join.subject)] for join in joins]
+    own = [", ".join(part for part in key if any(part not in other for other in keys)) for key in keys]
+    return [part and f" ({shorten(part)})" for part in own]
 
 
 def describe(join: JoinRecord) -> str:
     """One line of plain text, for a terminal."""
-    left, right = (
-        f"{end.name}{_environment(join, end)} ({', '.join(end.key.columns)})"
-        for end in (join.left, join.right)
-    )
-    on = f" on {derivation_of(join.spec)}" if join.spec else ""
-    return f"{left} → {right}{on}: {_share(join, join.match_rate)} of rows match, {join.cardinality}"
+    said = words(join)
+    return f"{title_of(said.spec)}: {', '.join(said.facts)}"
 
 
 def column_label(join: JoinRecord, targets: Sequence[KeyColumn]) -> str:
@@ -75,94 +92,43 @@ def column_label(join: JoinRecord, targets: Sequence[KeyColumn]) -> str:
 
 def statement(join: JoinRecord) -> str:
     """The SQL for the Queries tab. It shows only two short lines, so these name the tables and the columns."""
-    if join.spec:
-        on = derivation_of(join.spec)
-    else:
-        pairs = zip(join.left.key.columns, join.right.key.columns, strict=True)
-        on = " AND ".join(
-            f"{left} {'≈' if join.matching == 'fuzzy' else '='} {right}" for left, right in pairs
-        )
+    on = " AND ".join(words(join).pairs)
     summary = [f"{shorten(join.left.name, 30)} JOIN {shorten(join.right.name, 30)}", f"ON {on}"]
     # A line break in a name would end the comment.
     return "".join(f"-- {' '.join(line.split())}\n" for line in summary) + join.sql
 
 
-def _columns(end: End) -> str:
-    return ", ".join(escape(shorten(column.name, _COLUMN_LENGTH)) for column in end.columns)
-
-
-def _derivation(spec: JoinSpec) -> str:
-    return escape(shorten(derivation_of(spec), _DERIVATION_LENGTH))
-
-
-def _share(join: JoinRecord, share: float) -> str:
-    return percent(share) if join.measured else f"an estimated {percent(share)}"
+def _pairs(said: JoinWords) -> list[str]:
+    return [escape(shorten(pair, _DERIVATION_LENGTH)) for pair in said.pairs]
 
 
 def entry(join: JoinRecord, table: str, page: str | None) -> str:
-    """The two lines that a join takes in this table's property, worded from its side."""
-    if table == join.left.table:
-        own, partner, share, cardinality = join.left, join.right, join.match_rate, str(join.cardinality)
-    else:
-        own, partner, share = join.right, join.left, join.evidence.right_match_rate
-        cardinality = "-".join(reversed(join.cardinality.split("-")))
-    # A parent's entries would all read "on id" without the children's own columns.
-    one_side = table == join.left.table or own.key.columns == partner.key.columns or len(own.columns) > 1
-    columns = _columns(own) if one_side else f"{_columns(own)} = {_columns(partner)}"
-    if spec := join.spec:
-        columns = _derivation(spec if table == join.left.table else JoinSpec(spec.right, spec.left))
-    facts = [f"{_share(join, share)} of rows match", cardinality]
-    if join.matching == "fuzzy":
-        facts.append("fuzzy")
-    if join.origin != "inferred":
-        facts.append(join.origin)
-    if usage := usage_in_words(join.evidence):
-        # What the join does to rows is said of the child's.
-        facts.append(usage if table == join.left.table else usage.partition(", but")[0])
-    if page:
-        facts.append(link("details", page, "/Documentation"))
-    return f"{_table_link(join, partner)} on {columns}\n{' · '.join(facts)}"
+    """A join in this table's property. DataHub shows about three lines of it, so all that warns is in the first two."""
+    said = words(join, table)
+    partner = _table_link(join, join.left if said.from_right else join.right)
+    headline = link(said.headline, page, "/Documentation") if page else escape(said.headline)
+    lines = [
+        [f"{said.verb} {partner}", said.standing],
+        [headline, said.cardinality, "" if said.from_right else said.growth],
+        *([pair] for pair in _pairs(said)),
+        [said.usage],
+    ]
+    return "\n".join(" · ".join(filter(None, line)) for line in lines if any(line))
 
 
 def documentation(join: JoinRecord) -> str:
     """The join's page. Its first sentence stands alone, since the sidebar shows little more."""
+    said = words(join)
     left, right = (_table_link(join, end) for end in (join.left, join.right))
-    evidence = join.evidence
-    about = "" if join.measured else "about "
-    measured = "no: the figures are estimates from profiles"
-    if join.measured:
-        measured = (
-            f"{datetime.fromtimestamp(evidence.measured_at or join.published_at, timezone.utc):%Y-%m-%d}"
-        )
-    facts = {
-        f"Rows of {escape(shorten(join.left.name))} that match": (
-            f"{about}{evidence.left_matched:,} of {evidence.left_rows:,}"
-        ),
-        f"Rows of {escape(shorten(join.right.name))} that match": (
-            f"{about}{evidence.right_matched:,} of {evidence.right_rows:,}"
-        ),
-        "Cardinality": join.cardinality,
-        "Rows out per matched row": f"{about}{join.row_growth:,.2f}",
-        "Relation": "a reference to a unique key" if join.relation == "reference" else "a shared key",
-        "Matching": _MATCHING[join.matching],
-        "Origin": _ORIGIN[join.origin],
-        "Confidence": f"{join.confidence:.2f}",
-        "Measured": measured,
-    }
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", join.sql))])
-    if join.spec:
-        subject = f"{left} joins {right} on {_derivation(join.spec)}"
-        facts["Matching"] = "derived: the keys are compared after the steps above"
-    else:
-        subject = f"{left} ({_columns(join.left)}) joins {right} ({_columns(join.right)})"
+    keyless = join.evidence.left_keyless
     parts = [
-        f"{subject}: {_share(join, join.match_rate)} of rows match.",
-        "**This join multiplies rows.** Aggregate first, or sums will be inflated."
-        if join.row_growth >= VISIBLE_GROWTH
-        else "",
-        "\n".join(["| Evidence | |", "|---|---|", *(f"| {name} | {fact} |" for name, fact in facts.items())]),
-        "\n".join(f"- {escape(reason)}" for reason in evidence.reasons),
+        f"{left} {said.verb} {right} on {' and '.join(_pairs(said))}: {said.headline}.",
+        *(f"**{escape(caution)}**" for caution in said.cautions),
+        "\n".join(f"- {escape(reason)}" for reason in join.evidence.reasons),
+        f"The SQL is a left join, which keeps every row of {escape(said.table)}." if keyless else "",
         f"{fence}sql\n{join.sql}\n{fence}",
+        "\n".join(f"- {escape(label)}: {figure}" for label, figure in said.figures),
         f"To review this join, tag this page `{ACCEPT_TAG}` or `{REJECT_TAG}`, "
         f"or run `datahub-joins review accept {join.id}`.",
     ]
