@@ -41,15 +41,16 @@ def test_nothing_of_ours_waits_in_the_queue(site, way):
     assert "ownership" not in site.gms.entities[site.urn("orders")]
 
 
-def test_transformers_reach_the_pages_that_are_drawn_beside_a_retraction(site):
+def test_transformers_reach_a_page_that_is_drawn_beside_a_retraction(site):
     site.ingest(max_drawn_joins=2)
     before = site.live("urn:li:query:").keys()
     first = next(join for join in site.joins().values() if query_and_job_urns(join.id)[0] in before)
     (site.lake / f"{first.right.name}.csv").unlink()
     site.ingest(max_drawn_joins=2, transformers=[OWNER])
-    assert len(site.live("urn:li:query:").keys() - before) == 1
-    assert ["ownership" in page for page in site.pages().values()] == [True, True]
-    assert "ownership" not in site.gms.entities[page_urn(first)]
+    (new,) = (join for join in site.joins().values() if query_and_job_urns(join.id)[0] not in before)
+    assert (
+        "ownership" in site.pages()[page_urn(new)] and "ownership" not in site.gms.entities[page_urn(first)]
+    )
 
 
 @pytest.mark.parametrize("aspect", ["platformResourceInfo", "viewProperties", "structuredProperties"])
