@@ -179,6 +179,18 @@ def test_without_the_encoder_extra_exact_joins_are_published_and_fuzzy_ones_stay
     assert towns.joins()[FUZZY] == join and "log0>customers" in towns.joins()
 
 
+@pytest.mark.parametrize("embeds", [True, False])
+def test_a_column_that_is_denied_loses_its_vector(towns, sidecars, embeds):
+    store, transformers = towns.folder / "kept", embeddings(sidecars[0])
+    towns.ingest(transformers=transformers, store=store)
+    towns.ingest(transformers=transformers * embeds, store=store, column_pattern={"deny": [r"towns\.town"]})
+    if embeds:
+        assert vectors(towns, "towns").vectors == b""
+    else:
+        assert "key-vectors" not in Sealer(SECRET).open(towns.tables()["towns"]).cached
+    assert vectors(towns, "surveys").keys == (("town",),)
+
+
 def test_the_transformer_is_listed_once(site):
     with pytest.raises(PipelineInitError, match="List polyjoin-embeddings once"):
         run_pipeline(site.source(), site.sink, transformers=embeddings([]) * 2)
