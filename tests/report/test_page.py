@@ -126,6 +126,15 @@ def test_a_large_lake_opens_on_its_groups_and_their_hubs(visit, databases):
     expect(page.locator(".tile").first).to_be_visible()
 
 
+def test_a_lake_of_one_group_opens_on_it_and_its_pages_hold_every_table(visit, shop):
+    page = visit(lake_of(shop, joins_between(shop, [(f"t{n}", f"t{n // 3}") for n in range(1, 30)])))
+    names = set(page.locator(".card b").all_text_contents())
+    page.click("#next")
+    expect(page.locator("#range")).to_have_text("16–30 of 30 tables")
+    assert len(names | set(page.locator(".card b").all_text_contents())) == 30
+    assert page.locator(".edge").count() == page.locator(".card").count() - 1
+
+
 def test_fifteen_tables_are_readable_as_they_open(visit, bookstore):
     page = visit(bookstore)
     (canvas,), (sheet,) = boxes(page, "#canvas"), boxes(page, "#sheet")

@@ -21,17 +21,29 @@ function joinPanel(place) {
     "article",
     { class: join.kind },
     backLink(panelLink({}), "List"),
-    !passes(join, place) && html("p", { class: "notice" }, "This join is filtered out of the graph and the lists. ", unfiltered),
+    !passes(join, place) &&
+      html("p", { class: "notice" }, "This join is filtered out of the graph and the lists. ", unfiltered),
     heading(left, html("em", {}, ` ${side.verb} `), right),
     html("div", { class: "pairs" }, pairLines(side)),
     html("p", { class: "lead" }, side.headline),
     tags(join, side),
     join.cautions.map((caution) => html("p", { class: "caution" }, caution)),
     join.sides.map((each, i) => rowsBar(each, join.figures[i])),
-    join.reasons.length > 0 && [html("h3", {}, "Why"), html("ul", {}, join.reasons.map((reason) => html("li", {}, reason)))],
+    join.reasons.length > 0 && [
+      html("h3", {}, "Why"),
+      html(
+        "ul",
+        {},
+        join.reasons.map((reason) => html("li", {}, reason)),
+      ),
+    ],
     copyable("SQL", join.sql, "sql"),
     html("h3", {}, "Figures"),
-    html("dl", {}, join.figures.slice(2).map(([name, figure]) => [html("dt", {}, name), html("dd", {}, figure)])),
+    html(
+      "dl",
+      {},
+      join.figures.slice(2).map(([name, figure]) => [html("dt", {}, name), html("dd", {}, figure)]),
+    ),
     copyable("If it is right", review("accept"), "accept"),
     copyable("If it is wrong", review("reject"), "reject"),
   );

@@ -6,7 +6,9 @@ let drawing = { nodes: [], links: [] };
 function shortened(text, length) {
   const letters = [...text];
   const half = Math.ceil(length / 2);
-  return letters.length <= length ? text : `${letters.slice(0, length - half).join("")}…${letters.slice(1 - half).join("")}`;
+  return letters.length <= length
+    ? text
+    : `${letters.slice(0, length - half).join("")}…${letters.slice(1 - half).join("")}`;
 }
 
 function cardOf(table, note) {
@@ -29,7 +31,13 @@ function secondCardOf(table) {
 /** The share is always of the child's rows, so around a parent the label also says how much of that is covered. */
 function labelOf(joins, focus) {
   if (joins.length > 1) return html("b", { class: "count" }, number(joins.length), html("span", {}, " joins"));
-  const [{ keys, label, sides: [child, parent] }] = joins;
+  const [
+    {
+      keys,
+      label,
+      sides: [child, parent],
+    },
+  ] = joins;
   return [
     keys.map((key) => html("code", {}, shortened(key, 60))),
     html("b", {}, label.replaceAll(", ", ",\n")),
@@ -45,7 +53,11 @@ function linkOf(joins, cards, scene) {
   const marks = joins.every((each) => each.doubtful) ? `${kind} doubtful` : kind;
   const told = ({ sides: [side], ends }) =>
     `${ends[0].name} ${side.verb} ${ends[1].name} on ${side.pairs.join(" and ")}: ${side.headline}`;
-  const label = html("a", { href, class: `label ${marks}`, title: joins.map(told).join("\n") }, labelOf(joins, scene.table));
+  const label = html(
+    "a",
+    { href, class: `label ${marks}`, title: joins.map(told).join("\n") },
+    labelOf(joins, scene.table),
+  );
   return {
     joins,
     from: cards.get(child),
@@ -57,8 +69,10 @@ function linkOf(joins, cards, scene) {
 
 /** Labels say as much as leaves the drawing readable: the key and the share, the share, or nothing. */
 function arrangeOnSheet(nodes, links) {
+  // A narrow window has to scroll sideways in any case, so it keeps the shares.
+  const leastScales = { full: 0.9, brief: narrow.matches ? 0 : ZOOM.readable, bare: 0 };
   let arrangement;
-  for (const [detail, leastScale] of Object.entries({ full: 0.9, brief: ZOOM.readable, bare: 0 })) {
+  for (const [detail, leastScale] of Object.entries(leastScales)) {
     sheet.dataset.detail = detail;
     for (const box of [...nodes, ...links.map((link) => link.label)]) {
       Object.assign(box, { width: box.element.offsetWidth, height: box.element.offsetHeight });
@@ -71,8 +85,7 @@ function arrangeOnSheet(nodes, links) {
 }
 
 /** Which ends of a line have many rows, in any of its joins. */
-const manyAt = (joins, end) =>
-  joins.some((join) => join.sides[join.ends[0] === joins[0].ends[0] ? end : 1 - end].many);
+const manyAt = (joins, end) => joins.some((join) => join.sides[join.ends[0] === joins[0].ends[0] ? end : 1 - end].many);
 
 function drawGraph(scene) {
   const manyFolders = new Set(scene.tables.map((table) => table.folder)).size > 1;
@@ -80,8 +93,16 @@ function drawGraph(scene) {
   const cards = new Map(scene.tables.map((table) => [table, cardOf(table, note(table))]));
   const links = scene.lines.map((joins) => linkOf(joins, cards, scene));
   const nodes = [...new Set([...cards.values(), ...links.map((link) => link.to)])];
-  const lines = svg("svg", { "aria-hidden": true }, links.map((link) => link.element));
-  setChildren(sheet, lines, [...nodes, ...links.map((link) => link.label)].map((box) => box.element));
+  const lines = svg(
+    "svg",
+    { "aria-hidden": true },
+    links.map((link) => link.element),
+  );
+  setChildren(
+    sheet,
+    lines,
+    [...nodes, ...links.map((link) => link.label)].map((box) => box.element),
+  );
   drawing = { nodes, links };
   markNear(null);
   if (!nodes.length) return openView({ width: 1, height: 1 });
@@ -122,7 +143,11 @@ function markChosen(table, join) {
 /** While a card is pointed at, all that it does not join fades. */
 function markNear(element) {
   const node = drawing.nodes.find((each) => each.element.contains(element));
-  mark("near", drawing.links.filter(({ from, to }) => from === node || to === node), [node]);
+  mark(
+    "near",
+    drawing.links.filter(({ from, to }) => from === node || to === node),
+    [node],
+  );
   sheet.classList.toggle("pointed", Boolean(node));
 }
 

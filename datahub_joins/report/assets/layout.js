@@ -9,7 +9,8 @@ const MOST_SPREAD = 1.5;
 function turnedLinks([hub, ...others], links) {
   const branches = new dagre.graphlib.Graph();
   others.forEach((_, i) => branches.setNode(i));
-  for (const { from, to } of links) if (from !== hub && to !== hub) branches.setEdge(others.indexOf(from), others.indexOf(to));
+  for (const { from, to } of links)
+    if (from !== hub && to !== hub) branches.setEdge(others.indexOf(from), others.indexOf(to));
   const turned = [];
   let balance = 0;
   for (const ids of dagre.graphlib.alg.components(branches).sort((a, b) => b.length - a.length)) {
@@ -93,7 +94,9 @@ function stopsOf({ routes }) {
   for (const ports of sides.values()) {
     const { y, height } = ports[0].box;
     const step = Math.min(14, (height - 14) / ports.length);
-    ports.sort((a, b) => a.toward.y - b.toward.y).forEach((port, i) => (port.y = y + (i - (ports.length - 1) / 2) * step));
+    ports
+      .sort((a, b) => a.toward.y - b.toward.y)
+      .forEach((port, i) => (port.y = y + (i - (ports.length - 1) / 2) * step));
   }
   return stops;
 }
@@ -107,8 +110,12 @@ function curvesOf(arrangement) {
   for (const { x, width } of arrangement.boxes) widen(x, width / 2 + GAP.foot);
   for (const { route } of arrangement.routes) widen(route.x, route.width / 2 + 2);
   const edge = ({ x, rank = x }, way) => rank + way * (reach.get(Math.round(rank)) ?? 0);
-  const foot = ({ x, y, way }) => (many) =>
-    many ? `M${at(x, y - 4)}L${at(x + GAP.foot * way, y)}L${at(x, y + 4)}` : `M${at(x + 5 * way, y - 4)}L${at(x + 5 * way, y + 4)}`;
+  const foot =
+    ({ x, y, way }) =>
+    (many) =>
+      many
+        ? `M${at(x, y - 4)}L${at(x + GAP.foot * way, y)}L${at(x, y + 4)}`
+        : `M${at(x + 5 * way, y - 4)}L${at(x + 5 * way, y + 4)}`;
   return stopsOf(arrangement).map((stops) => {
     const [first, last] = [stops[0], stops.at(-1)];
     const bends = stops.slice(1).map((next, i) => {

@@ -4,7 +4,13 @@ const TABS = { joins: "Joins", tables: "Tables", columns: "Columns", inside: "Wi
 
 const pairLines = (side) => side.pairs.map((pair) => html("code", {}, pair));
 const tags = (join, side) =>
-  html("div", { class: "tags" }, [...side.facts, join.confidence].filter(Boolean).map((fact) => html("span", { class: fact === "doubtful" && fact }, fact)));
+  html(
+    "div",
+    { class: "tags" },
+    [...side.facts, join.confidence]
+      .filter(Boolean)
+      .map((fact) => html("span", { class: fact === "doubtful" && fact }, fact)),
+  );
 
 /** On a table's own list, a join is told from that table's side. Tables in `folder` go by their short names. */
 function joinEntry(join, { table, folder = table?.folder }) {
@@ -26,12 +32,13 @@ function joinList(joins, context = {}) {
   return faint(kind || min ? "No join passes the filters." : "No join was found.");
 }
 
-const entry = (href, name, note) => html("a", { class: "entry", href }, html("span", {}, name), html("small", {}, note));
+const entry = (href, name, note) =>
+  html("a", { class: "entry", href }, html("span", {}, name), html("small", {}, note));
 
 function tableEntry(table) {
   const partners = table.partners.size - table.partners.has(table);
   const note = partners ? `joins ${counted(partners, "table")}` : table.joins.length ? "joins itself" : "no join";
-  return entry(tableLink(table), [table.name, table.group?.hub === table && !isSmallLake && html("i", {}, "hub")], note);
+  return entry(tableLink(table), [table.name, table.group?.hub === table && hasOverview && html("i", {}, "hub")], note);
 }
 
 const columnJoins = (table, column) => table.joins.filter((join) => usesColumn(join, table, column));
@@ -60,13 +67,16 @@ const tablesTab = (some) => ({ count: some.length, make: () => longList(some, ta
 
 function lakePanel({ list }) {
   const [joins, all] = [joinsTab(lake.joins), tablesTab(lake.tables)];
-  return [heading("The whole lake"), tabs(isSmallLake ? { joins, tables: all } : { tables: all, joins }, list)];
+  return [heading("The whole lake"), tabs(hasOverview ? { tables: all, joins } : { joins, tables: all }, list)];
 }
 
 function groupPanel({ group, list }) {
   const { folder } = group.hub;
   const lists = {
-    inside: joinsTab(group.joins.filter((join) => !crossesGroups(join)), { folder }),
+    inside: joinsTab(
+      group.joins.filter((join) => !crossesGroups(join)),
+      { folder },
+    ),
     outward: joinsTab(group.joins.filter(crossesGroups), { folder }),
     tables: tablesTab(joinedTables(group.tables).sort(mostJoinedFirst)),
   };
@@ -76,7 +86,10 @@ function groupPanel({ group, list }) {
 function tablePanel({ table, list }) {
   const lists = {
     joins: joinsTab(table.joins, { table }),
-    columns: { count: table.columns.length, make: () => longList(table.columns, (column) => columnEntry(table, column)) },
+    columns: {
+      count: table.columns.length,
+      make: () => longList(table.columns, (column) => columnEntry(table, column)),
+    },
   };
   return [heading(table.name), faint(table.rows), tabs(lists, list)];
 }
@@ -89,7 +102,11 @@ const columnPanel = ({ table, column }) => [
   joinList(columnJoins(table, column), { table }),
 ];
 
-const pairPanel = ({ pair: { ends: [left, right] } }) => [
+const pairPanel = ({
+  pair: {
+    ends: [left, right],
+  },
+}) => [
   backLink(panelLink({}), "List"),
   heading(`${left.name} and ${right.name}`),
   joinList(left.partners.get(right) ?? []),

@@ -9,7 +9,10 @@ function noteView() {
   const lengths = shownLists().map((list) => list.children.length);
   const scrolls = scrollers.map((each) => [each.scrollLeft, each.scrollTop]);
   const focused = document.activeElement.getAttribute("href");
-  history.replaceState({ scale: view.scale, panned: canvas.classList.contains("panned"), lengths, scrolls, focused }, "");
+  history.replaceState(
+    { scale: view.scale, panned: canvas.classList.contains("panned"), lengths, scrolls, focused },
+    "",
+  );
 }
 
 /** Browsers limit how often a page may write to the history. */

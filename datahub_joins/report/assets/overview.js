@@ -9,7 +9,11 @@ function sketchOf(group) {
   const [hub, ...others] = dots.values();
   for (const [table, way] of ways.slice(1).reverse()) {
     const dot = dots.get(table);
-    Object.assign(dot, { leaves: dot.leaves || 1, above: dots.get(way) ?? hub, kind: table.partners.get(way)?.[0].kind });
+    Object.assign(dot, {
+      leaves: dot.leaves || 1,
+      above: dots.get(way) ?? hub,
+      kind: table.partners.get(way)?.[0].kind,
+    });
     dot.above.leaves += dot.leaves;
   }
   for (const dot of others) {
@@ -33,7 +37,8 @@ function sketchOf(group) {
 }
 
 const crossesGroups = (join) => join.ends[0].group !== join.ends[1].group;
-const groupCounts = (group) => `${counted(joinedTables(group.tables).length, "table")} · ${counted(group.joins.length, "join")}`;
+const groupCounts = (group) =>
+  `${counted(joinedTables(group.tables).length, "table")} · ${counted(group.joins.length, "join")}`;
 
 const tileOf = (group) =>
   html(

@@ -16,13 +16,17 @@ function showControls({ kind, min, q }) {
 
 function showTrail() {
   const { group, table, column } = scene ?? {};
+  const overview = scene ? "All groups" : `${counted(joinedGroups().length, "group")} of joined tables`;
   const steps = [
-    [linkTo({}), isSmallLake ? "All joined tables" : scene ? "All groups" : `${counted(joinedGroups().length, "group")} of joined tables`],
-    group && !isSmallLake && [groupLink(group), group.name],
+    [linkTo({}), hasOverview ? overview : "All joined tables"],
+    group && hasOverview && [groupLink(group), group.name],
     table && [tableLink(table), table.shortName],
     column && [tableLink(table, column), column],
   ];
-  setChildren(byId("trail"), steps.filter(Boolean).map(([href, name]) => html("a", { href }, name)));
+  setChildren(
+    byId("trail"),
+    steps.filter(Boolean).map(([href, name]) => html("a", { href }, name)),
+  );
 }
 
 function showPager() {
@@ -56,7 +60,14 @@ const missingPanel = ({ missing: { part, name } }) => [
 
 function panelOf(place) {
   if (place.q.trim()) return searchPanel(place);
-  const panels = { missing: missingPanel, join: joinPanel, pair: pairPanel, column: columnPanel, table: tablePanel, group: groupPanel };
+  const panels = {
+    missing: missingPanel,
+    join: joinPanel,
+    pair: pairPanel,
+    column: columnPanel,
+    table: tablePanel,
+    group: groupPanel,
+  };
   return (panels[Object.keys(panels).find((part) => place[part])] ?? lakePanel)(place);
 }
 

@@ -3,7 +3,7 @@
 const MOST = { tables: 20, partners: 16, lines: 50 };
 
 const joinedTables = (some) => some.filter((table) => table.joins.length);
-const isSmallLake = contents.groups.flatMap((group) => group.tables).length <= MOST.tables;
+const hasOverview = groups.size > 1 && contents.groups.flatMap((group) => group.tables).length > MOST.tables;
 
 /** The joins between two tables are one line. */
 function linesAmong(shown) {
@@ -41,17 +41,27 @@ function pageOf(items, size, wanted) {
   return { own, page, pages, range };
 }
 
-/** A group, or all of a small lake. A page also shows the tables that lead from the hub to its own. */
+/** A group, or all of a lake that needs no overview. A page also shows the tables that lead from the hub to its own. */
 function groupScene(group, wanted) {
   const members = joinedTables(group ? [...new Set([group.hub, ...group.tables])] : lake.tables);
   const ways = waysFromHubs(members);
   const { own, ...paging } = pageOf([...ways.keys()], MOST.tables, wanted);
   const shown = new Set(own);
   for (const table of shown) if (ways.get(table)) shown.add(ways.get(table));
-  const isWay = ([{ ends: [a, b] }]) => ways.get(a) === b || ways.get(b) === a;
+  const isWay = ([
+    {
+      ends: [a, b],
+    },
+  ]) => ways.get(a) === b || ways.get(b) === a;
   const lines = linesAmong(shown).sort((a, b) => isWay(b) - isWay(a));
   const drawn = Math.max(MOST.lines, shown.size);
-  return { group, tables: [...shown], lines: lines.slice(0, drawn), undrawn: lines.slice(drawn).flat().length, ...paging };
+  return {
+    group,
+    tables: [...shown],
+    lines: lines.slice(0, drawn),
+    undrawn: lines.slice(drawn).flat().length,
+    ...paging,
+  };
 }
 
 /** One table and its partners. Given a join, it is the page which has that join. */
@@ -76,7 +86,7 @@ function sceneOf(place) {
   const join = [place.join, place.pair].find((each) => each && passes(each, place));
   let scene = null;
   if (table) scene = tableScene(table, column, page, join);
-  else if (group || isSmallLake) scene = groupScene(group, page);
+  else if (group || !hasOverview) scene = groupScene(group, page);
   if (!join || scene?.lines.some((joins) => joins.includes(join))) return scene;
   return tableScene(join.ends[0], undefined, 0, join);
 }

@@ -17,7 +17,9 @@ function search(query) {
     lowerNames.get(table).forEach((name, i) => {
       // In a table that matches by its own name, the column's name has to match too.
       if (!matches(matches(own) ? name.slice(own.length + 1) : name)) return;
-      keys ??= new Set(table.joins.flatMap((join) => join.sides).flatMap((side) => (side.table === table ? side.columns : [])));
+      keys ??= new Set(
+        table.joins.flatMap((join) => join.sides).flatMap((side) => (side.table === table ? side.columns : [])),
+      );
       columns.push({ table, column: table.columns[i], rank: 2 * isWhole(name) + keys.has(table.columns[i]) });
     });
   }
@@ -26,7 +28,8 @@ function search(query) {
 
 function searchPanel({ q }) {
   const [named, columns] = search(q);
-  const section = (hits, noun, render) => hits.length > 0 && [html("h3", {}, counted(hits.length, noun)), longList(hits, render, 20)];
+  const section = (hits, noun, render) =>
+    hits.length > 0 && [html("h3", {}, counted(hits.length, noun)), longList(hits, render, 20)];
   const qualified = ({ table, column }) => [html("small", {}, `${table.name}.`), column];
   const sections = [
     section(named, "table", (hit) => tableEntry(hit.table)),

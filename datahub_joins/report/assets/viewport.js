@@ -26,8 +26,10 @@ function fit(leastScale) {
 /** Scrolls the box alone, and only if the element is out of sight. */
 function reveal(element) {
   const [box, own] = [canvas, element].map((each) => each.getBoundingClientRect());
-  if (own.left < box.left || own.right > box.right) canvas.scrollLeft += (own.left + own.right - box.left - box.right) / 2;
-  if (own.top < box.top || own.bottom > box.bottom) canvas.scrollTop += (own.top + own.bottom - box.top - box.bottom) / 2;
+  if (own.left < box.left || own.right > box.right)
+    canvas.scrollLeft += (own.left + own.right - box.left - box.right) / 2;
+  if (own.top < box.top || own.bottom > box.bottom)
+    canvas.scrollTop += (own.top + own.bottom - box.top - box.bottom) / 2;
 }
 
 /** A drawing opens whole if it can then be read, and else at a readable size. */
