@@ -32,6 +32,7 @@ from datahub_joins.catalog.state.sealing import check_secret
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError, MissingExtra
 from datahub_joins.progress import Progress, silent
+from datahub_joins.storage.downloads import keeping_downloads
 from datahub_joins.store import Store
 from datahub_joins.workspace import Workspace
 
@@ -85,6 +86,7 @@ class LakeJoinsSource(TestableSource):
         return self.report
 
     def start(self, *, count_rows: bool = True) -> RecipeRun:
+        self._resources.enter_context(keeping_downloads())
         store = self._resources.enter_context(Store(self.config.store))
         name, dry_run = self.report.publisher, self.ctx.dry_run_mode
         run = RecipeRun(

@@ -3,6 +3,7 @@ import json
 import random
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import duckdb
 import httpx
@@ -16,6 +17,7 @@ from datahub_joins.discover.index.key_vectors import TableVectors
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_children, write_csv
 from tests.catalog.strict import Status
 from tests.encoder.tiny import tiny_backbone
+from tests.lake.conftest import s3  # noqa: F401
 from tests.sidecar.servers import scripted, sidecar
 
 FUZZY = "surveys>towns"
@@ -189,6 +191,24 @@ def test_a_column_that_is_denied_loses_its_vector(towns, sidecars, embeds):
     else:
         assert "key-vectors" not in Sealer(SECRET).open(towns.tables()["towns"]).cached
     assert vectors(towns, "surveys").keys == (("town",),)
+
+
+def test_the_recipe_for_a_sidecar_runs_as_it_is(towns, sidecars, s3, monkeypatch):  # noqa: F811
+    for name in ("towns", "surveys"):
+        duckdb.read_csv(towns.lake / f"{name}.csv").write_parquet(f"{name}.parquet")
+        urn = f"urn:li:dataset:(urn:li:dataPlatform:s3,lake/{name},PROD)"
+        towns.gms.put(urn, "datasetProperties", {"name": name})
+    s3.bucket(
+        "lake", {f"{file.stem}/0.parquet": file.read_bytes() for file in towns.folder.glob("*.parquet")}
+    )
+    s3.bucket("lake-joins")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+    monkeypatch.setenv("DATAHUB_JOINS_SIDECAR_URL", sidecars[0])
+    recipe = Path(__file__).parents[2] / "recipes/sidecar.yml"
+    assert "1 added" in towns.command("ingest", recipe)
+    assert towns.joins()[FUZZY].crosswalk.startswith("s3://lake-joins/crosswalks/")
+    assert vectors(towns, "towns").keys == (("town",),)
+    assert "Writes: 0." in towns.command("ingest", recipe)
 
 
 def test_the_transformer_is_listed_once(site):

@@ -75,8 +75,9 @@ def orders(ours):
 
 @pytest.mark.parametrize("into", [into_file, into_server])
 def test_the_order_of_transformers_does_not_matter(towns, sidecars, into, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now)
-    monkeypatch.setattr(time, "gmtime", lambda _=None, now=time.gmtime(): now)
+    seconds, date = time.time(), time.gmtime()
+    monkeypatch.setattr(time, "time", lambda: seconds)
+    monkeypatch.setattr(time, "gmtime", lambda *_: date)
     start, (ours,), catalogs, streams = towns.gms.snapshot(), embeddings(sidecars[0]), [], []
     for order in orders(ours):
         towns.gms.restore(start)

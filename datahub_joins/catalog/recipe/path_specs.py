@@ -15,8 +15,9 @@ from datahub_joins.lake import Access, table_at
 from datahub_joins.lake.grouping import Grouper
 from datahub_joins.lake.path_patterns import above_partitions, without_partition_values
 from datahub_joins.records.tables import DataFile, Skipped, Table
-from datahub_joins.storage.access import absolute
+from datahub_joins.storage.access import absolute, is_remote
 from datahub_joins.storage.files import files_if_any
+from datahub_joins.storage.latency import overlapped
 
 Groups = dict[str, tuple[PathSpec, list[DataFile]]]
 NAMED_BY_PARTITION = (
@@ -58,16 +59,20 @@ def tables_by_path(
     root = _shared_folder([_folder(spec) for spec in specs])
     names = _names(uris, groups, root)
     under = _files_by_folder({file for files in listings.values() for file in files}, set(uris.values()))
-    tables = {}
-    skipped = [Skipped(_relative(uri.rstrip("/"), root), NAMED_BY_PARTITION) for uri in sorted(refused)]
-    for path, (spec, files) in sorted(groups.items()):
+
+    def opened(path: str) -> Table | Skipped:
+        spec, files = groups[path]
         try:
             table = _table(spec, uris[path], files, under.get(uris[path], files), access)
         except JoinsError as error:
-            skipped.append(Skipped(names[path], str(error)))
-        else:
-            tables[path] = replace(table, name=names[path])
-    return tables, skipped
+            return Skipped(names[path], str(error))
+        return replace(table, name=names[path])
+
+    paths = sorted(groups)
+    found = overlapped(opened, paths, remote=any(map(is_remote, listings)))
+    tables = {path: each for path, each in zip(paths, found, strict=True) if isinstance(each, Table)}
+    skipped = [Skipped(_relative(uri.rstrip("/"), root), NAMED_BY_PARTITION) for uri in sorted(refused)]
+    return tables, skipped + [each for each in found if isinstance(each, Skipped)]
 
 
 def _lifted_above_partitions(
