@@ -18,6 +18,7 @@ from slow_bucket import SlowBucket
 
 FORMATS = "parquet", "csv", "series", "delta", "iceberg"
 _PARTS = 3
+_PLAIN_TYPES = pa.int64(), pa.float64(), pa.string()
 
 
 def write_table(rows: pa.Table, lake: Path, name: str, format: str) -> None:
@@ -53,7 +54,7 @@ def write_lake(folder: Path, files: list[Path], lake: Path, format: str) -> None
             continue
         with contextlib.suppress(pa.ArrowInvalid):
             rows = pyarrow.csv.read_csv(file)
-            plain = [field for field in rows.schema if field.type in (pa.int64(), pa.float64(), pa.string())]
+            plain = [field for field in rows.schema if field.name and field.type in _PLAIN_TYPES]
             if plain and rows.num_rows > 2 * _PARTS and len(set(rows.column_names)) == rows.num_columns:
                 write_table(rows.select([field.name for field in plain]), lake, name, format)
 

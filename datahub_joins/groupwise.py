@@ -76,3 +76,10 @@ def best_of_others(groups: np.ndarray, scores: np.ndarray, teams: np.ndarray | N
     leading = teams == leader[groups]
     np.maximum.at(second, groups[~leading], scores[~leading])
     return np.where(leading, second[groups], best[groups])
+
+
+def blocks_of(groups: np.ndarray, size: int) -> list[np.ndarray]:
+    """The items' positions, in blocks of about `size` that split no group. There is always a block."""
+    order = np.argsort(groups, kind="stable")
+    cuts = np.unique(np.searchsorted(groups[order], groups[order[size::size]]))
+    return np.split(order, cuts[cuts > 0])

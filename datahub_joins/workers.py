@@ -4,9 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from typing import TypeVar
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import loky
 import pyarrow as pa
@@ -16,6 +16,10 @@ from datahub_joins.records.tables import DATABASE
 from datahub_joins.startup import tune_process
 from datahub_joins.storage.downloads import sharing_downloads
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -53,7 +57,8 @@ def map_tables(
     )
     workers = min(loky.cpu_count(), _MOST_WORKERS)
     if scheduler and (groups or large):
-        with _cluster(scheduler) as cluster:
+        with _cluster(scheduler) as client:
+            cluster = client.get_executor(pure=False)
             yield from _gather(cluster, sharing_downloads(work), large + groups, here + large_here)
         return
     large += here + large_here
@@ -91,13 +96,49 @@ def map_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iter
     return _process_pool().map(work, items)
 
 
+class Spread(Generic[Shared]):
+    """Runs `work(shared, item)` for many items: here, or on a Dask cluster whose workers get `shared` once."""
+
+    def __init__(self, shared: Shared, scheduler: str | None, cleanup: ExitStack) -> None:
+        self._shared, self._scheduler, self._cleanup = shared, scheduler, cleanup
+        self._sent: tuple[Client, Any] | None = None
+
+    def __call__(self, work: Callable[[Shared, Item], Result], items: Sequence[Item]) -> list[Result]:
+        if not self._scheduler or len(items) < 2:
+            return [work(self._shared, item) for item in items]
+        if not self._sent:
+            client = self._cleanup.enter_context(_cluster(self._scheduler))
+            self._sent = client, _sent(client, self._shared)
+        client, shared = self._sent
+        sent_work = _sent(client, work)
+        futures = [
+            client.submit(_apply, sent_work, shared, _sent(client, item), pure=False) for item in items
+        ]
+        results = []
+        for item, future in zip(items, futures, strict=True):
+            try:
+                results.append(future.result())
+            except CancelledError:  # A worker has died with the only copy of what was sent.
+                results.append(work(self._shared, item))
+        return results
+
+
+def _sent(client: "Client", value: object) -> Any:
+    """Workers fetch it from each other as they need it."""
+    return client.scatter([value], hash=False)[0]
+
+
+def _apply(work: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+    return work(shared, item)
+
+
 def _process_pool() -> Executor:
     workers = min(loky.cpu_count(), _MOST_WORKERS)
     return loky.get_reusable_executor(workers, timeout=30, initializer=_start_worker, initargs=(os.getpid(),))
 
 
 @contextmanager
-def _cluster(scheduler: str) -> Iterator[Executor]:
+def _cluster(scheduler: str) -> Iterator["Client"]:
     """Dask runs a task again elsewhere when its worker dies."""
     try:
         import distributed
@@ -106,7 +147,7 @@ def _cluster(scheduler: str) -> Iterator[Executor]:
     try:
         with distributed.Client(scheduler, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-            yield client.get_executor(pure=False)
+            yield client
     except (distributed.KilledWorker, distributed.exceptions.WorkerStartTimeoutError) as error:
         raise JoinsError(
             f"The cluster at {scheduler} has no worker that stays alive. Finished tables are kept."

@@ -13,7 +13,13 @@ from datahub_joins.discover.given import given_contender, relation_of
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.derived_keys import best_forms, proven
-from datahub_joins.discover.rank.references import Scored, propose_references, with_context, worth_measuring
+from datahub_joins.discover.rank.references import (
+    EXPLAINING_FEATURES,
+    Scored,
+    reference_candidates,
+    shortlist_references,
+    with_context,
+)
 from datahub_joins.discover.rank.shared_keys import shortlist_shared
 from datahub_joins.discover.reasons import reasons_for
 from datahub_joins.discover.select.databases import Databases
@@ -37,12 +43,6 @@ from datahub_joins.workspace import Workspace
 if TYPE_CHECKING:
     from datahub_joins.discover.fuzzy_joins import FuzzyJoins
     from datahub_joins.discover.known.choosing import KnownJoins
-
-_EXPLAINING_FEATURES = (
-    *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
-    *("left_entity", "tables_alike", "rival", "other_children", "chance", "lead"),
-)
-"""The features that selection and a join's reasons look at."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ def discover_lake(
         CachedMeasurer(workspace, profiles, rejected),
         workspace.models,
     )
-    measured = measure_candidates(lake, models, measurer, decisions, min_confidence, workspace.progress)
+    with lake.spread_over(workspace.scheduler):
+        measured = measure_candidates(lake, models, measurer, decisions, min_confidence, workspace.progress)
     given = (given_contender(lake, measurer, d.spec) for d in decisions if d.spec and d.verdict != "rejected")
     measured.certain.extend(filter(None, given))
     selection = Selection(lake, min_confidence)
@@ -103,14 +104,14 @@ def measure_candidates(
     progress: Progress = silent,
 ) -> Measured:
     progress("Ranking", 0, 2)
-    candidates, features = propose_references(lake, models.freyja)
-    proposed = Scored(candidates, features, models.shortlist.predict(features))
+    candidates = reference_candidates(lake)
+    shortlisted = shortlist_references(lake, models, candidates)
     progress("Ranking", 1, 2)
     shared = shortlist_shared(lake, models, candidates[candidates.arity > 1], min_confidence)
     progress("Ranking", 2, 2)
     shortlisted, shared = (
         _undecided(lake, scored, decisions)
-        for scored in (proposed[worth_measuring(proposed)], shared[proven(lake, shared.candidates)])
+        for scored in (shortlisted, shared[proven(lake, shared.candidates)])
     )
     kept = _kept(lake, decisions)
 
@@ -250,7 +251,7 @@ def _kept(lake: LakeIndex, decisions: Sequence[Decision]) -> Candidates:
 
 
 def _contenders(relation: Relation, scored: Scored, figures: Sequence[Measurement]) -> list[Contender]:
-    names = [name for name in _EXPLAINING_FEATURES if name in scored.features]
+    names = [name for name in EXPLAINING_FEATURES if name in scored.features]
     values = np.array([scored.features[name] for name in names]).T.tolist()
     return [
         Contender(left, right, relation, chance, measurement, dict(zip(names, row, strict=True)))

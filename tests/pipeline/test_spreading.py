@@ -6,6 +6,9 @@ import signal
 import pytest
 
 from datahub_joins import JoinFinder, workers
+from datahub_joins.discover.propose import composites, overlaps
+from datahub_joins.discover.rank import references
+from datahub_joins.train.shipped.generated import write_generated_lake
 from tests.lakes import write_shop
 
 
@@ -16,12 +19,27 @@ def expected(tmp_path, draw, monkeypatch):
     alone = figures(tmp_path, "alone")
     assert len(alone) == 12
     monkeypatch.setattr(workers, "_GROUP_BYTES", 1)
+    small_blocks(monkeypatch)
     return alone
+
+
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(overlaps, "_CHILDREN_A_BLOCK", 20)
+    monkeypatch.setattr(composites, "_PARTNERS_A_BLOCK", 2)
+    monkeypatch.setattr(references, "_CANDIDATES_A_BLOCK", 30)
 
 
 def figures(tmp_path, store, **options):
     joins = JoinFinder(tmp_path / store, semantic=False, **options).scan(tmp_path / "lake")
     return [(join.id, join.confidence, join.match_rate, join.measured, join.sql) for join in joins]
+
+
+@pytest.mark.parametrize("seed", [1000, 1001])
+def test_ranking_a_block_of_tables_at_a_time(tmp_path, monkeypatch, seed):
+    write_generated_lake(tmp_path / "lake", seed)
+    whole = figures(tmp_path, "whole")
+    small_blocks(monkeypatch)
+    assert figures(tmp_path, "blocks") == whole and whole
 
 
 def test_a_pool_of_processes(tmp_path, expected, monkeypatch):
@@ -34,7 +52,7 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, expected):
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path / "dask")}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        victims = list(client.run(os.getpid).values())[:1]
+        victims, ran = list(client.run(os.getpid).values())[:1], client.get_task_stream()
 
         def kill_one(step, done, total):
             if victims and done < total:
@@ -43,4 +61,5 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, expected):
         assert (
             figures(tmp_path, "cluster", scheduler=cluster.scheduler_address, progress=kill_one) == expected
         )
-        assert not victims
+        assert not victims and not ran
+        assert any("apply" in task["key"] for task in client.get_task_stream())

@@ -1,7 +1,8 @@
 """All that discovery knows of a lake before it looks at a pair of columns."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from datahub_joins.discover.index.freyja import ProfileDistances
 from datahub_joins.discover.index.kinship import Kinship
 from datahub_joins.discover.index.name_similarity import Names
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.workers import Item, Result, Spread
 
 NEARLY_UNIQUE = 0.98
 """A few duplicated rows do not stop a column from being a parent's key."""
@@ -25,6 +27,22 @@ class LakeIndex(ColumnIndex):
         super().__init__(profiles, only)
         self.kinship = Kinship(self)
         self.names = Names(self, self.kinship.names)
+        self._spread: Spread[LakeIndex] | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_spread": None}
+
+    @contextmanager
+    def spread_over(self, scheduler: str | None) -> Iterator[None]:
+        """Meanwhile, `in_blocks` runs on this Dask cluster."""
+        with ExitStack() as cleanup:
+            self._spread = Spread(self, scheduler, cleanup)
+            cleanup.callback(setattr, self, "_spread", None)
+            yield
+
+    def in_blocks(self, work: Callable[["LakeIndex", Item], Result], blocks: Sequence[Item]) -> list[Result]:
+        """Work whose memory would grow with the lake is done for a block of child tables at a time."""
+        return self._spread(work, blocks) if self._spread else [work(self, block) for block in blocks]
 
     @functools.cached_property
     def distances(self) -> ProfileDistances:

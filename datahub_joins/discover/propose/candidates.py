@@ -26,6 +26,12 @@ class Candidates:
         both = np.array(rows, np.int64).reshape(-1, 2, WIDEST_KEY)
         return cls(both[:, 0], both[:, 1])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        return cls(
+            np.concatenate([part.left for part in parts]), np.concatenate([part.right for part in parts])
+        )
+
     def __len__(self) -> int:
         return len(self.left)
 
@@ -33,7 +39,7 @@ class Candidates:
         return Candidates(self.left[which], self.right[which])
 
     def __add__(self, other: "Candidates") -> "Candidates":
-        return Candidates(np.concatenate([self.left, other.left]), np.concatenate([self.right, other.right]))
+        return Candidates.joined([self, other])
 
     @property
     def arity(self) -> np.ndarray:

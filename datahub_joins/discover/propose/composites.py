@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from datahub_joins.discover.index.column_index import DATE, TEXT
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import contained_pairs, containment
-from datahub_joins.groupwise import rank_within
+from datahub_joins.groupwise import blocks_of, rank_within
 
 _LEAST_CONTAINMENT = 0.3
 _KEYS_A_TABLE = 8
 _COLUMNS_A_TABLE = 60
 _PARTNERS = 16
+_PARTNERS_A_BLOCK = 20_000
 _OPTIONS_A_MEMBER = 3
 _ALIGNMENTS_A_PARTNER = 6
 _NAMED = 0.45
@@ -22,13 +24,22 @@ _NAMED = 0.45
 
 def composite_candidates(lake: LakeIndex, children: np.ndarray) -> Candidates:
     keys = [[key for key in own if len(key) > 1][:_KEYS_A_TABLE] for own in lake.keys]
-    members = [sorted({column for key in own for column in key}) for own in keys]
+    partners = _partner_tables(lake, children, keys)
+    blocks = [partners[block] for block in blocks_of(partners[:, 0], _PARTNERS_A_BLOCK)]
+    return Candidates.joined(lake.in_blocks(partial(_aligned, children=children, keys=keys), blocks))
+
+
+def _aligned(
+    lake: LakeIndex, tables: np.ndarray, children: np.ndarray, keys: list[list[tuple[int, ...]]]
+) -> Candidates:
+    """`tables` has a row for each child table and a partner of it."""
+    members = {right: sorted(set(itertools.chain(*keys[right]))) for right in set(tables[:, 1].tolist())}
     columns_of = defaultdict(list)
-    for column in children.tolist():
+    for column in children[np.isin(lake.table[children], tables[:, 0])].tolist():
         columns_of[lake.table[column]].append(column)
     tried = [
         (child, member)
-        for left, right in _partner_tables(lake, children, keys)
+        for left, right in tables.tolist()
         for child in columns_of[left][:_COLUMNS_A_TABLE]
         for member in members[right]
     ]
@@ -55,9 +66,7 @@ def _evidence(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> np.ndar
     )
 
 
-def _partner_tables(
-    lake: LakeIndex, children: np.ndarray, keys: list[list[tuple[int, ...]]]
-) -> list[tuple[int, int]]:
+def _partner_tables(lake: LakeIndex, children: np.ndarray, keys: list[list[tuple[int, ...]]]) -> np.ndarray:
     selectivity = np.where(lake.is_time, 0, lake.distinct)
     anchors = sorted({max(key, key=selectivity.__getitem__) for own in keys for key in own})
     child, anchor = contained_pairs(lake, children, np.array(anchors, np.int64), _LEAST_CONTAINMENT)
@@ -69,7 +78,7 @@ def _partner_tables(
     _, first = np.unique(left[order] * len(lake.profiles) + right[order], return_index=True)
     best = order[first]
     best = best[rank_within(left[best], score[best]) < _PARTNERS]
-    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
+    return np.column_stack([left[best], right[best]])
 
 
 def _member_options(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> list[tuple[float, int, int]]:

@@ -1,16 +1,20 @@
 """Propose pairs of columns from inverted indexes of values and names, at a cost that grows with the lake."""
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.index.postings import Postings
 from datahub_joins.discover.propose.nearest_copies import in_nearest_copy
-from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
+from datahub_joins.groupwise import blocks_of, pack_pairs, rank_within, unpack_pairs
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
 LEAST_CONTAINMENT = 0.5
+_CHILDREN_A_BLOCK = 10_000
 _WINDOW = 64
 _NAME_WINDOW = 32
 # Small integers are in every id column, so a few of them say as much as many.
@@ -46,11 +50,29 @@ def _with_hubs(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> Pairs:
     return unpack_pairs(np.union1d(pack_pairs(child, parent), pack_pairs(added[kept], hub[kept])))
 
 
+class _Targets(NamedTuple):
+    by_value: Postings
+    by_name: Postings
+    large: Postings
+    """By kind, those whose sketch holds only some of their values."""
+
+
 def contained_pairs(lake: LakeIndex, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:
+    large = targets[~lake.complete[targets]]
+    indexed = _Targets(
+        lake.postings(targets),
+        Postings.of(*lake.names.terms(targets, with_table=True)),
+        Postings.of(lake.kind[large], large),
+    )
+    blocks = [children[block] for block in blocks_of(lake.table[children], _CHILDREN_A_BLOCK)]
+    return _joined(lake.in_blocks(partial(_contained, targets=indexed, least=least), blocks))
+
+
+def _contained(lake: LakeIndex, children: np.ndarray, targets: _Targets, least: float) -> Pairs:
     found = [
-        _by_values(lake, children, targets),
-        _by_name(lake, children, targets),
-        _unseen(lake, children, targets[~lake.complete[targets]]),
+        _by_values(lake, children, targets.by_value),
+        _by_name(lake, children, targets.by_name),
+        _unseen(lake, children, targets.large),
     ]
     child, target = unpack_pairs(np.unique(np.concatenate([pack_pairs(*pairs) for pairs in found])))
     held = containment(lake, child, target)
@@ -104,11 +126,11 @@ def _fit(lake: LakeIndex, child: np.ndarray, target: np.ndarray) -> np.ndarray:
     return 4 * lake.kinship.closeness(lake.table[child], lake.table[target]) + 1 / (1 + filling)
 
 
-def _by_values(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pairs:
+def _by_values(lake: LakeIndex, children: np.ndarray, targets: Postings) -> Pairs:
     asked = np.where(lake.kind == INTEGER, _INTEGER_PROBES, _PROBES)
     hashes, run = lake.probes(children, asked[children])
     chosen = []
-    for child, target, common in lake.postings(targets).matches(hashes, children[run], _WINDOW):
+    for child, target, common in targets.matches(hashes, children[run], _WINDOW):
         found = common / np.minimum(asked[child], lake.sketch_size[child])
         kept = np.flatnonzero((found >= 0.3) | ~lake.complete[target])
         kept = kept[_comparable(lake, child[kept], target[kept])]
@@ -118,13 +140,10 @@ def _by_values(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pa
     return _joined(chosen)
 
 
-def _by_name(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pairs:
-    postings = Postings.of(*lake.names.terms(targets, with_table=True))
+def _by_name(lake: LakeIndex, children: np.ndarray, targets: Postings) -> Pairs:
     identifier = lake.names.identifier
     chosen = []
-    for child, target, common in postings.matches(
-        *lake.names.terms(children, with_table=False), _NAME_WINDOW
-    ):
+    for child, target, common in targets.matches(*lake.names.terms(children, with_table=False), _NAME_WINDOW):
         kept = _comparable(lake, child, target) & (
             (lake.kind[child] == lake.kind[target]) | identifier[child] | identifier[target]
         )
@@ -134,12 +153,10 @@ def _by_name(lake: LakeIndex, children: np.ndarray, targets: np.ndarray) -> Pair
     return _joined(chosen)
 
 
-def _unseen(lake: LakeIndex, children: np.ndarray, large: np.ndarray) -> Pairs:
+def _unseen(lake: LakeIndex, children: np.ndarray, large: Postings) -> Pairs:
     """A small child shares no hash with the sketch of a huge parent, so try the nearest whose range holds it."""
     chosen = []
-    for child, target, _ in Postings.of(lake.kind[large], large).matches(
-        lake.kind[children], children, _WINDOW
-    ):
+    for child, target, _ in large.matches(lake.kind[children], children, _WINDOW):
         visible = lake.distinct[child] * lake.sketch_size[target] / lake.distinct[target]
         kept = np.flatnonzero((visible < _PROBES) & (lake.uniqueness[target] > 0.9))
         kept = kept[_comparable(lake, child[kept], target[kept])]

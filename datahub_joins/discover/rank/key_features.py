@@ -51,7 +51,19 @@ _AGAINST_RIVALS = (
 )
 
 
+BEARING_ON_OTHERS = (
+    *("containment", "least_containment", "coverage", "parent_table_in_child", "most_parent_table_in_child"),
+    *("same_table", "same_folder", "neighbourhood"),
+)
+"""All of a candidate's own features that `pooled_features` reads."""
+
+
 def key_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Features:
+    own = own_features(lake, freyja, candidates)
+    return beside_rivals(lake, candidates, own | pooled_features(lake, candidates, own))
+
+
+def own_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Features:
     """Column features averaged over each key's members, and those of the key as a whole."""
     left, right, starts = candidates.members()
     pairs, again = np.unique(pack_pairs(left, right), return_inverse=True)
@@ -67,17 +79,28 @@ def key_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Feat
     features = {name: over_members(np.add, name) / arity for name in of_pairs}
     features |= {f"least_{name}": over_members(np.minimum, name) for name in _WEAKEST_MEMBER}
     features |= {f"most_{name}": over_members(np.maximum, name) for name in _STRONGEST_MEMBER}
+    return features | _shape_features(lake, candidates)
+
+
+def pooled_features(lake: LakeIndex, candidates: Candidates, own: Features) -> Features:
+    """What the candidates of other children say. It needs all the candidates of the lake."""
     child, parent = candidates.key_numbers()
+    # A key whose own name points to another table is a child itself, and seldom the parent that is meant.
+    pointing = own["most_parent_table_in_child"] * (own["same_table"] == 0)
+    return _namesake_features(lake, candidates, own) | {
+        "crowd": _crowd(lake, candidates, own),
+        "right_points_elsewhere": greatest(child, pointing, 2 * len(child))[parent],
+    }
+
+
+def beside_rivals(lake: LakeIndex, candidates: Candidates, known: Features) -> Features:
+    """With how each candidate compares with the others of its child, which must all be given."""
+    features, child, parent = dict(known), candidates.key_numbers()[0], candidates.right[:, 0]
     nearest = np.full(child.max(initial=0) + 1, np.inf)
     np.minimum.at(nearest, child, features["neighbourhood"])
     features["beyond_nearest"] = features["neighbourhood"] / nearest[child]
-    features |= _shape_features(lake, candidates) | _namesake_features(lake, candidates, features)
-    features["crowd"] = _crowd(lake, candidates, features)
     held = features["least_containment"]
     features["holders"] = np.bincount(child, held >= greatest(child, held, 2 * len(child))[child])[child]
-    # A key whose own name points to another table is a child itself, and seldom the parent that is meant.
-    pointing = features["most_parent_table_in_child"] * (features["same_table"] == 0)
-    features["right_points_elsewhere"] = greatest(child, pointing, 2 * len(child))[parent]
     # Only near rivals count, or a big lake would hold a better-named one for every key.
     near = (features["beyond_nearest"] <= 2).astype(float)
     for name in _AGAINST_RIVALS:
@@ -85,9 +108,9 @@ def key_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Feat
     plausible = near * (features["name_fit_lead"] > -0.2)
     features["plausible_parents"] = np.bincount(child, plausible)[child]
     sizes = {
-        "rows": lake.rows[right[starts]],
+        "rows": lake.rows[parent],
         "width": features["right_width"],
-        "brevity": 1 / (1 + lake.names.table_words[right[starts]]),
+        "brevity": 1 / (1 + lake.names.table_words[parent]),
     }
     for name, values in sizes.items():
         features[f"parent_{name}_lead"] = values / np.maximum(
@@ -105,13 +128,16 @@ def _shape_features(lake: LakeIndex, candidates: Candidates) -> Features:
 
     # The members of one role add the same words to their parents' names, as in (`to_region`, `to_store`).
     added_words = lake.names.word_sum[left] - lake.names.word_sum[right]
-    single_key = np.array([bool(keys) and len(keys[0]) == 1 for keys in lake.keys], bool)
+    tables, again = np.unique(lake.table[parent], return_inverse=True)
+    single_key = np.array(
+        [any(len(key) == 1 for key in lake.keys[table][:1]) for table in tables.tolist()], bool
+    )
     return {
         "arity": arity,
         "one_role": np.where(arity > 1, spread(added_words) == 0, np.nan),
         "members_apart": spread(lake.position[left]) + 1 - arity,
         "key_density": np.minimum(lake.rows[parent] / np.multiply.reduceat(lake.distinct[right], starts), 1),
-        "parent_has_single_key": single_key[lake.table[parent]],
+        "parent_has_single_key": single_key[again],
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,13 +13,25 @@ from datahub_joins.discover.propose.derived_keys import derived_candidates, prov
 from datahub_joins.discover.propose.nearest_copies import without_farther_copies
 from datahub_joins.discover.propose.overlaps import reference_pairs
 from datahub_joins.discover.rank.context_features import context_features, measured_features, refuted
-from datahub_joins.discover.rank.key_features import key_features
-from datahub_joins.groupwise import rank_within
+from datahub_joins.discover.rank.key_features import (
+    BEARING_ON_OTHERS,
+    beside_rivals,
+    key_features,
+    own_features,
+    pooled_features,
+)
+from datahub_joins.groupwise import blocks_of, rank_within
 from datahub_joins.measure.measurement import Measurement
-from datahub_joins.models.loading import Features, Model
+from datahub_joins.models.loading import Features, Model, Models
 
+EXPLAINING_FEATURES = (
+    *("same_stem", "left_bare_identifier", "parent_table_in_child", "name_fit", "mean_in_range", "coverage"),
+    *("left_entity", "tables_alike", "rival", "other_children", "chance", "lead"),
+)
+"""The features that selection and a join's reasons look at."""
 _LEAST_CHANCE = 0.01
 _PARENTS_A_KEY = 8
+_CANDIDATES_A_BLOCK = 150_000
 
 
 @dataclass(frozen=True)
@@ -34,15 +47,65 @@ class Scored:
         features = {name: values[which] for name, values in self.features.items()}
         return Scored(self.candidates[which], features, self.chance[which])
 
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        candidates = Candidates.joined([part.candidates for part in parts])
+        chance = np.concatenate([part.chance for part in parts])
+        return cls(candidates, _stacked([part.features for part in parts]), chance)
 
-def propose_references(lake: LakeIndex, freyja: Model) -> tuple[Candidates, Features]:
-    children = np.flatnonzero(lake.key_like)
-    candidates = Candidates.single(*reference_pairs(lake, children)) + composite_candidates(
-        lake, np.flatnonzero(lake.members)
-    )
-    candidates += derived_candidates(lake)
-    candidates = without_farther_copies(lake, candidates[proven(lake, candidates)])
-    return candidates, key_features(lake, freyja, candidates)
+
+def _stacked(parts: Sequence[Features]) -> Features:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def reference_candidates(lake: LakeIndex) -> Candidates:
+    singles = Candidates.single(*reference_pairs(lake, np.flatnonzero(lake.key_like)))
+    composites = composite_candidates(lake, np.flatnonzero(lake.members))
+    candidates = Candidates.joined([singles, composites, derived_candidates(lake)])
+    return without_farther_copies(lake, candidates[proven(lake, candidates)])
+
+
+def candidate_blocks(lake: LakeIndex, candidates: Candidates) -> list[np.ndarray]:
+    """Positions of few enough candidates that their features fit in memory. A child's all lie in one block."""
+    return blocks_of(lake.table[candidates.left[:, 0]], _CANDIDATES_A_BLOCK)
+
+
+def kept_in_order(blocks: Sequence[np.ndarray], parts: Sequence[tuple[np.ndarray, Scored]]) -> Scored:
+    """Each part has the positions, in its block, of the candidates that it kept."""
+    places = np.concatenate([block[kept] for block, (kept, _) in zip(blocks, parts, strict=True)])
+    return Scored.joined([scored for _, scored in parts])[np.argsort(places)]
+
+
+def shortlist_references(lake: LakeIndex, models: Models, candidates: Candidates) -> Scored:
+    """Those worth measuring. In a large lake, features are computed twice rather than kept for all candidates."""
+    blocks = candidate_blocks(lake, candidates)
+    if len(blocks) == 1:
+        return _shortlisted(candidates, key_features(lake, models.freyja, candidates), models)[1]
+    parts, back = [candidates[block] for block in blocks], np.argsort(np.concatenate(blocks))
+    bearing = _stacked(lake.in_blocks(partial(_bearing_on_others, freyja=models.freyja), parts))
+    pooled = pooled_features(lake, candidates, {name: values[back] for name, values in bearing.items()})
+    shares = [{name: values[block] for name, values in pooled.items()} for block in blocks]
+    work = partial(_shortlisted_block, models=models)
+    return kept_in_order(blocks, lake.in_blocks(work, list(zip(parts, shares, strict=True))))
+
+
+def _bearing_on_others(lake: LakeIndex, candidates: Candidates, freyja: Model) -> Features:
+    own = own_features(lake, freyja, candidates)
+    return {name: own[name] for name in BEARING_ON_OTHERS}
+
+
+def _shortlisted_block(
+    lake: LakeIndex, block: tuple[Candidates, Features], models: Models
+) -> tuple[np.ndarray, Scored]:
+    candidates, pooled = block
+    features = beside_rivals(lake, candidates, own_features(lake, models.freyja, candidates) | pooled)
+    return _shortlisted(candidates, features, models)
+
+
+def _shortlisted(candidates: Candidates, features: Features, models: Models) -> tuple[np.ndarray, Scored]:
+    proposed = Scored(candidates, features, models.shortlist.predict(features))
+    kept = worth_measuring(proposed)
+    return kept, proposed[kept]
 
 
 def worth_measuring(proposed: Scored) -> np.ndarray:

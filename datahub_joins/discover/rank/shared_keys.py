@@ -1,5 +1,7 @@
 """Rank shared keys: the same real-world thing in tables that were made apart."""
 
+from functools import partial
+
 import numpy as np
 
 from datahub_joins.discover.index.column_index import INTEGER
@@ -7,7 +9,12 @@ from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.overlaps import overlapping_pairs
 from datahub_joins.discover.rank.profile_features import column_features
-from datahub_joins.discover.rank.references import Scored
+from datahub_joins.discover.rank.references import (
+    EXPLAINING_FEATURES,
+    Scored,
+    candidate_blocks,
+    kept_in_order,
+)
 from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Models
@@ -36,14 +43,20 @@ def shortlist_shared(lake: LakeIndex, models: Models, composites: Candidates, le
     things = lake.distinctive & (lake.distinct >= FEWEST_KEYS)
     apart = lake.table[left[starts]] != lake.table[right[starts]]
     candidates = singles + composites[apart & np.logical_or.reduceat(things[left] & things[right], starts)]
+    blocks, work = candidate_blocks(lake, candidates), partial(_shortlisted, models=models, least=least)
+    return kept_in_order(blocks, lake.in_blocks(work, [candidates[block] for block in blocks]))
+
+
+def _shortlisted(
+    lake: LakeIndex, candidates: Candidates, models: Models, least: float
+) -> tuple[np.ndarray, Scored]:
     scored = score_shared(lake, models, candidates)
-    overlap = np.maximum(scored.features["containment"], scored.features["coverage"])
-    scored = scored[np.flatnonzero((scored.chance >= least) & (overlap >= 0.8 * LEAST_OVERLAP))]
-    promise = scored.chance * (scored.features["containment"] + scored.features["coverage"])
-    rank = rank_within(
-        scored.candidates.key_numbers()[0], promise * (1 + scored.features["right_uniqueness"])
-    )
-    return scored[np.flatnonzero(rank < _MEASURED_A_KEY)]
+    held, coverage = scored.features["containment"], scored.features["coverage"]
+    kept = np.flatnonzero((scored.chance >= least) & (np.maximum(held, coverage) >= 0.8 * LEAST_OVERLAP))
+    promise = scored.chance * (held + coverage) * (1 + scored.features["right_uniqueness"])
+    kept = kept[rank_within(candidates[kept].key_numbers()[0], promise[kept]) < _MEASURED_A_KEY]
+    explaining = {name: scored.features[name] for name in EXPLAINING_FEATURES if name in scored.features}
+    return kept, Scored(candidates, explaining, scored.chance)[kept]
 
 
 def score_shared(lake: LakeIndex, models: Models, candidates: Candidates) -> Scored:

@@ -8,7 +8,8 @@ import numpy as np
 
 from datahub_joins.discover.index.column_index import TEXT
 from datahub_joins.discover.propose.candidates import Candidates
-from datahub_joins.discover.rank.references import propose_references
+from datahub_joins.discover.rank.key_features import key_features
+from datahub_joins.discover.rank.references import reference_candidates
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.models.loading import Features, Model
 from datahub_joins.train.fitting import TrainingSet
@@ -41,7 +42,8 @@ class Proposals:
 
 
 def labelled_proposals(variation: Variation, truth: Truth, freyja: Model) -> Proposals:
-    candidates, features = propose_references(variation.lake, freyja)
+    candidates = reference_candidates(variation.lake)
+    features = key_features(variation.lake, freyja, candidates)
     pairs = variation.originals(candidates.pairs())
     declared, either_way, ignored = np.zeros((3, len(pairs)), bool)
     for at, pair in enumerate(pairs):
