@@ -111,6 +111,8 @@ def _table(findings: Findings, name: str) -> dict:
     table: dict = {"name": findings.names[name]}
     if where := findings.tables[name].table.database:
         table["identifier"] = _no_jinja(where.name[-1])
+    if where and where.dialect == DUCKDB:
+        return table  # The file is often dbt's own database, which DuckDB refuses to open a second time.
     if relation := findings.query_table(name, findings.dialect).relation:
         # Only dbt-duckdb reads this, and it passes it through str.format.
         location = relation.replace("{", "{{").replace("}", "}}")

@@ -31,7 +31,7 @@ class WrittenJoin(Struct, frozen=True, gc=False):
 
 
 @dataclass
-class _Link:
+class Link:
     """All that a statement says of two mentions."""
 
     equal: list[tuple[Term, Term]] = field(default_factory=list)
@@ -42,7 +42,7 @@ class _Link:
 
 class Comparisons:
     def __init__(self) -> None:
-        self._links: dict[Pair, _Link] = defaultdict(_Link)
+        self.links: dict[Pair, Link] = defaultdict(Link)
 
     def add_condition(self, condition: exp.Expr, lookup: Lookup) -> None:
         """A WHERE or an ON clause."""
@@ -52,12 +52,12 @@ class Comparisons:
         if len(spans) > 1 and condition.arg_key == "on":
             # The joined table's key may be spread over several others, each of which holds only a part of it.
             for pair in frozenset().union(*spans):
-                self._links[pair].whole = False
+                self.links[pair].whole = False
 
     def add_equality(self, left: Terms, right: Terms) -> set[Pair]:
         pairs = set()
         for pair, a, b in _across(left, right):
-            self._links[pair].equal.append((a, b))
+            self.links[pair].equal.append((a, b))
             pairs.add(pair)
         return pairs
 
@@ -98,19 +98,19 @@ class Comparisons:
         involved = terms_of(test, lookup)
         pairs = {pair for pair, _, _ in _across(involved, involved)}
         for pair in pairs:
-            self._links[pair].whole = False
+            self.links[pair].whole = False
         return pairs
 
     def _add_order(self, smaller: Terms, greater: Terms, or_equal: bool) -> set[Pair]:
         pairs = set()
         for pair, a, b in _across(smaller, greater):
-            self._links[pair].ordered.append((a, b, or_equal))
+            self.links[pair].ordered.append((a, b, or_equal))
             pairs.add(pair)
         return pairs
 
     def joins(self) -> Iterator[WrittenJoin | None]:
         """Those between the lake's tables. None stands for one that no specification can say."""
-        for (first, second), link in self._links.items():
+        for (first, second), link in self.links.items():
             if first.table and second.table and (link.equal or first.table != second.table):
                 if link.equal:
                     first = link.equal[0][0].mention
@@ -170,7 +170,7 @@ def _add_filter(terms: Terms, text: str | bool | None) -> None:
                 term.mention.filters.add(Condition(column, None if text is None else str(text)))
 
 
-def _written(first: Mention, link: _Link) -> WrittenJoin | None:
+def _written(first: Mention, link: Link) -> WrittenJoin | None:
     compared = [_compared(*(pair if pair[0].mention is first else pair[::-1])) for pair in link.equal]
     pairs = list(dict.fromkeys(filter(None, compared)))
     if not pairs or (len(pairs) > 1 and any(term.glue is not None for pair in pairs for term in pair)):
@@ -225,6 +225,7 @@ def _in_period(ordered: list[tuple[Term, Term, bool]]) -> tuple[Term, Period] | 
         (ordered, ordered[::-1]) if len(ordered) == 2 else ()
     ):
         start, end = time(low), time(high)
-        if moment == same and from_start and time(moment) and start and end:
+        is_one_time = (moment.mention, moment.operands) == (same.mention, same.operands)
+        if is_one_time and from_start and time(moment) and start and end:
             return moment, Period(start, end, to_end)
     return None

@@ -85,7 +85,7 @@ def _recover(
     datasets: dict[str, Dataset], tables: Sequence[TableShape], queries: list[tuple[list[int], Query]]
 ) -> Recovered:
     found, reader = Recovered(), _Reader(datasets, tables)
-    with _parser_silenced():
+    with parser_silenced():
         for places, query in queries:
             comparisons, doubts = Comparisons(), reader.doubts
             if reader.read(query, comparisons) is None:
@@ -131,7 +131,7 @@ class _Reader:
 
         # Any text may come here, and no error may leave, since its message could quote the statement.
         with suppress(Exception):
-            if tree := _parsed(query):
+            if tree := parsed(query):
                 return Scope(find_table, comparisons).read(tree)
         return None
 
@@ -146,7 +146,7 @@ class _Reader:
         return self._views[dataset]
 
 
-def _parsed(query: Query) -> exp.Expr | None:
+def parsed(query: Query) -> exp.Expr | None:
     dialects = dict.fromkeys(filter(None, (query.dialect, *_DIALECTS)))
     for dialect in dialects if len(query.sql) <= _LONGEST_STATEMENT else ():
         with suppress(sqlglot.errors.SqlglotError, ValueError):
@@ -158,7 +158,7 @@ def _parsed(query: Query) -> exp.Expr | None:
 
 
 @contextmanager
-def _parser_silenced() -> Iterator[None]:
+def parser_silenced() -> Iterator[None]:
     """sqlglot's warnings quote the statement."""
     logger = logging.getLogger("sqlglot")
     logger.addFilter(silence := lambda record: False)

@@ -16,13 +16,15 @@ from sqlglot import exp
 from datahub_joins.records.specs import Operand
 from datahub_joins.usage.predicates import Comparisons
 from datahub_joins.usage.table_names import parts_of, parts_of_path
-from datahub_joins.usage.terms import Mention, TableShape, Term, Terms, fields_of, terms_of
+from datahub_joins.usage.terms import Mention, Part, TableShape, Term, Terms, fields_of, terms_of
 
 _MOST_BRANCHES = 64
 """Unions and self-joins of CTEs multiply, so a column is followed into no more tables than this."""
 _MOST_COLUMNS = 2_000
 """Each `SELECT *` from a CTE that is joined to itself doubles the columns."""
 _DML = (exp.Update, exp.Delete, exp.Merge)
+_DATABASE_READERS = ("read_duckdb", "sqlite_scan")
+"""These take a file, and then the name of a table in it."""
 
 
 @dataclass
@@ -34,13 +36,15 @@ class Relation:
     """Where any other column of it would come from."""
     is_open: bool = False
     """Whether it may have columns that are not listed, as a table outside the lake has."""
+    parts: list[Part] = field(default_factory=list)
+    """What its rows are combinations of. For a query, only `usage.outlines` fills it in."""
 
     @classmethod
     def of(cls, table: TableShape | None) -> Relation:
         mention = Mention(table)
         names = table.columns if table else ()
         columns = [(name.casefold(), [Term(mention, (Operand(name),))]) for name in names]
-        return cls(columns, [Term(mention)], table is None)
+        return cls(columns, [Term(mention)], table is None, [Part([mention])])
 
     @cached_property
     def by_name(self) -> dict[str, Terms]:
@@ -58,7 +62,7 @@ class Relation:
             return self
         known = [] if self.is_open else [terms for _, terms in self.columns]
         columns = zip(map(str.casefold, names), known + [self.rest] * len(names), strict=False)
-        return Relation([*columns, *self.columns[len(names) :]], self.rest)
+        return Relation([*columns, *self.columns[len(names) :]], self.rest, parts=self.parts)
 
     def mentioned_again(self) -> Relation:
         """Each use of a CTE or a view is a new mention of its tables."""
@@ -126,9 +130,8 @@ class Scope:
 
     def _subquery(self, node: exp.Expr) -> Relation:
         if id(node) not in self._subqueries:
-            self._subqueries[id(node)] = Scope(self._find_table, self._comparisons, self, self._ctes).read(
-                node
-            )
+            inner = type(self)(self._find_table, self._comparisons, self, self._ctes)
+            self._subqueries[id(node)] = inner.read(node)
         return self._subqueries[id(node)]
 
     def _add_cte(self, cte: exp.CTE) -> None:
@@ -159,8 +162,10 @@ class Scope:
         if not isinstance(node, exp.Table):
             return Relation.of(None)
         if isinstance(node.this, exp.Func):  # Such as `read_parquet`.
-            path = node.this.find(exp.Literal)
-            return self._find_table(parts_of_path(path.name)) if path else Relation.of(None)
+            texts = [text.name for text in node.this.find_all(exp.Literal, bfs=False) if text.is_string]
+            if node.this.name.lower() in _DATABASE_READERS:
+                return self._find_table(parts_of_path(texts[0]) + parts_of(".".join(texts[1:])))
+            return self._find_table(parts_of_path(texts[0])) if texts else Relation.of(None)
         if not node.db and node.name.casefold() in self._ctes:
             return self._ctes[node.name.casefold()].mentioned_again()
         name = ".".join(part.name for part in node.parts)

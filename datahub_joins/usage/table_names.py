@@ -32,12 +32,17 @@ class TableNames(Generic[Target]):
                 self._by_ending[parts[start:]].add(target)
 
     def find(self, parts: tuple[str, ...]) -> tuple[Target | None, int]:
-        """The one target whose name shares the longest ending with this name, and how many parts they share.
+        """The one target that `fitting` gives, or None if that leaves a doubt."""
+        targets, shared = self.fitting(parts)
+        return next(iter(targets)) if len(targets) == 1 else None, shared
 
-        Of several, it is the one whose whole name that ending is. None if that leaves a doubt.
+    def fitting(self, parts: tuple[str, ...]) -> tuple[set[Target], int]:
+        """The targets whose names share the longest ending with this name, and how many parts they share.
+
+        Of several, they are those whose whole name that ending is.
         """
         for start in range(len(parts)):
             ending = parts[start:]
             if targets := self._by_whole.get(ending) or self._by_ending.get(ending):
-                return next(iter(targets)) if len(targets) == 1 else None, len(ending)
-        return None, 0
+                return targets, len(ending)
+        return set(), 0

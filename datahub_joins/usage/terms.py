@@ -14,7 +14,7 @@ from datahub_joins.records.specs import Condition, Operand, Transform, Transform
 _SEPARATOR = re.compile(r"[\W_]{0,3}")
 """Glue or a delimiter may be only this, so that it can hold nothing personal."""
 _ANCHORED = re.compile(r"\^([\w:/# -]+)|([\w:/#@ -]+)\$")
-_SAME_KEY = (exp.Paren, exp.Alias, exp.Collate, exp.Lower, exp.Upper, exp.ParseJSON)
+_SAME_KEY = (exp.Collate, exp.Lower, exp.Upper, exp.ParseJSON)
 """These change a key's spelling at most. Measuring finds the steps that a spelling needs."""
 _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
 _TIME_UNITS: dict[str, TransformName] = {
@@ -53,6 +53,17 @@ class Term(NamedTuple):
     prefix: str = ""
     """Text that the query puts before the value."""
     suffix: str = ""
+    reads: frozenset[str] = frozenset()
+    """The columns of a term that has no operands."""
+    made_with: frozenset[str] = frozenset()
+    """The functions that the query applies, by sqlglot's keys, and their literals. It must not be kept."""
+
+    @property
+    def columns(self) -> frozenset[str]:
+        return self.reads.union(operand.column for operand in self.operands)
+
+    def unsaid(self) -> Term:
+        return Term(self.mention, reads=self.columns, made_with=self.made_with)
 
     @property
     def is_single(self) -> bool:
@@ -60,7 +71,7 @@ class Term(NamedTuple):
 
     def then(self, name: TransformName, argument: str = "") -> Term:
         if not self.is_single:
-            return Term(self.mention)
+            return self.unsaid()
         (before,) = self.operands
         step = Transform(name, argument)
         if before.transforms[-1:] == (step,) and name != "field":
@@ -69,11 +80,23 @@ class Term(NamedTuple):
         path = [each.name for each in after.path]
         in_order = after.transforms == after.path + after.rewrites and "split" not in path[:-1]
         one_list = path.count("items") + path.count("split") < 2
-        return Term(self.mention, (after,) if in_order and one_list and '"' not in argument else ())
+        can_be_said = in_order and one_list and '"' not in argument
+        return self._replace(operands=(after,), glue=None) if can_be_said else self.unsaid()
 
 
 Terms = list[Term]
 """Several for a column of a UNION, and none for a constant."""
+
+
+@dataclass(eq=False)
+class Part:
+    """What FROM pairs with others: a table, or a subquery that makes rows of its own."""
+
+    mentions: list[Mention]
+    grain: list[Terms] | None = None
+    """The values by which a subquery's rows are unique: none if it has one row. None for a table or a UNION."""
+
+
 Lookup = Callable[["exp.Expr"], Terms]
 """Gives the terms of a column or of a subquery."""
 
@@ -81,6 +104,16 @@ Lookup = Callable[["exp.Expr"], Terms]
 def terms_of(node: exp.Expr, lookup: Lookup) -> Terms:
     if isinstance(node, exp.Column | exp.Query):
         return lookup(node)
+    if isinstance(node, exp.Paren | exp.Alias):
+        return terms_of(node.this, lookup)
+    inner = node.dfs(prune=lambda each: isinstance(each, exp.Column | exp.Query))
+    used = {
+        f"'{e.name}" if isinstance(e, exp.Literal) else e.key for e in inner if not isinstance(e, exp.Column)
+    }
+    return [term._replace(made_with=term.made_with | used) for term in _computed(node, lookup)]
+
+
+def _computed(node: exp.Expr, lookup: Lookup) -> Terms:
     if isinstance(node, _SAME_KEY) or _is_respelling(node):
         return terms_of(node.this, lookup)
     if isinstance(node, exp.Explode | exp.Unnest):
@@ -97,8 +130,12 @@ def terms_of(node: exp.Expr, lookup: Lookup) -> Terms:
         for transform in transforms:
             terms = [term.then(transform.name, transform.argument) for term in terms]
         return terms
-    mentions = (term.mention for leaf in leaves(node) for term in lookup(leaf))
-    return [Term(mention) for mention in dict.fromkeys(mentions)]
+    merged: dict[Mention, Term] = {}
+    for term in (term for leaf in leaves(node) for term in lookup(leaf)):
+        so_far = merged.get(term.mention, term)
+        reads, made_with = so_far.columns | term.columns, so_far.made_with | term.made_with
+        merged[term.mention] = Term(term.mention, reads=reads, made_with=made_with)
+    return list(merged.values())
 
 
 def leaves(node: exp.Expr) -> Iterator[exp.Expr]:
@@ -194,7 +231,7 @@ def _without_known_prefix(term: Term, node: exp.Expr) -> Term:
             fits = not after and _literal(node, "part_index") == str(len(before) + 1)
         if fits and term.operands[0] == Operand(column):
             return term.then("drop-prefix", prefix)
-    return Term(term.mention)
+    return term.unsaid()
 
 
 def _concatenated(node: exp.Expr, lookup: Lookup) -> Term | None:
@@ -216,7 +253,8 @@ def _concatenated(node: exp.Expr, lookup: Lookup) -> Term | None:
     ):
         return None
     operands = tuple(term.operands[0] for term in terms)
-    return Term(terms[0].mention, operands, next(iter(glues), None), texts[0], texts[-1])
+    made_with = frozenset().union(*(term.made_with for term in terms))
+    return Term(terms[0].mention, operands, next(iter(glues), None), texts[0], texts[-1], made_with=made_with)
 
 
 def _parts(node: exp.Expr) -> Iterator[exp.Expr]:

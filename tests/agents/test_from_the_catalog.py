@@ -1,0 +1,80 @@
+import shutil
+
+from datahub_joins.agents.catalog_origin import CatalogOrigin
+from datahub_joins.agents.mcp_server import server_of
+from datahub_joins.catalog.server.graph_client import find_server
+from tests.agents.clients import connected
+from tests.catalog.conftest import gms, prepared, published, site  # noqa: F401
+from tests.catalog.shop import SECRET, customer_id, write_csv
+from tests.report.lakes import count
+
+# ruff: noqa: F811
+
+PARTIAL = "SELECT amount FROM orders o JOIN stores s ON o.store_no = s.store_no"
+
+
+def agent_of_catalog(secret=SECRET, refresh=0):
+    """With no time between refreshes, each question waits for one."""
+    return connected(server_of(CatalogOrigin(find_server(), secret, refresh)))
+
+
+def partners(agent, table):
+    return sorted(join["partner"] for join in agent.ask("table_joins", table=table)["joins"])
+
+
+def test_it_answers_without_the_lake_and_writes_nothing(published):
+    site, away = published, published.folder / "away"
+    site.gms.writes.clear()
+    site.lake.rename(away)
+    with agent_of_catalog(refresh=300) as agent:
+        assert partners(agent, site.urn("orders")) == ["customers", "products", "stores"]
+        assert agent.ask("table_joins", table="orders")["urn"] == site.urn("orders")
+        assert "No scanned table" in agent.error(
+            "table_joins", table=site.urn("orders").replace("PROD", "DEV")
+        )
+        assert agent.ask("check_sql", sql=PARTIAL)["problems"][0]["kind"] == "missing_key_part"
+        assert agent.ask("explain_join", left="stores", right="products")["connected_through"] == ["orders"]
+        sql = agent.ask("join_query", tables=["orders", "stores", "customers"])["sql"]
+    away.rename(site.lake)
+    assert count(sql) == 300
+    assert not site.gms.writes
+
+
+def test_it_follows_runs_and_reviews_and_keeps_the_measured_steps(published):
+    site = published
+    with agent_of_catalog() as agent:
+        assert partners(agent, "customers") == ["orders"]
+        rows = [(f"V{n:04}", f" {customer_id(n % 60).lower()}") for n in range(200)]
+        write_csv(site.lake / "visits.csv", ["visit_id", "customer_id"], rows)
+        site.catalog_tables()
+        site.ingest()
+        assert count(agent.ask("join_query", tables=["visits", "customers"])["sql"]) == 200
+        site.command("review", "reject", site.joins()["orders>customers"].id)
+        assert partners(agent, "customers") == ["visits"]
+        checked = agent.ask("check_sql", sql="FROM orders JOIN customers USING (customer_id)")
+        assert checked["problems"][0]["kind"] == "rejected_join"
+
+
+def test_without_the_secret_all_but_the_query_works(published):
+    with agent_of_catalog("", refresh=300) as agent:
+        assert partners(agent, "orders") == ["customers", "products", "stores"]
+        assert agent.ask("check_sql", sql=PARTIAL)["verdict"] == "unsound"
+        assert agent.ask("check_sql", sql=f"{PARTIAL} AND o.region = s.region")["verdict"] == "sound"
+        assert "SECRET" in agent.ask("explain_join", left="stores", right="products")["notes"][0]
+        assert "Join orders (customer_id)" in agent.error("join_query", tables=["orders", "customers"])
+
+
+def test_tables_of_one_name_are_told_apart(published):
+    site, other = published, published.folder / "other"
+    shutil.copytree(site.lake, other)
+    site.catalog_tables(other)
+    site.ingest(other, name="other")
+    with agent_of_catalog(refresh=300) as agent:
+        assert "2 tables fit" in agent.error("table_joins", table="customers")
+        (partner,) = partners(agent, "other.customers")
+    assert partner.endswith("/other/orders")
+
+
+def test_an_empty_catalog_is_an_error_that_says_what_to_do(site):
+    with agent_of_catalog() as agent:
+        assert "Run a recipe" in agent.error("table_joins", table="orders")
