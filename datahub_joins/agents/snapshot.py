@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -156,10 +157,11 @@ class Snapshot:
         def spellings(profile: TableProfile) -> Iterable[str]:
             where, name = profile.table.database, profile.name
             place = parts_of_path(where.server) + where.name if where else parts_of_path(profile.table.uri)
-            # Our own SQL calls a table by its plain name.
+            # Our own SQL calls a table by its plain name, and may read a clean copy of it.
             plain = self.findings.names[name]
             own = name, "/".join(place), self.sql_names.get(name, ""), plain * (plain not in parts_of(name))
-            return filter(None, own)
+            copies = re.findall(r"([^/']+)\.parquet'", profile.relation) if profile.repair else ()
+            return filter(None, (*own, *copies))
 
         return TableNames((each, name) for name, table in self.tables.items() for each in spellings(table))
 

@@ -148,7 +148,7 @@ class Scope:
             and not node.alias
         ):
             self._add_source(inner.this)  # Joins in brackets.
-        elif isinstance(inner, exp.Explode | exp.Unnest):
+        elif isinstance(inner, exp.Explode | exp.Unnest) or _is_function_of_a_row(inner):
             items = terms_of(inner, self._lookup)
             name = "value" if len(names) > 2 else names[0] if names else node.alias
             self._sources.append((node.alias.casefold(), Relation([(name.casefold(), items)], items)))
@@ -252,6 +252,13 @@ class Scope:
     @staticmethod
     def _holders(sources: list[tuple[str, Relation]], path: list[str]) -> list[Terms]:
         return [terms for _, relation in sources if (terms := relation.column(path)) is not None]
+
+
+def _is_function_of_a_row(source: exp.Expr) -> bool:
+    """Such as `regexp_split_to_table(o.tags, ',')`. A bare name may be a file reader's option."""
+    return isinstance(source.this, exp.Func) and any(
+        column.table for column in source.this.find_all(exp.Column)
+    )
 
 
 def _unknown(sources: list[tuple[str, Relation]]) -> Terms:

@@ -22,15 +22,20 @@ _UNRENDERED = re.compile(
 _EXPRESSION = re.compile(r"\{\{.*?\}\}", re.S)
 
 
-def statements_of(script: str, *, ours_too: bool = False) -> list[str]:
-    """By default without those that carry our own label, which a database's log of queries may hand back."""
-    script = script.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
-    text = _EXPRESSION.sub(lambda found: referenced(found[0]) or "unrendered", _UNRENDERED.sub(" ", script))
+def statements_of(script: str) -> list[str]:
+    """Without those that carry our own label, which a database's log of queries may hand back."""
+    return [statement for statement in split(without_jinja(script)) if not _OURS.search(statement)]
+
+
+def without_jinja(script: str) -> str:
+    return _EXPRESSION.sub(lambda found: referenced(found[0]) or "unrendered", _UNRENDERED.sub(" ", script))
+
+
+def split(script: str) -> list[str]:
+    text = script.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
     cuts = [0, *(at for token in _TOKEN.finditer(text) if token["end"] for at in token.span()), len(text)]
     pieces = (text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
-    return [
-        piece.strip() for piece in pieces if after_comments(piece) and (ours_too or not _OURS.search(piece))
-    ]
+    return [piece.strip() for piece in pieces if after_comments(piece)]
 
 
 def after_comments(statement: str) -> str:

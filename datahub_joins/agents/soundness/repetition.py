@@ -85,7 +85,9 @@ class Repetition:
                 yield _problem("fan_out", "warning" if is_meant else "error", [*read, *finest], text)
         if combination.shows_rows and not warned and len(settled[parts[0]]) < len(parts):
             first, last = _listed(parts[:1]), _listed(finest)
-            text = f"A row of {first} comes once for each of its rows in {last}, which would inflate its sums."
+            text = (
+                f"A row of {first} comes once for each of its rows in {last}, which would inflate its sums."
+            )
             yield _problem("fan_out", "note", [parts[0], *finest], text)
 
     def _crossing(self, finest: list[Part], settled: dict[Part, set[Part]], severity: Severity) -> Problem:

@@ -14,7 +14,7 @@ from datahub_joins.sql.engines import engine_for
 from datahub_joins.usage.knowledge import Query
 from datahub_joins.usage.outlines import Outline, outline_of
 from datahub_joins.usage.scopes import Relation
-from datahub_joins.usage.scripts import statements_of
+from datahub_joins.usage.scripts import referenced, split, without_jinja
 
 _LONGEST_SCRIPT = 200_000
 _ERRORS = ("missing_key_part", "missing_step", "missing_condition", "rejected_join")
@@ -25,7 +25,7 @@ def check_script(snapshot: Snapshot, script: str, dialect: str | None) -> SqlChe
         raise JoinsError(
             f"The SQL has more than {_LONGEST_SCRIPT:,} characters. Check one statement at a time."
         )
-    if not (statements := statements_of(script, ours_too=True)):
+    if not (statements := split(without_jinja(script) if referenced(script) else script)):
         raise JoinsError("The SQL holds no statement.")
 
     def own_outline(join: Join) -> Outline:
