@@ -48,7 +48,9 @@ def multiply(source: Path, target: Path, size: int) -> None:
     for name in list(tables)[::5]:
         key = replace(best.spec, left=tables[name].expression((tables[name].columns[0].name,)))
         copied.append(between(replace(best, spec=key), name, copies[0] + best.right.table))
-    random.Random(0).shuffle(copied)  # Copies that lie side by side would compress too well.
+    # Joins are listed by confidence, and copies that lay side by side would compress too well.
+    chance = random.Random(0)
+    copied = [replace(join, confidence=chance.uniform(0.7, 1)) for join in copied]
     with Store(target) as store:
         store.put_profiles((replace(p, table=replace(p.table, name=name)), b"") for name, p in tables.items())
         store.replace_joins({join.id: join for join in copied}.values())

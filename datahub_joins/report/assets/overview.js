@@ -45,8 +45,8 @@ const tileOf = (group) =>
     "a",
     { class: "tile", href: groupLink(group) },
     sketchOf(group),
-    html("b", { title: group.name }, group.name),
-    html("span", { title: group.hub.name }, html("small", {}, "Hub "), group.hub.shortName),
+    html("b", {}, shortened(group.name, 60)),
+    html("span", { title: group.hub.name }, html("small", {}, "Hub "), shortened(group.hub.shortName, 60)),
     html("small", {}, groupCounts(group)),
   );
 
