@@ -225,8 +225,9 @@ def test_a_narrow_window_scrolls_past_the_graph_and_to_the_evidence(visit, books
     page.mouse.move(width / 2, 400)
     page.mouse.wheel(0, 120)
     page.wait_for_function("() => scrollY === 120")
-    page.click(".label")
-    expect(page.locator(".lead")).to_be_in_viewport(ratio=1)
+    for label in (".label", ".label.chosen"):
+        page.click(label)
+        expect(page.locator(".lead")).to_be_in_viewport(ratio=1)
     page.fill("#search", "publisher")
     expect(page.locator(".entry")).to_be_in_viewport()
     page.press("#search", "Enter")

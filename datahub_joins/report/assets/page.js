@@ -140,7 +140,11 @@ addEventListener("keydown", (event) => {
 });
 narrow.addEventListener("change", () => {
   drawn = null;
-  showScene(readPlace());
+  show();
+});
+sheet.addEventListener("click", ({ target }) => {
+  // Choosing the open join again changes no address, but must still bring its evidence into view.
+  if (narrow.matches && target.closest(".label.chosen, .edge.chosen")) details.scrollIntoView();
 });
 addEventListener("hashchange", arrive);
 arrive();
