@@ -38,6 +38,7 @@ class Outline(Comparisons):
         self.combinations: list[Combination] = []
         self.tests: dict[Mention, Terms] = defaultdict(list)
         """For each mention, what any condition reads of it."""
+        self.has_ambiguous_column = False
 
     def _add_test(self, test: exp.Expr, lookup: Lookup) -> set[Pair]:
         if not test.find(exp.Select):
@@ -115,6 +116,11 @@ class _OutlineScope(Scope):
             mentions = [mention for part in parts for mention in part.mentions]
             relation.parts = parts if grain is None else [Part(mentions, grain)]
         return relation
+
+    def _among(self, sources: list[tuple[str, Relation]], path: list[str]) -> Terms | None:
+        is_merged = path[0].casefold() in self._merged
+        self._comparisons.has_ambiguous_column |= not is_merged and len(self._holders(sources, path)) > 1
+        return super()._among(sources, path)
 
     def _grain(self, node: exp.Select, result: Relation, aggregates: list[exp.AggFunc]) -> list[Terms] | None:
         """None if the query only passes rows on."""

@@ -35,6 +35,8 @@ SOUND = [
     "FROM orders) o ON o.customer_id = c.id AND n = 1",
     "SELECT sum(o.total) FROM orders o JOIN lines l ON l.order_id = o.id AND l.line = 0",
     "SELECT total / everything FROM orders, (SELECT sum(total) AS everything FROM orders)",
+    f"SELECT * FROM {ORDERS} WHERE total = (SELECT max(total) FROM orders)",
+    "SELECT * FROM orders, (SELECT avg(price) AS usual FROM products) WHERE total > usual",
     f"SELECT DISTINCT c.email FROM {BOTH}",
     f"SELECT 1 FROM {STORES} AND s.region = o.region JOIN customers c ON c.id = customer_id AND credit = area",
     "SELECT * FROM {{ ref('orders') }} o JOIN {{ source('crm', 'customers') }} c ON c.id = o.customer_id",
@@ -69,6 +71,7 @@ UNSOUND = [
     (f"SELECT 1; SELECT 1 FROM {STORES}", "missing_key_part", "composite"),
 ]
 DOUBTFUL = [
+    ("SELECT * FROM orders o JOIN customers c ON TRUE WHERE c.id = 3", "cross_join", "No condition"),
     (
         "SELECT * FROM orders o JOIN customers c ON o.id = c.id",
         "unknown_join",

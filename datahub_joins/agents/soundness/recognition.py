@@ -14,11 +14,12 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Decision, Join, NearMiss
 from datahub_joins.records.specs import JoinSpec, spec_of
 from datahub_joins.usage.outlines import Outline
-from datahub_joins.usage.terms import Mention, Term
+from datahub_joins.usage.terms import Mention, Part, Term
 from datahub_joins.wording import in_words, percent, title_of
 
 Ends = tuple[Mention, Mention]
 _MOST_SUGGESTED = 3
+_AGGREGATES = {"max", "min", "avg", "sum", "count"}
 
 
 @dataclass
@@ -45,6 +46,11 @@ class Recognised:
         )
         return (" = " if self.equal else " with ").join(sides)
 
+    @property
+    def has_whole_key(self) -> bool:
+        """Whether it compares all the columns of a known join."""
+        return bool(self.join) and all(kind != "missing_key_part" for kind, _ in self.faults)
+
     def to_one(self) -> Iterator[tuple[list[Value], Mention]]:
         """The values that, as was measured, find one row at most of the other end."""
         if self.join and not any(
@@ -67,15 +73,27 @@ class Recogniser:
         """A comparison of tables that known joins connect already is a filter, and is left out."""
         found = [self._recognised(pair) for pair in self.outline.links if all(end.table for end in pair)]
         connected = Groups()
-        for each in found:
-            if each.status == "known" or (each.join and each.faults[0][0] != "missing_key_part"):
-                connected.unite(each.ends)
-        return [
-            each
-            for each in found
-            if connected.of(each.ends[0]) != connected.of(each.ends[1])
-            or (each.join and not any(kind == "missing_key_part" for kind, _ in each.faults))
-        ]
+        for each in (each for each in found if each.has_whole_key):
+            connected.unite(each.ends)
+
+        def is_filter(each: Recognised) -> bool:
+            return len(set(map(connected.of, each.ends))) == 1 or self._is_threshold(each)
+
+        return [each for each in found if each.has_whole_key or not is_filter(each)]
+
+    def _is_threshold(self, written: Recognised) -> bool:
+        """Whether it only compares with a subquery's figure, as `price = (SELECT max(price) …)` does."""
+        holders = self._holders(written.ends)
+        by_key = any(not (a.made_with | b.made_with) & _AGGREGATES for a, b in written.equal)
+        return not by_key and (not holders or any(part.grain == [] for part in holders))
+
+    def _holders(self, ends: Ends) -> list[Part]:
+        """The two parts of one FROM clause that the ends are in. None are, if one end only filters the other."""
+        for each in self.outline.combinations:
+            holders = [part for end in ends for part in each.parts if end in part.mentions]
+            if len(set(holders)) == 2:
+                return holders
+        return []
 
     def _recognised(self, pair: frozenset[Mention]) -> Recognised:
         equal = self.outline.links[pair].equal
@@ -207,17 +225,15 @@ class Recogniser:
 
     def _needs_no_whole_key(self, ends: Ends, missing: list[tuple[str, str]]) -> bool:
         """Whether one end only filters the other, or is aggregated over the columns that are left out."""
-        for parts in (each.parts for each in self.outline.combinations):
-            holders = [next((part for part in parts if end in part.mentions), None) for end in ends]
-            if all(holders) and holders[0] is not holders[1]:
-                return any(
-                    part
-                    and part.grain is not None
-                    and not any(pair[at] in t.columns for ts in part.grain for t in ts)
-                    for pair in missing
-                    for at, part in enumerate(holders)
-                )
-        return True
+        holders = self._holders(ends)
+        grouped_by = [
+            {name for terms in part.grain or () for t in terms for name in t.columns} for part in holders
+        ]
+        return not holders or any(
+            part.grain is not None and pair[at] not in grouped_by[at]
+            for pair in missing
+            for at, part in enumerate(holders)
+        )
 
     def _why_unknown(self, written: Recognised, known: list[Join]) -> str:
         text = f"No known join is {written.written}."

@@ -4,6 +4,7 @@ A row of one part settles another part if it meets one row of that part at most.
 they settle all the others.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,37 +29,37 @@ class Repetition:
         linked = Groups()
         for pair in self.outline.links:
             linked.unite(pair)
-        mentions = set()
         for part in (part for each in self.outline.combinations for part in each.parts):
             linked.unite(part.mentions)
-            mentions.update(part.mentions)
-        # A column whose table cannot be told is a mention of its own. It may be what connects two tables.
-        loose = {linked.of(end) for pair in self.outline.links for end in pair if end not in mentions}
-        for each in self.outline.combinations:
-            if len(each.parts) < 2:
-                continue
+        for each in (each for each in self.outline.combinations if len(each.parts) > 1):
             if len(each.parts) > _MOST_PARTS:
                 yield _problem(
                     "unchecked", "warning", [], "The SQL joins too many tables to follow its rows."
                 )
-                continue
-            single = self._settled(None, each.parts)
-            several = [part for part in each.parts if part not in single]
-            islands = {linked.of(part.mentions[0]): part for part in reversed(several)}
-            apart = list(islands.values())[::-1]
-            if len(apart) > 1 and loose & islands.keys():
-                text = (
-                    f"What connects {_listed(apart)} cannot be told. Put each column's table before its name."
-                )
-                yield _problem("unchecked", "warning", apart, text)
-            elif len(apart) > 1:
-                text = f"No condition connects {_listed(apart)}, so each row of one meets every row of the other."
-                yield _problem("cross_join", "error", apart, text)
+            elif unconnected := self._unconnected(each.parts, linked):
+                yield unconnected
             elif all(map(_is_known, each.parts)):
                 yield from self._of(each)
             elif each.totals:
                 text = "Whether rows repeat cannot be told beside a UNION or a table that was not scanned."
-                yield _problem("unchecked", "warning", several, text)
+                yield _problem("unchecked", "warning", each.parts, text)
+
+    def _unconnected(self, parts: Sequence[Part], linked: Groups) -> Problem | None:
+        islands = defaultdict(list)
+        for part in parts:
+            if (
+                part.mentions and part.grain != []
+            ):  # A subquery of one row, such as a total, needs no condition.
+                islands[linked.of(part.mentions[0])].append(part)
+        if len(apart := [island[0] for island in islands.values()]) < 2:
+            return None
+        if self.outline.has_ambiguous_column or not all(map(_is_known, parts)):
+            text = f"No condition can be seen to connect {_listed(apart)}. Put each column's table before its name."
+            return _problem("unchecked", "warning", apart, text)
+        single = self._settled(None, parts)
+        multiplies = sum(not single.issuperset(island) for island in islands.values()) > 1
+        text = f"No condition connects {_listed(apart)}, so each row of one meets every row of the other."
+        return _problem("cross_join", "error" if multiplies else "warning", apart, text)
 
     def _of(self, combination: Combination) -> Iterator[Problem]:
         parts = combination.parts
@@ -75,8 +76,8 @@ class Repetition:
         for function, terms in combination.totals:
             read = [part for part in parts if any(term.mention in part.mentions for term in terms)]
             if read and all(len(settled[part]) < len(parts) for part in read):
-                # A query that starts from the finest table may mean to weigh a parent's value by its rows.
-                is_meant = function == "count" or len(settled[parts[0]]) == len(parts)
+                # A query that looks a parent up from its child may mean to take a price, say, once for each child.
+                is_meant = function == "count" or parts.index(finest[0]) < parts.index(read[0])
                 text = (
                     f"`{function}` takes each row of {_listed(read)} once for each row of {_listed(finest)} that it "
                     f"meets. Unless that is meant, aggregate {_listed(finest)} to one row a key in a subquery first."
