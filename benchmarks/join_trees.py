@@ -10,6 +10,7 @@ counts as a filter, since it is there to be counted or to drop rows. The stricte
 
 import argparse
 import json
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -27,15 +28,13 @@ Pair = tuple[Column, Column]
 
 
 class Case(NamedTuple):
-    tables: tuple[str, ...]
+    tables: dict[str, str]
+    """By alias."""
     pairs: tuple[Pair, ...]
     used: frozenset[str]
-    """The tables with a column outside the join conditions."""
-
-    @property
-    def ends(self) -> set[str]:
-        links = {frozenset((a[0], b[0])) for a, b in self.pairs}
-        return {table for table in self.tables if sum(table in link for link in links) == 1}
+    """The aliases with a column outside the join conditions."""
+    ends: frozenset[str]
+    """Those that are joined to only one other."""
 
 
 def case_of(select: exp.Select, columns: dict[str, set[str]]) -> Case | None:
@@ -51,18 +50,20 @@ def case_of(select: exp.Select, columns: dict[str, set[str]]) -> Case | None:
         owners = (alias for alias, table in tables.items() if column.name.lower() in columns[table])
         return column.table.lower() if column.table.lower() in tables else next(owners, None)
 
-    pairs, joining, connected = [], set(), DisjointSet(tables)
+    pairs, links, joining, connected = [], set(), set(), DisjointSet(tables)
     for test in select.find_all(exp.EQ):
         sides = test.left, test.right
         if test.parent_select is select and all(isinstance(side, exp.Column) for side in sides):
             a, b = map(alias_of, sides)
             if a and b and a != b:
                 connected.merge(a, b)
+                links.add(frozenset((a, b)))
                 pairs.append(((tables[a], sides[0].name.lower()), (tables[b], sides[1].name.lower())))
                 joining.update(map(id, sides))
     others = (c for c in select.find_all(exp.Column) if c.parent_select is select and id(c) not in joining)
-    used = frozenset(tables[alias] for alias in map(alias_of, others) if alias)
-    return Case(tuple(tables.values()), tuple(pairs), used) if connected.n_subsets == 1 else None
+    used = frozenset(filter(None, map(alias_of, others)))
+    ends = frozenset(alias for alias in tables if sum(alias in link for link in links) == 1)
+    return Case(tables, tuple(pairs), used, ends) if connected.n_subsets == 1 else None
 
 
 def cases_of(database: Path) -> Iterator[Case]:
@@ -98,22 +99,28 @@ def pairs_of(joins: Iterable) -> list[Pair]:
     ]
 
 
-def outcome(finder: JoinFinder, case: Case, given: set[str]) -> str:
-    if len(set(case.tables)) < len(case.tables):
-        return "takes a table twice"
+def outcome(finder: JoinFinder, case: Case, given: frozenset[str]) -> str:
     wanted, joins = equal_columns(case.pairs), {join.id: join for join in finder.joins()}
+    chain, tables = None, [table for alias, table in case.tables.items() if alias in given]
     try:
-        chain = finder.path(*(table for table in case.tables if table in given)) if len(given) > 1 else None
-    except JoinsError:
-        chain = None
-    if chain and equal_columns(pairs_of(step.join for step in chain.steps)) == wanted:
+        chain = finder.path(*tables) if len(tables) > 1 else None
+    except JoinsError as error:
+        named = re.findall(r"turned down (.+?) \((.+?)\) → (.+?) \((.+?)\)", str(error).lower())
+        extra = [((a, x), (b, y)) for a, x, b, y in named]
+        if extra and can_make(wanted, extra + pairs_of(joins.values())):
+            return "no query, but the error names the missing join"
+    is_as_large = chain and len(chain.steps) == len(case.tables) - 1
+    if is_as_large and equal_columns(pairs_of(step.join for step in chain.steps)) == wanted:
         return "right"
     if chain and any(
         equal_columns(pairs_of(map(joins.get, route.joins))) == wanted for route in chain.routes
     ):
         return "named as another route"
-    usable = [pair for pair in pairs_of(joins.values()) if any(set(pair) <= group for group in wanted)]
-    return "another tree" if equal_columns(usable) == wanted else "a join was not discovered"
+    return "another tree" if can_make(wanted, pairs_of(joins.values())) else "a join was not discovered"
+
+
+def can_make(wanted: set[frozenset[Column]], pairs: Iterable[Pair]) -> bool:
+    return equal_columns(pair for pair in pairs if any(set(pair) <= group for group in wanted)) == wanted
 
 
 def main() -> None:
@@ -138,7 +145,7 @@ def main() -> None:
                     outcomes[found] += 1
                     strict += found == "right" and case.ends <= case.used
                     if arguments.misses and found != "right":
-                        print(found, database.name, sorted(case.ends | case.used), case.pairs, sep="\t")
+                        print(found, database.name, case, sep="\t")
             total = outcomes.total()
             print(f"{folder.name}: {total} cases; the stricter score is {strict / total:.1%}")
             for name, count in outcomes.most_common():

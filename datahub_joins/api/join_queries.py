@@ -30,12 +30,19 @@ class JoinQueries(FinderBase):
         `via` and `avoid` take tables and the ids of joins. `left` keeps every row of the first table. `measure`
         reads the keys, and puts what becomes of the rows in the result's `rows`.
         """
+        from datahub_joins.graph.missing_links import advice_on, missing_links
         from datahub_joins.graph.paths import Planner
+        from datahub_joins.graph.routing import NoRoute
 
+        tables, via, avoid = [start, end, *more], as_names(via), as_names(avoid)
         with self._findings(dialect) as findings:
-            chain = Planner(findings).chain(
-                [start, end, *more], via=as_names(via), avoid=as_names(avoid), left=left
-            )
+            planner = Planner(findings)
+            try:
+                chain = planner.chain(tables, via=via, avoid=avoid, left=left)
+            except NoRoute as error:
+                with self._open() as store:
+                    links = missing_links(findings, store.near_misses(), planner.request(tables, via, avoid))
+                raise NoRoute("\n".join([str(error), *map(advice_on, links)])) from None
             if not measure:
                 return chain
             from datahub_joins.graph.flow_counting import counted_flow

@@ -106,14 +106,13 @@ class _FlowCounter:
         """Rows with the same keys are joined as one, so a query of billions of rows is counted in moments."""
         sources = [f"keys_{number}" for number in range(len(self._tables))]
         with engine() as db:
-            for name, table in zip(sources, self._tables, strict=True):
-                self._load(db, name, table)
+            for number, table in enumerate(self._tables):
+                self._load(db, sources[number], table, is_sampled=number == 0 and self._share < 1)
             tables = [QueryTable(_as_read(table)) for table in self._tables]
             return self._flow(DUCKDB_ENGINE, tables, sources, lambda sql: db.sql(sql).fetchall())
 
-    def _load(self, db: duckdb.DuckDBPyConnection, name: str, table: TableProfile) -> None:
+    def _load(self, db: duckdb.DuckDBPyConnection, name: str, table: TableProfile, is_sampled: bool) -> None:
         source, columns = self._workspace.source, self._columns(table)
-        is_sampled = table is self._tables[0] and self._share < 1
         reader = source.open(table.table, int(self._share * source.cost(table.table)) if is_sampled else None)
         names = [quote_name(column.name) for column in columns]
         types = (f"{each} {column.type}" for each, column in zip(names, columns, strict=True))

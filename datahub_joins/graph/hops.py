@@ -93,7 +93,9 @@ def cost_of(join: Join) -> float:
             max(seen.joined_rows / max(seen.left_matched, seen.right_matched, 1), 1)
         )
     keyed = seen.left_rows / max(seen.left_rows + (seen.left_keyless or 0), 1)
-    hints = join.repeated + (not seen.standing) + (1 - keyed) + (1 - seen.right_match_rate) / 2
+    # A column that is not named as its parent's key has a role of its own, as `related_item_id` has.
+    has_role = [name.lower() for name in join.left.columns] != [name.lower() for name in join.right.columns]
+    hints = join.repeated + has_role + (not seen.standing) + (1 - keyed) + (1 - seen.right_match_rate) / 2
     return cost + _HINT_COST * hints
 
 

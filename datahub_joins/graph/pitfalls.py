@@ -59,7 +59,7 @@ def _branch(hop: Hop, hops: Sequence[Hop]) -> list[str]:
     """The tables that are reached through the hop's target."""
     tables = [hop.target.table]
     for each in hops:
-        if each.source.table in tables:
+        if each.source.table in tables and each.target.table not in tables:
             tables.append(each.target.table)
     return tables[1:]
 
@@ -75,7 +75,8 @@ def _siblings(hops: Sequence[Hop]) -> Iterator[str]:
         if not (hop.widens or hop.narrows):
             standing_for[target] = near
         elif (parent := parent_of(hop.join)) == target and hop.narrows:
-            children[target].append(source)
+            if source not in children[target]:  # Else it is the same table in another role.
+                children[target].append(source)
         elif parent == source and hop.widens:
             children[near].append(target)
         elif parent is None:

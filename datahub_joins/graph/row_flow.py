@@ -51,7 +51,8 @@ def estimated_flow(hops: Sequence[Hop], rows_in: int, left: bool, cause: str) ->
     reaching = {first: 1.0}  # The share of the first table's rows that have a row of each table.
     for hop in hops:
         matched = hop.rows[0] / max(sum(hop.rows), 1)
-        share = reaching[hop.target.table] = reaching[hop.source.table] * matched
+        share = reaching[hop.source.table] * matched
+        reaching.setdefault(hop.target.table, share)
         rows *= 1 + share * (hop.row_growth - 1) if left else matched * hop.row_growth
         unmatched = rows_in * (1 - share) if left else kept * (1 - matched)
         kept -= unmatched

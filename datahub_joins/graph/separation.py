@@ -1,6 +1,6 @@
 """Which tables must not meet in one query, although joins may connect them through a table that both use."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from datahub_joins.records.joins import Join, Placement
@@ -9,6 +9,7 @@ from datahub_joins.records.joins import Join, Placement
 class Separation:
     def __init__(self, placements: Mapping[str, Placement], joins: Iterable[Join]) -> None:
         self._placements = placements
+        self._sizes = Counter(place.family for place in placements.values())
         self._copies: dict[int, dict[int, str]] = defaultdict(dict)
         """By family and zone."""
         self._zones: dict[tuple[int, tuple[int, ...]], list[str]] = defaultdict(list)
@@ -21,6 +22,10 @@ class Separation:
         self._bridged = {
             frozenset(placements[t].zone for t in pair) for pair in decided if self.reason(*pair)
         }
+
+    def concerns(self, table: str) -> bool:
+        place = self._placements.get(table)
+        return bool(place and (place.environments or self._sizes[place.family] > 1))
 
     def reason(self, a: str, b: str) -> str:
         """A sentence on why they are kept apart, or "" if they are not."""

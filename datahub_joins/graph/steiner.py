@@ -13,8 +13,8 @@ from typing import NamedTuple
 MOST_TREES = 5
 SLACK = 1.5
 """A tree that costs this much more than the best is no alternative to it."""
-_MOST_EXACT = 6
-"""The work triples with each node that must be connected, so any more are added one by one, the nearest first."""
+_MOST_WORK = 10_000
+"""The work is the graph's size, tripled for each node to connect. Nodes past this are added one by one."""
 
 
 class Edge(NamedTuple):
@@ -56,10 +56,13 @@ class TreeSearch:
     ) -> list[list[int]]:
         """The edges of each tree, best first. It has the `edges` and all these nodes, and only `ends` as leaves."""
         self._distances = {node: self._distances_to(node) for node in (*ends, *inner)}
-        root, *first = ends[: max(_MOST_EXACT - len(inner), 2)]
+        exact = int(math.log(_MOST_WORK / len(self._nodes), 3))
+        root, *first = ends[: max(exact - len(inner), 2)]
         wanted = _bits([root, *first, *inner, *(len(self._nodes) + edge for edge in edges)])
         starts = [Tree(0, 1 << node, node, 0, self._nodes[node].barred) for node in first]
-        trees = filter(None, (self._extended(tree, ends) for tree in self._search(starts, wanted, root)))
+        trees = filter(
+            None, (self._extended(tree, ends) for tree in self._search(starts, wanted, root, MOST_TREES))
+        )
         found = {tree.parts >> len(self._nodes): tree.cost for tree in sorted(trees, reverse=True)}
         limit = min(found.values(), default=0) + SLACK
         return [list(_members(parts)) for parts in reversed(found) if found[parts] <= limit]
@@ -68,26 +71,30 @@ class TreeSearch:
         while missing := [node for node in ends if not tree.parts >> node & 1]:
             nodes = [node for node in _members(tree.parts) if node < len(self._nodes)]
             goal = min(missing, key=lambda end: min(self._distances[end][node] for node in nodes))
-            grown = next(self._search([tree._replace(tip=node) for node in nodes], 1 << goal, goal), None)
+            grown = next(self._search([tree._replace(tip=node) for node in nodes], 1 << goal, goal, 1), None)
             if grown is None:
                 return None
             tree = grown
         return tree
 
-    def _search(self, starts: Iterable[Tree], wanted: int, root: int) -> Iterator[Tree]:
+    def _search(self, starts: Iterable[Tree], wanted: int, root: int, most: int) -> Iterator[Tree]:
         """The trees that have all that is wanted, in order of cost. Each is finished at the `root`."""
         goals = [(1 << node, far) for node, far in self._distances.items() if wanted >> node & 1]
-        queue = sorted((tree.cost, tree) for tree in starts)
+
+        def least_cost(tree: Tree) -> float:
+            return tree.cost + max((far[tree.tip] for bit, far in goals if not tree.parts & bit), default=0)
+
+        queue = sorted((least_cost(tree), tree) for tree in starts)
         seen, visits = set(), Counter[tuple[int, int, int]]()
         settled: dict[int, list[Tree]] = defaultdict(list)
         limit, found = math.inf, 0
-        while queue and found < MOST_TREES:
+        while queue and found < most:
             bound, tree = heapq.heappop(queue)
             if bound > limit:
                 return
             has, tip = tree.parts & wanted, tree.tip
             state = tip, has, tree.parents >> tip & 1
-            if (tip, tree.parts) in seen or visits[state] == MOST_TREES:
+            if (tip, tree.parts) in seen or visits[state] == most:
                 continue
             seen.add((tip, tree.parts))
             visits[state] += 1
@@ -99,9 +106,8 @@ class TreeSearch:
             if tree.parts != 1 << tip:
                 settled[tip].append(tree)
             for each in larger:
-                rest = max((far[each.tip] for bit, far in goals if not each.parts & bit), default=0)
-                if each.cost + rest < limit:
-                    heapq.heappush(queue, (each.cost + rest, each))
+                if (bound := least_cost(each)) <= limit and bound < math.inf:
+                    heapq.heappush(queue, (bound, each))
 
     def _grown(self, tree: Tree) -> list[Tree]:
         grown, closed = [], tree.parts | tree.barred

@@ -1,7 +1,7 @@
 """In a large graph, the few tables through which a cheap tree may pass."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -33,48 +33,46 @@ class Surroundings:
                     (start, end, cost),
                     (start + 1, end, cost + crossing_cost(table) * (parent == table)),
                 ]
-        starts, ends, costs = np.array(arcs).T
+        starts, ends, costs = np.array(arcs).reshape(-1, 3).T
         self._arcs = csr_array(
             (costs, (starts.astype(np.int32), ends.astype(np.int32))), (2 * len(numbers),) * 2
         )
 
     def of(
-        self, tables: Sequence[str], closed: Collection[str], cut: Collection[tuple[str, str]]
+        self,
+        named: Sequence[str],
+        inner: Sequence[str],
+        closed: Collection[str],
+        cut: Collection[tuple[str, str]],
     ) -> set[str]:
-        """The tables on the best few routes between each two of these, and between all of them and a centre.
+        """The tables on the best few routes between each two of these, and from all of them to a centre.
 
         No route enters a `closed` table, or goes straight between the two of a `cut` pair.
         """
+        tables = [*inner, *named]
         starts = [2 * self._numbers[table] for table in tables]
         far, before = dijkstra(self._without(closed, cut), indices=starts, return_predecessors=True)
         plain, narrowed = far[:, ::2], far[:, 1::2]
         least = np.minimum(plain, narrowed)
         total = least.sum(axis=0)
+        crossings = np.maximum((narrowed < plain).sum(axis=0) - 1, 0) * self._crossing
+        meetings = [
+            (origin, table) for table in _best(total + crossings, MOST_TREES) for origin in range(len(tables))
+        ]
         pairs = [pair for pair in itertools.combinations(range(len(tables)), 2) if pair[0] < _MOST_PAIRED]
-        meetings = [(range(len(tables)), _best(total, MOST_TREES))]
         for a, b in pairs:
-            through = np.minimum(
-                plain[a] + least[b], narrowed[a] + np.minimum(plain[b], narrowed[b] + self._crossing)
-            )
+            crossed = narrowed[a] + np.minimum(plain[b], narrowed[b] + self._crossing)
             # Of equally good routes, take those that are near the other tables too.
-            meetings.append(
-                (range(a, b + 1, b - a), _best(through + total / 1000, max(_TABLES_BETWEEN // len(pairs), 3)))
-            )
-
-        def way_back(origin: int, state: int) -> Iterator[str]:
-            while state >= 0 and far[origin, state] < np.inf:
-                yield self._names[state // 2]
-                state = before[origin, state]
-
-        states = {
-            (origin, 2 * table + half)
-            for origins, best in meetings
-            for origin in origins
-            for table in best
-            for half in (0, 1)
-            if far[origin, 2 * table + half] <= least[origin, table] + CROSSING_COST
-        }
-        return set(tables).union(*itertools.starmap(way_back, states))
+            through = np.minimum(plain[a] + least[b], crossed) + total / 1000
+            meetings += itertools.product((a, b), _best(through, max(_TABLES_BETWEEN // len(pairs), 3)))
+        found = set(tables)
+        for origin, table in meetings:
+            for state in (2 * table, 2 * table + 1):
+                if far[origin, state] <= least[origin, table] + self._crossing[table]:
+                    while state >= 0:
+                        found.add(self._names[state // 2])
+                        state = before[origin, state]
+        return found
 
     def _without(self, closed: Collection[str], cut: Collection[tuple[str, str]]) -> csr_array:
         if not (closed or cut):

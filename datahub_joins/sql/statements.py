@@ -137,7 +137,12 @@ def _statement(engine: Engine, links: Sequence[Link], tables: Sequence[QueryTabl
     labels = ["/".join(table.name) or table.profile.name for table in tables]
     plain = plain_names(set(labels))
     names = [engine.name(plain[label]) for label in labels]
-    aliases = names
+    aliases = list(names)
+    for position, label in enumerate(labels):
+        number = 1
+        while aliases[position] in aliases[:position] or (number > 1 and aliases[position] in names):
+            number += 1
+            aliases[position] = engine.name(f"{plain[label]}_{number}")
     if len(tables) == 2 and (names[0] == names[1] or max(map(len, names)) > _LONGEST_ALIAS):
         aliases = ["l", "r"]
     definitions = {name: table.relation for name, table in zip(names, tables, strict=True) if table.relation}

@@ -86,10 +86,10 @@ def test_only_the_first_table_is_sampled_and_the_figures_say_so(tmp_path):
     draw = random.Random(0)
     write(tmp_path / "lake", "shops", ["shop", "size"], [(f"s{n}", n) for n in range(30)])
     sales = pa.table({"shop": [f"s{draw.randrange(40)}" for _ in range(200_000)]})
-    pq.write_table(sales, tmp_path / "lake/sales.parquet", row_group_size=1000)
+    pq.write_table(sales, tmp_path / "lake/sales.parquet", row_group_size=100)
     exact = count(finder_of(tmp_path, JOINS[:1]).path("sales", "shops").sql)
     finder = JoinFinder(
-        tmp_path / "store", max_table_bytes=(tmp_path / "lake/sales.parquet").stat().st_size // 2
+        tmp_path / "store", max_table_bytes=(tmp_path / "lake/sales.parquet").stat().st_size // 4
     )
     sampled, estimated = (
         finder.path(*ends, measure=True).rows for ends in (("sales", "shops"), ("shops", "sales"))

@@ -9,10 +9,14 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from datahub_joins import JoinsError
 from datahub_joins.graph import routing
-from datahub_joins.graph.routing import Router
+from datahub_joins.graph.routing import Request, Router
 from datahub_joins.graph.steiner import Edge, Node, TreeSearch
 from datahub_joins.records.joins import Placement
 from tests.graph.graphs import random_references, reference
+
+
+def best(router, tables, via=(), avoid=()):
+    return {hop.join for hop in router.trees(Request.of(tables, via, avoid))[0]}
 
 
 def tables_in(tree):
@@ -23,7 +27,7 @@ def cost_of_tree(nodes, edges, ends, inner):
     """None unless the edges are a tree over the wanted nodes whose leaves are all among `ends`."""
     degrees = Counter(node for edge in edges for node in edge.ends)
     groups = DisjointSet(degrees)
-    is_tree = all([groups.merge(*edge.ends) for edge in edges]) and groups.n_subsets == 1
+    is_tree = all(groups.merge(*edge.ends) for edge in edges) and groups.n_subsets == 1
     if (
         not is_tree
         or not degrees.keys() >= {*ends, *inner}
@@ -55,15 +59,15 @@ def test_a_large_graph_gives_the_trees_that_a_search_of_all_of_it_would(monkeypa
     requests = [[f"t{n}" for n in draw.sample(range(120), 4)] for _ in range(20)]
     requests = [(tables[: 2 + at % 2], [], tables[3:]) for at, tables in enumerate(requests)]
 
-    def best(request):
+    def answer(request):
         try:
-            return router.trees(*request)[0]
+            return best(router, *request)
         except JoinsError:
             return None
 
-    quick = list(map(best, requests))
+    quick = list(map(answer, requests))
     monkeypatch.setattr(routing, "_SMALL_GRAPH", 200)
-    assert quick == list(map(best, requests)) and sum(map(bool, quick)) > 15
+    assert quick == list(map(answer, requests)) and sum(map(bool, quick)) > 15
 
 
 @pytest.mark.parametrize("others", [0, 100])
@@ -72,7 +76,7 @@ def test_a_wide_star_finds_the_one_fact_that_has_every_dimension(others):
     joins = [reference("sales", each, 0.9) for each in dimensions]
     joins += [reference("returns", each) for each in dimensions[:8]]
     joins += [reference(f"log{n}", each) for n in range(others) for each in dimensions[n % 9 : n % 9 + 3]]
-    assert tables_in(Router(joins, {}).trees(dimensions, [], [])[0]) == {"sales", *dimensions}
+    assert tables_in(best(Router(joins, {}), dimensions)) == {"sales", *dimensions}
 
 
 @pytest.mark.parametrize("others", [0, 100])
@@ -85,11 +89,11 @@ def test_via_is_on_the_way_and_an_avoided_join_is_gone_around(others):
         reference("stores", "owners"),
     ]
     router = Router(joins + [reference(f"log{n}", "regions") for n in range(others)], {})
-    assert router.trees(["orders", "regions"], [], [])[0] == [direct]
+    assert best(router, ["orders", "regions"]) == {direct}
     for via, avoid in (["stores"], []), ([], [direct]), ([joins[2]], []):
-        assert set(router.trees(["orders", "regions"], via, avoid)[0]) == set(joins[1:3])
-    with pytest.raises(JoinsError, match="No route joins orders, regions"):
-        router.trees(["orders", "regions"], ["owners"], [])
+        assert best(router, ["orders", "regions"], via, avoid) == set(joins[1:3])
+    with pytest.raises(JoinsError, match="No route joins orders and regions"):
+        best(router, ["orders", "regions"], ["owners"], [])
 
 
 def test_no_route_changes_layers_by_way_of_a_table_that_both_use():
@@ -105,8 +109,17 @@ def test_no_route_changes_layers_by_way_of_a_table_that_both_use():
         for family, table in enumerate(["orders", "shops"])
     }
     router = Router(joins, places)
-    with pytest.raises(JoinsError, match="different layers. Take raw/shops in place of clean/shops"):
-        router.trees(["raw/orders", "clean/shops"], [], [])
+    with pytest.raises(JoinsError, match=r"different layers\. Take raw/shops in place of clean/shops"):
+        best(router, ["raw/orders", "clean/shops"])
     with pytest.raises(JoinsError, match="within one environment and layer"):
-        router.trees(["raw/shops", "mart/sales"], [], [])
-    assert tables_in(router.trees(["mart/sales", "days"], [], [])[0]) > {"clean/orders", "clean/shops"}
+        best(router, ["raw/shops", "mart/sales"])
+    assert tables_in(best(router, ["mart/sales", "days"])) > {"clean/orders", "clean/shops"}
+
+
+def test_a_table_that_is_named_again_takes_its_next_role():
+    roles = [reference("flights", "airports", 1 - n / 10, f"role{n}") for n in range(3)]
+    router = Router([*roles, reference("airports", "airports", column="hub")], {})
+    assert best(router, ["flights", "airports", "airports"]) == set(roles[:2])
+    assert best(router, ["flights", "airports", "airports"], roles[1:]) == set(roles[1:])
+    with pytest.raises(JoinsError, match="No route"):
+        best(router, ["flights", "airports"], roles[1:])

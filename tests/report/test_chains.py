@@ -3,7 +3,9 @@ import json
 
 import pytest
 
-from datahub_joins import JoinsError
+from datahub_joins import JoinsError, Key
+from datahub_joins.records.joins import NearMiss
+from datahub_joins.store import Store
 from tests.report.lakes import ODD_PARENT, command, count
 
 
@@ -36,11 +38,31 @@ def test_another_join_of_the_same_tables_is_mentioned(shop):
     other = ({"buyer", "payer"} - set(chain.steps[0].source.columns)).pop()
     (way,) = chain.routes
     assert chain.warnings == (
-        f"These tables also join as sales/orders ({other}) → customers (customer). To take it, add --via {way.joins[0]}.",
+        f"These tables also join as sales/orders ({other}) → customers (customer). "
+        f"To take it, add --via {way.joins[0]}.",
     )
     assert shop.path("sales/orders", "customers", avoid=chain.steps[0].join.id).steps[0].source.columns == (
         other,
     )
+
+
+def test_a_table_that_is_named_twice_joins_in_both_its_roles(shop):
+    chain = shop.path("sales/orders", "customers", "customers", "countries", measure=True)
+    assert "JOIN customers AS customers_2" in chain.sql and count(chain.sql) == chain.rows.rows_out == 8
+    assert {step.source.columns for step in chain.steps} == {("buyer",), ("payer",), ("country",)}
+    assert chain.warnings == ()
+
+
+def test_where_there_is_no_route_the_error_names_the_turned_down_join_that_would_give_one(shop):
+    island, country = Key("island", ("sand",)), Key("countries", ("country",))
+    with Store(shop.store) as store:
+        store.replace_near_misses([NearMiss(island, country, 0.3, 1.0, "Too unlikely.")])
+    try:
+        with pytest.raises(JoinsError, match=r"turned down island \(sand\) → countries \(country\).* 0.30"):
+            shop.path("customers", "island")
+    finally:
+        with Store(shop.store) as store:
+            store.replace_near_misses([])
 
 
 def test_several_tables_give_one_query_at_the_grain_of_the_first(shop):
@@ -108,7 +130,7 @@ def test_odd_names_and_canonical_keys(odd):
     ("ends", "message"),
     [
         (("customers", "island"), "island has no joins"),
-        (("lines", "sales/lines"), "both names mean sales/lines"),
+        (("lines", "sales/lines"), "Two names mean sales/lines"),
         (("orders", "customers"), "Did you mean finance/orders or sales/orders"),
     ],
 )
