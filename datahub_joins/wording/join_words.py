@@ -193,8 +193,8 @@ class JoinWords:
                 else f"Reduce {self.partner} to one row a key first, or sums over {self.table} will be inflated."
             )
             cautions.append(
-                f"Rows multiply: the join makes {self._about}{self.join.evidence.joined_rows:,} of "
-                f"{count_of(own.matched, 'matched row')} of {self.table}. {remedy}"
+                f"Rows multiply: the join turns {count_of(own.matched, 'matched row')} of {self.table} into "
+                f"{self._about}{self.join.evidence.joined_rows:,}. {remedy}"
             )
         return cautions
 
@@ -206,6 +206,8 @@ class JoinWords:
             f"Rows of {key_in_words(end.key) if left.key.table == right.key.table else end.key.table}"
             for end in (left, right)
         ]
+        if labels[0] == labels[1]:  # Two lakes may each have a table of that name.
+            labels = [f"{labels[0]}, on the left", f"{labels[1]}, on the right"]
         matching = "derived" if self.spec.is_derived else join.matching
         if not join.measured:
             measured = "no, the figures are estimates"

@@ -63,6 +63,7 @@ def test_rows_without_a_key_are_stated_and_the_sql_keeps_them(seen):
     assert read(entry)[0][1] == "90% have no key; 100% of the rest match · many-to-one"
     assert lines[0].endswith(": 90% have no key; 100% of the rest match.")
     assert "Rows of purchases: 200 of 200 matched; 1,800 more have no key" in lines
+    assert "The SQL is a left join, which keeps every row of purchases." in lines
     assert page["browsePathsV2"]["path"] == [{"id": "90% no key, rest 100%"}]
     assert page["viewProperties"]["viewLogic"] in page["datasetProperties"]["description"]
     assert len(duckdb.sql(page["viewProperties"]["viewLogic"]).fetchall()) == 2000
@@ -72,6 +73,14 @@ def test_a_self_join_tells_its_sides_apart(seen):
     lines, _ = read(page_of(seen, "employees>employees")["datasetProperties"]["description"])
     assert "Rows of employees (manager_employee_id): 120 of 120 matched" in lines
     assert "Rows of employees (employee_id): 12 of 120 referenced" in lines
+
+
+def test_two_tables_of_one_name_are_told_apart(seen):
+    join = seen.joins()["orders>customers"]
+    labels = [
+        label for label, _ in wording.words(replace(join, left=replace(join.left, name="customers"))).figures
+    ]
+    assert labels[:2] == [f"Rows of customers (customer_id), on the {side}" for side in ("left", "right")]
 
 
 def test_a_fuzzy_join_shows_its_guesses_at_first_sight(seen):
@@ -90,7 +99,7 @@ def test_a_fuzzy_join_shows_its_guesses_at_first_sight(seen):
     assert read(wording.documentation(join))[0][0].endswith(
         "product_sku ≈ sku: 56% of rows equal, 40% guessed."
     )
-    assert wording.words(join).brief == "56% equal, 40% guessed"
+    assert wording.badge(join) == "56% equal, 40% guessed"
 
 
 def test_a_parent_is_referenced_and_covered(seen):
@@ -115,6 +124,7 @@ def test_doubt_is_marked_until_someone_accepts_the_join(seen):
     join = replace(seen.joins()["orders>products"], confidence=0.55)
     assert read(wording.entry(join, join.left.table, None))[0][0] == "references products · doubtful"
     assert read(wording.documentation(join))[0][1].startswith("This join is doubtful (confidence 0.55)")
+    assert wording.badge(join) == "doubtful, 100% match"
     assert "doubtful" not in wording.documentation(replace(join, origin="accepted"))
 
 

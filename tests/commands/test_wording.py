@@ -33,7 +33,7 @@ def test_json_and_the_table_state_the_rows_without_a_key(store):
 def test_a_duplicate_in_the_parent_is_counted_and_does_not_turn_the_reference(store):
     text = invoke("explain", "card_holders", "cards", "--store", store)
     assert "100% of rows match · one-to-one with duplicates · adds 1 row · " in text
-    assert "the join makes 1,501 of 1,500 matched rows of card_holders" in text
+    assert "the join turns 1,500 matched rows of card_holders into 1,501." in text
     assert "one-to-many" not in text
 
 

@@ -186,7 +186,7 @@ def _entities(join: JoinRecord, title: str, fields: Mapping[str, Fields]) -> dic
         "subTypes": {"typeNames": ["Suggested Join"]},
         "viewProperties": {"materialized": False, "viewLogic": join.sql, "viewLanguage": "SQL"},
         "schemaMetadata": schema(title, PLATFORM_URN, list(zip(names, kinds, strict=True))),
-        "browsePathsV2": {"path": [{"id": wording.words(join).brief}]},
+        "browsePathsV2": {"path": [{"id": wording.badge(join)}]},
     }
     if query in drawn_urns(join):
         entities[query] = _LIVE | _query(join, title, compared)

@@ -77,6 +77,12 @@ def _differences(joins: Sequence[JoinRecord], side: int) -> list[str]:
     return [part and f" ({shorten(part)})" for part in own]
 
 
+def badge(join: JoinRecord) -> str:
+    """What a card shows beside the page's name."""
+    said = words(join)
+    return f"doubtful, {said.brief}" if said.standing == "doubtful" else said.brief
+
+
 def describe(join: JoinRecord) -> str:
     """One line of plain text, for a terminal."""
     said = words(join)
@@ -121,12 +127,12 @@ def documentation(join: JoinRecord) -> str:
     said = words(join)
     left, right = (_table_link(join, end) for end in (join.left, join.right))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", join.sql))])
-    keyless = join.evidence.left_keyless
+    outer = join.evidence.left_keyless and "LEFT JOIN" in join.sql  # A comment may stand in for the SQL.
     parts = [
         f"{left} {said.verb} {right} on {' and '.join(_pairs(said))}: {said.headline}.",
         *(f"**{escape(caution)}**" for caution in said.cautions),
         "\n".join(f"- {escape(reason)}" for reason in join.evidence.reasons),
-        f"The SQL is a left join, which keeps every row of {escape(said.table)}." if keyless else "",
+        f"The SQL is a left join, which keeps every row of {escape(said.table)}." if outer else "",
         f"{fence}sql\n{join.sql}\n{fence}",
         "\n".join(f"- {escape(label)}: {figure}" for label, figure in said.figures),
         f"To review this join, tag this page `{ACCEPT_TAG}` or `{REJECT_TAG}`, "
