@@ -1,5 +1,6 @@
 """The Python API. Each method imports what it needs, so that reading a store stays quick."""
 
+from datahub_joins.api.checks import Checks
 from datahub_joins.api.join_lists import JoinLists
 from datahub_joins.api.join_queries import JoinQueries
 from datahub_joins.api.outputs import Outputs
@@ -13,7 +14,7 @@ from datahub_joins.records.specs import Key
 __all__ = ["Join", "JoinFinder", "JoinsError", "Key"]
 
 
-class JoinFinder(Scans, JoinLists, Searches, JoinQueries, Outputs, Reviews):
+class JoinFinder(Scans, JoinLists, Searches, JoinQueries, Outputs, Reviews, Checks):
     """Finds joins and keeps them in `store`, a folder that the commands can use too.
 
     It holds nothing open between calls, and never writes to a catalog. The methods that give SQL take a

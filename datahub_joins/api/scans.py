@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,16 +13,19 @@ from datahub_joins.api.arguments import Names, Roots, as_names
 from datahub_joins.api.finder_base import FinderBase
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import MIN_CONFIDENCE, Join
+from datahub_joins.storage.downloads import keeping_downloads
 from datahub_joins.store import Store
 
 if TYPE_CHECKING:
     from datahub_joins.pipeline.planning import PlannedRead
     from datahub_joins.pipeline.profiling import ProfileRun
+    from datahub_joins.records.levels import Change
     from datahub_joins.records.tables import Listing, Table
     from datahub_joins.sources.interface import Source
 
 
 class Scans(FinderBase):
+    @keeping_downloads()
     def profile(self, lake: Roots, *, include: Names = (), exclude: Names = ()) -> ProfileRun:
         """Profile new and changed tables, and forget removed ones. An unreadable table is a warning.
 
@@ -65,6 +69,41 @@ class Scans(FinderBase):
 
         `queries` are dbt manifests, SQL files or folders of them. Their joins are measured too, and rank higher.
         """
+        return self._scan(lake, include, exclude, min_confidence, crosswalks, queries)
+
+    def preview(
+        self,
+        lake: Roots,
+        *,
+        include: Names = (),
+        exclude: Names = (),
+        min_confidence: float = MIN_CONFIDENCE,
+        crosswalks: str | None = None,
+        queries: Roots = (),
+    ) -> list[Change]:
+        """The joins that `scan` would lose, weaken and add. It reads as much, but works on a copy of the store."""
+        from datahub_joins.scratch import scratch_folder
+
+        with self._open() as store, scratch_folder() as folder:
+            store.copy_to(folder)
+            copy = replace(self, store=folder, models=store.models_location(self.models))
+            crosswalks = crosswalks or str(store.folder / "crosswalks")
+            copy._scan(lake, include, exclude, min_confidence, crosswalks, queries, dry_run=True)
+            with copy._open() as scanned:
+                return scanned.changes()
+
+    @keeping_downloads()
+    def _scan(
+        self,
+        lake: Roots | ProfileRun,
+        include: Names,
+        exclude: Names,
+        min_confidence: float,
+        crosswalks: str | None,
+        queries: Roots,
+        *,
+        dry_run: bool = False,
+    ) -> list[Join]:
         from datahub_joins.usage.query_files import among_tables, read_query_files
 
         known = read_query_files(map(Path, [queries] if isinstance(queries, str | os.PathLike) else queries))
@@ -75,16 +114,21 @@ class Scans(FinderBase):
         else:
             run = lake
 
+        from datahub_joins.pipeline.changes import finish_scan
         from datahub_joins.pipeline.finding import find_joins
+        from datahub_joins.wording.level_words import broken_in_words
 
         with self.workspace() as workspace, self._encoder(workspace.model_shelf.location) as encoder:
-            workspace.budget, workspace.crosswalks = run.budget, crosswalks
+            workspace.budget, workspace.crosswalks, workspace.dry_run = run.budget, crosswalks, dry_run
             profiles = run.profiles()
             known = among_tables(known, (profile.name for profile in profiles))
             found = find_joins(
                 workspace, profiles, min_confidence=min_confidence, encoder=encoder, knowledge=known
             )
+            broken = finish_scan(workspace, profiles, run.skipped, found)
             self._warn_of_faults(workspace)
+        if broken:
+            self.warn(f"{broken_in_words(broken)} `datahub-joins check` tells more.")
         if shortfall := found.query_counts.shortfall():
             self.warn(shortfall)
         return found.joins

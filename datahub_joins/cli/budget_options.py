@@ -1,4 +1,4 @@
-"""The options that bound what a run reads and say where it runs, and the dry run."""
+"""The options that bound what a run reads and say where it runs, and the list of what it would read."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -32,7 +32,7 @@ class _Size(click.ParamType):
         )
 
 
-def resource_options(command: Command) -> Command:
+def budget_options(command: Command) -> Command:
     options = [
         click.option(
             "--max-table-bytes",
@@ -46,7 +46,6 @@ def resource_options(command: Command) -> Command:
             type=_Size(),
             help="Read no more than this. The stalest tables go first; the rest wait.",
         ),
-        click.option("--views", is_flag=True, help="Read the views of databases too."),
         click.option(
             "--statement-timeout",
             type=click.FloatRange(0, min_open=True),
@@ -55,12 +54,18 @@ def resource_options(command: Command) -> Command:
             metavar="SECONDS",
             help="The longest that one query may run in a database.",
         ),
-        click.option("--dry-run", is_flag=True, help="Say what profiling would read, and read nothing."),
-        click.option("--scheduler", metavar="ADDRESS", help="Profile and measure on this Dask cluster."),
     ]
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def resource_options(command: Command) -> Command:
+    views = click.option("--views", is_flag=True, help="Read the views of databases too.")
+    scheduler = click.option(
+        "--scheduler", metavar="ADDRESS", help="Profile and measure on this Dask cluster."
+    )
+    return budget_options(views(scheduler(command)))
 
 
 def print_plan(steps: "list[PlannedRead]", output: str) -> None:

@@ -107,3 +107,14 @@ class Crosswalks:
                 contextlib.suppress(FileNotFoundError),
             ):
                 self._files.rm_file(f"{self._path}/{name}")
+
+
+def read_crosswalk(uri: str, access: Access) -> dict[Cells, Match]:
+    files, path = filesystem(uri, access)
+    with reaching("A crosswalk cannot be read from", uri):
+        table = pq.read_table(pa.BufferReader(files.cat_file(path)))
+    left, right = (
+        zip(*(table[name].to_pylist() for name in table.column_names if name.startswith(side)), strict=True)
+        for side in ("left_", "right_")
+    )
+    return dict(zip(left, map(Match, right, table["score"].to_pylist()), strict=True))

@@ -53,7 +53,7 @@ def find_joins(
         folder = _crosswalks(workspace) if encoder else None
         # A dry run leaves outdated crosswalks in place, so its result must not stand in for a real run's.
         semantic = (encoder.version, folder.uri(""), workspace.dry_run) if encoder and folder else None
-        settings = version("datahub-joins"), workspace.models.version, min_confidence, semantic
+        settings = version("datahub-joins"), workspace.models_for(encoder).version, min_confidence, semantic
         key = DISCOVERY.key((), settings, decisions, tables, groups, knowledge)
         found = cache.get(DISCOVERY, {None: key}).get(None)
         if found is None or (folder and not all(folder.holds(*pair) for pair in found.crosswalks.items())):

@@ -119,7 +119,7 @@ def database_figures_sql(
     for at, (side, table, relation) in enumerate(zip((left, right), tables, relations, strict=True)):
         values = [f"{pair[at]} AS key_{number}" for number, pair in enumerate(pairs)]
         values += [f"{pair[at]} AS time_{number}" for number, pair in enumerate(times)]
-        is_real = " AND ".join(_null_word_tests(side, table))
+        is_real = " AND ".join(null_word_tests(side, table))
         values.append(f"CASE WHEN {is_real} THEN 1 ELSE 0 END AS is_real" if is_real else "1 AS is_real")
         if counts_rows(spec):
             tops = dict.fromkeys(
@@ -134,7 +134,7 @@ def database_figures_sql(
     return key_figures_sql(queries[0], queries[1], len(pairs))
 
 
-def _null_word_tests(side: Side, table: TableProfile) -> Iterator[str]:
+def null_word_tests(side: Side, table: TableProfile) -> Iterator[str]:
     for operand in side.key.operands:
         if steps := null_word_steps(table.values_of(operand), operand):
             yield from filters(side.engine, side.cell(Operand(operand.column, steps, operand.path)))

@@ -15,6 +15,7 @@ import msgspec
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss, Placement
+from datahub_joins.records.levels import Baseline, Change
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
 from datahub_joins.store.migration import migrate_from_1
@@ -179,6 +180,7 @@ class Store:
     def put_profiles(self, profiled: Iterable[tuple[TableProfile, bytes]]) -> None:
         """Keep profiles, each with its sample as an Arrow IPC stream, and drop the joins that they outdate."""
         with self._transaction() as db:
+            _keep_last_joins(db)
             for profile, sample in profiled:
                 row = (profile.name, profile.fingerprint, profile.hashing, profile.table.uri)
                 db.execute(
@@ -192,6 +194,8 @@ class Store:
         """Drop these tables' profiles, samples and joins. Decisions stay."""
         rows = [{"name": name} for name in names]
         with self._transaction() as db:
+            if rows:
+                _keep_last_joins(db)
             db.executemany("DELETE FROM profiles WHERE name = :name", rows)
             db.executemany("DELETE FROM samples WHERE name = :name", rows)
             db.executemany(_DROP_JOINS, rows)
@@ -209,6 +213,7 @@ class Store:
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
+            _keep_last_joins(db)
             db.execute("DELETE FROM joins")
             db.executemany(_PUT_JOIN, map(_join_row, joins))
             db.execute("REPLACE INTO shelves VALUES ('settings', 'scanned', x'')")
@@ -219,7 +224,39 @@ class Store:
 
     def put_join(self, join: Join) -> None:
         with self._transaction() as db:
-            db.execute(_PUT_JOIN, _join_row(join))
+            db.execute(_PUT_JOIN, row := _join_row(join))
+            if _has_last_joins(db):
+                db.execute("REPLACE INTO shelves VALUES ('last-joins', ?, ?)", (join.id, row[-1]))
+
+    def last_joins(self) -> list[Join]:
+        """The joins as the last run that finished left them, whatever has been profiled or tried since."""
+        if not (kept := self.get("last-joins")):
+            return self.joins()
+        return apply_decisions((self._decode(blob, Join) for blob in kept.values() if blob), self.decisions())
+
+    def finish_scan(self, changes: list[Change], baselines: Iterable[Baseline]) -> None:
+        """From here on, the next run is compared with today's joins. These are all the baselines that stay."""
+        rows = [("baselines", each.id, msgspec.msgpack.encode(each)) for each in baselines]
+        rows.append(("settings", "changes", msgspec.msgpack.encode(changes)))
+        with self._transaction() as db:
+            db.execute("DELETE FROM shelves WHERE shelf IN ('last-joins', 'baselines')")
+            db.executemany("REPLACE INTO shelves VALUES (?, ?, ?)", rows)
+
+    def changes(self) -> list[Change]:
+        blob = self.get("settings", ["changes"]).get("changes")
+        return self._decode(blob, list[Change]) if blob else []
+
+    def baselines(self) -> dict[str, Baseline]:
+        """Those on record. `store.baselines.current_baselines` allows for the decisions made since."""
+        return {id_: self._decode(blob, Baseline) for id_, blob in self.get("baselines").items()}
+
+    def put_baselines(self, baselines: Iterable[Baseline]) -> None:
+        self.put("baselines", {each.id: msgspec.msgpack.encode(each) for each in baselines})
+
+    def copy_to(self, folder: Path) -> None:
+        """Make a store there with this one's profiles, joins, decisions and cache."""
+        with Store(folder) as copy, self._transaction() as db:
+            db.backup(copy._db)
 
     def near_misses(self, tables: Collection[str] = ()) -> list[NearMiss]:
         """All, or those between these tables, likeliest first."""
@@ -299,6 +336,17 @@ class Store:
             db.executemany(
                 "REPLACE INTO shelves VALUES (?, ?, ?)", ((shelf, *item) for item in values.items())
             )
+
+
+def _has_last_joins(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM shelves WHERE shelf = 'last-joins'").fetchone() is not None
+
+
+def _keep_last_joins(db: sqlite3.Connection) -> None:
+    """Before a run first changes the joins, it copies them to a shelf. The empty key shows that this is done."""
+    if not _has_last_joins(db):
+        db.execute("INSERT OR IGNORE INTO shelves SELECT 'last-joins', id, record FROM joins")
+        db.execute("INSERT OR IGNORE INTO shelves VALUES ('last-joins', '', x'')")
 
 
 def _join_row(join: Join) -> tuple[str, str, str, bytes]:

@@ -56,11 +56,14 @@ class Gms:
             "ASSERTION": "assertion",
         }
         """GraphQL's entity types. Servers after 1.6 have SEMANTIC_MODEL too."""
+        self.runs = {}
+        """By assertion and time, its run events. The time is part of a document's id, so one can replace another."""
         self.graph = Graph({})
         self.policies = Policies()
         self._holding = False
         self._system = {}
         self._index = None
+        self._unindexed = []
         self._mapped_fields = set()
         self._lock = threading.Lock()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -77,7 +80,7 @@ class Gms:
 
     def restore(self, snapshot):
         self.entities = copy.deepcopy(snapshot)
-        self.graph, self._system = Graph(snapshot), {}
+        self.graph, self._system, self.runs, self._unindexed = Graph(snapshot), {}, {}, []
         self._mapped_fields = {
             _field(a["propertyDefinition"]) for a in snapshot.values() if "propertyDefinition" in a
         }
@@ -88,6 +91,24 @@ class Gms:
 
     def catch_up(self):
         self._index = None
+        self._index_runs()
+
+    def _index_runs(self):
+        """A time series goes through the change log into search, and a read gives its latest value."""
+        while self._unindexed and self._index is None:
+            urn, event = self._unindexed.pop(0)
+            self.runs.setdefault(urn, {})[event["timestampMillis"]] = event
+            if urn in self.entities:
+                self.entities[urn]["assertionRunEvent"] = self.runs[urn][max(self.runs[urn])]
+
+    def quality_tab(self, table):
+        """EntityAssertionsResolver and AssertionRunEventResolver: by assertion, its complete runs, oldest first."""
+        urns = (edge.source for edge in self.graph.around(table, "INCOMING") if edge.kind == "Asserts")
+        return {
+            urn: [run for _, run in sorted(self.runs.get(urn, {}).items()) if run["status"] == "COMPLETE"]
+            for urn in urns
+            if "assertionInfo" in self.entities.get(urn, {}) and not removed(self.entities[urn])
+        }
 
     def hold(self):
         """The queue's consumer falls behind: from now on, asynchronous writes wait for `drain`."""
@@ -145,6 +166,11 @@ class Gms:
         for proposal in proposals:
             self._note(proposal)
         for (urn, name), value in staged.items():
+            if name == "assertionRunEvent":
+                self.entities.setdefault(urn, _default_aspects(urn))
+                self._unindexed.append((urn, value))
+                self._index_runs()
+                continue
             self.graph.update(urn, name, self.entities.get(urn, {}).get(name), value)
             self.entities.setdefault(urn, _default_aspects(urn))[name] = value
             if name == "propertyDefinition":
@@ -169,6 +195,7 @@ class Gms:
         self.writes.append(urn)
         self.graph.remove_node(urn)
         self._system.pop(urn, None)
+        self.runs.pop(urn, None)  # EntityResource.deleteEntity deletes the time series too.
         aspects = self.entities.pop(urn, {})
         if "propertyDefinition" in aspects:
             # PropertyDefinitionDeleteSideEffect queues a patch for each holder that search shows.

@@ -22,6 +22,8 @@ def _edges(urn, name, aspect):
             targets += [("Produces", table) for table in aspect["outputDatasets"]]
         case "querySubjects":
             targets = [("IsAssociatedWith", subject["entity"]) for subject in aspect["subjects"]]
+        case "assertionInfo" if custom := aspect.get("customAssertion"):
+            targets = [("Asserts", custom[end]) for end in ("entity", "field") if custom.get(end)]
         case "globalTags":
             targets = [("TaggedWith", tag["tag"]) for tag in aspect["tags"]]
         case "schemaMetadata":

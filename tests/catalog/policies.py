@@ -29,6 +29,7 @@ _GRAPHQL_TYPES = {
     "DATASET": "dataset",
     "SCHEMA_FIELD": "schemaField",
     "QUERY": "query",
+    "ASSERTION": "assertion",
     "DATA_JOB": "dataJob",
     "DATA_FLOW": "dataFlow",
     "DATA_PLATFORM": "dataPlatform",

@@ -72,6 +72,13 @@ def stored_form(name, value):
         if text.startswith("urn:li:") and name != "platformResourceInfo":
             check_urn(text)
     require(name != "dataPlatformInfo" or len(value["name"]) <= 15, "the platform's name is too long")
+    if name == "assertionInfo" and value["type"] == "CUSTOM":
+        # AssertionTypeMismatchCheck, and the @UrnValidation of CustomAssertionInfo.pdl
+        require("customAssertion" in value, "the assertion's type has no details")
+        require(check_urn(value["customAssertion"]["entity"]).entity_type == "dataset", "Invalid entity type")
+    if name == "assertionRunEvent":
+        kinds = [check_urn(value[field]).entity_type for field in ("asserteeUrn", "assertionUrn")]
+        require(kinds == ["dataset", "assertion"], "Invalid entity type")
     return stored
 
 
@@ -114,6 +121,10 @@ def next_aspect(proposal, stored):
     name, change = proposal["aspectName"], proposal["changeType"]
     require(len(json.dumps(proposal)) <= KAFKA_MESSAGE_BYTES, "the proposal is too large")
     require(change in ("UPSERT", "CREATE", "PATCH"), f"unsupported change type {change}")
+    # EntityServiceImpl.ingestTimeseriesProposal
+    require(
+        change == "UPSERT" or ASPECT_NAME_MAP[name].ASPECT_TYPE != "timeseries", "ChangeType not supported"
+    )
     expected = "application/json-patch+json" if change == "PATCH" else "application/json"
     require(proposal["aspect"].get("contentType", expected) == expected, "wrong content type")
     value = stored_form(

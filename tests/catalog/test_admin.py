@@ -38,7 +38,7 @@ def assert_settled(site, *arguments):
 def test_backfill_joins_across_recipes_and_nobody_undoes_it(two_lakes):
     site = two_lakes
     difference = site.backfill("--dry-run")
-    assert "+ log0 (customer_id) → customers (customer_id): 100% of rows match, many-to-one" in difference
+    assert "+ log0 (customer_id) → customers (customer_id): 100% of rows match (90 of 90)" in difference
     assert site.gms.writes == []
     site.gms.lag()
     site.backfill("--lineage", "direct")

@@ -96,6 +96,23 @@ def test_doctor_asks_only_for_what_this_recipe_needs(published):
     )
 
 
+def test_doctor_tells_whether_usage_may_be_read(site):
+    apply_policies(site, "run")
+    assert "may not read all queries, views and siblings, dbt's tests" in doctor(site, 0)
+    assert "Usage" not in doctor(site, 0, read_usage=False)
+    apply_policies(site, "usage")
+    assert "may read the catalog's queries" in doctor(site, 0)
+
+
+def test_a_token_without_the_assertions_policy_still_publishes_the_joins(published):
+    policies = apply_policies(published, "run")
+    policies.grants = {grant for grant in policies.grants if "assertion" not in grant.value}
+    published.command("review", "accept", published.joins()["orders>customers"].id)
+    (published.lake / "products.csv").unlink()
+    assert "may not write their assertions" in ingest(published, 1)
+    assert len(published.joins()) == len(published.pages()) == 2
+
+
 def test_one_table_outside_the_policy_is_named(site):
     policies = apply_policies(site, "run")
     policies.grants = {grant for grant in policies.grants if "dataPlatform:file" not in grant.value}

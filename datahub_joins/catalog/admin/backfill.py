@@ -14,6 +14,7 @@ from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_r
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.publish.revision import LakeTable, Revision, known_of
 from datahub_joins.catalog.publish.stored_records import StoredRecords
+from datahub_joins.catalog.publish.watching import Watch
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.state.catalog_records import JoinRecord, TableRecord, environment_of
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Content, Sealer
@@ -22,8 +23,10 @@ from datahub_joins.encoder.sidecar.client import SidecarError
 from datahub_joins.errors import JoinsError, MissingExtra
 from datahub_joins.lake import find_tables, table_at
 from datahub_joins.pipeline.planning import limit_if_metered
+from datahub_joins.records.levels import Change
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Table
+from datahub_joins.wording.level_words import broken_in_words
 
 _LISTING_THREADS = 16
 
@@ -42,6 +45,7 @@ class Backfill:
     read_usage: bool = True
     warnings: list[str] = field(default_factory=list)
     table_count: int = 0
+    changes: list[Change] = field(default_factory=list)
 
     def plan(self) -> Plan:
         catalog, store = self.catalog, self.publisher.workspace.store
@@ -96,7 +100,18 @@ class Backfill:
             own = [join for join in allowed if join.publisher == BACKFILL and join.id not in decisions]
             check_retractions(own, joins, "--allow-mass-retraction")
         scope = {record.table for record in records if self.keep(record)}
-        return reconcile(catalog, stored, Wanted(scope, joins, decisions))
+        gone = {
+            table for each in (*stored.joins.values(), *stored.checks.values()) for table in each.tables
+        } - recorded
+        watch = Watch(
+            self.publisher, tables, revision.unread, decisions, stored.joins, stored.checks, joins, gone
+        )
+        self.changes, checks = watch.changes(), watch.checks()
+        if broken := [
+            c.check for c in checks.values() if (c.publisher, c.check.status) == (BACKFILL, "broken")
+        ]:
+            self.warnings.append(broken_in_words(broken))
+        return reconcile(catalog, stored, Wanted(scope, joins, decisions, checks=checks))
 
     def _readable(self, records: list[TableRecord]) -> list[TableRecord]:
         if not records:

@@ -13,13 +13,14 @@ from datahub.utilities.server_config_util import RestServiceConfig
 from msgspec.structs import replace
 
 from datahub_joins.catalog.admin.database_checks import check_database
-from datahub_joins.catalog.admin.privileges import report_needs, run_needs, unmet
+from datahub_joins.catalog.admin.privileges import report_needs, run_needs, unmet, usage_needs
 from datahub_joins.catalog.admin.recipe_files import open_pipeline
 from datahub_joins.catalog.publish.definitions import PLATFORM_URN, missing_definitions
+from datahub_joins.catalog.recipe.delivery import SERVER_SINKS
 from datahub_joins.catalog.recipe.recipe_run import RecipeRun
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write
-from datahub_joins.catalog.source import SERVER_SINKS, LakeJoinsSource
+from datahub_joins.catalog.source import LakeJoinsSource
 from datahub_joins.catalog.transformer import PolyJoinEmbeddings
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.lake.reader import is_splittable, open_table
@@ -69,6 +70,8 @@ def examine(recipe: Path) -> Iterator[Finding]:
             )
             if pipeline.sink_type in SERVER_SINKS:
                 yield _privileges(run, source, pipeline, undefined)
+            if source.config.read_usage and source.config.discover:
+                yield _usage(source)
         for transformer in pipeline.transformers:
             if isinstance(transformer, PolyJoinEmbeddings):
                 yield _encoder(run, transformer)
@@ -211,10 +214,23 @@ def _privileges(
     return Finding("warning" if harmless else "problem", "Privileges", text)
 
 
+def _usage(source: LakeJoinsSource) -> Finding:
+    actor, lacking = unmet(source.catalog, usage_needs(source.config))
+    if not lacking:
+        return Finding("ok", "Usage", f"{actor} may read the catalog's queries, views and dbt tests.")
+    return Finding(
+        "warning",
+        "Usage",
+        f"{actor} may not read all {', '.join(need.on for need in lacking)}, so a run can miss the joins that "
+        "people have written. Apply recipes/policies/usage.json, or set `read_usage: false`.",
+    )
+
+
 def _encoder(run: RecipeRun, transformer: PolyJoinEmbeddings) -> Finding:
     try:
         with transformer.connect(run.workspace) as encoder:
             encoder.embed(["preflight"])
+            run.workspace.models_for(encoder)
             stale = sum(record.encoder != encoder.version for record in run.records.values())
             return Finding("ok", "Encoder", f"{encoder.version} answers; {stale:,} records need its vectors.")
     except JoinsError as error:

@@ -10,6 +10,7 @@ from datahub.ingestion.reporting.datahub_ingestion_run_summary_provider import (
 )
 from datahub.ingestion.run.pipeline_config import PipelineConfig
 
+from datahub_joins.catalog.publish.assertions import assertion_urn
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, PLATFORM_URN
 from datahub_joins.catalog.publish.missing_tables import created_by_us
 from datahub_joins.catalog.publish.pages import query_and_job_urns
@@ -29,6 +30,7 @@ _GRAPHQL_TYPES = {
     "dataset": "DATASET",
     "schemaField": "SCHEMA_FIELD",
     "query": "QUERY",
+    "assertion": "ASSERTION",
     "dataJob": "DATA_JOB",
     "dataFlow": "DATA_FLOW",
     "dataPlatform": "DATA_PLATFORM",
@@ -73,6 +75,8 @@ def run_needs(
         yield Need("Edit Entity", "our definitions", write.urn)
     yield Need("Edit Entity", "our records", JOURNAL_URN)
     yield Need("Delete", "our records", JOURNAL_URN)
+    yield Need("Edit Entity", "our assertions", assertion_urn("any"))
+    yield Need("Delete", "our assertions", assertion_urn("any"))
     query, job = query_and_job_urns("any")
     for on, urn, written in (
         ("join pages", f"urn:li:dataset:({PLATFORM_URN},any,{config.env})", drawn),
@@ -90,6 +94,16 @@ def run_needs(
         if has_labels:
             privilege = "Edit Entity" if config.label_columns else "View Entity Page"
             yield Need(privilege, "the tables' columns", make_schema_field_urn(table, "any"))
+
+
+def usage_needs(config: LakeJoinsConfig) -> Iterator[Need]:
+    """The privileges for the joins that people have written, which may be in anybody's entities."""
+    for on, urn in (
+        ("queries", "urn:li:query:any"),
+        ("views and siblings", f"urn:li:dataset:(urn:li:dataPlatform:any,any,{config.env})"),
+        ("dbt's tests", "urn:li:assertion:any"),
+    ):
+        yield Need("View Entity Page", on, urn)
 
 
 def report_needs(pipeline: PipelineConfig) -> Iterator[Need]:

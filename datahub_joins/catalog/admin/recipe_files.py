@@ -1,5 +1,6 @@
 """Recipes, loaded as the `datahub` command loads them, but with no version check."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 from datahub.configuration.common import ConfigurationError
 from datahub.configuration.config_loader import load_config_file
 from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError
+from datahub.ingestion.sink.datahub_rest import DatahubRestSink
 from datahub.ingestion.sink.file import FileSinkConfig
 from datahub.ingestion.sink.sink_registry import sink_registry
 from expandvars import ExpandvarsException
@@ -15,7 +17,7 @@ from pydantic import ValidationError
 from yaml import YAMLError
 
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
-from datahub_joins.catalog.source import SERVER_SINKS
+from datahub_joins.catalog.recipe.delivery import SERVER_SINKS
 from datahub_joins.errors import JoinsError
 
 
@@ -66,7 +68,13 @@ def _check_sink(sink: dict) -> None:
             raise ConfigurationError(f"The sink cannot write the file {config.filename}.")
 
 
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """The sink warns that its own two defaults disagree, and then does the right thing."""
+    return "Overriding GMS emit mode to ASYNC" not in record.getMessage()
+
+
 def open_pipeline(path: Path, *, dry_run: bool = False) -> Pipeline:
+    logging.getLogger(DatahubRestSink.__module__).addFilter(_is_worth_showing)
     with _loading(path):
         recipe = load_config_file(path, squirrel_original_config=True, allow_remote=False)
         raw = recipe.pop("__orig_config")

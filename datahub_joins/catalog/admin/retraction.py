@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datahub.metadata.urns import DatasetUrn
 
 from datahub_joins.catalog.publish import properties
+from datahub_joins.catalog.publish.assertions import ASSERTION_PREFIX, assertion_urn
 from datahub_joins.catalog.publish.decisions import catalog_decisions
 from datahub_joins.catalog.publish.definitions import (
     COLUMN_PROPERTY,
@@ -21,7 +22,7 @@ from datahub_joins.catalog.publish.definitions import (
     holders,
 )
 from datahub_joins.catalog.publish.missing_tables import delete_created
-from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
+from datahub_joins.catalog.publish.pages import is_ours, page_urn, query_and_job_urns
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
@@ -31,15 +32,24 @@ from datahub_joins.catalog.state.catalog_records import FORMER_TABLES_URN, JOURN
 from datahub_joins.errors import JoinsError
 from datahub_joins.store import Store
 
+CREATED_TABLES = "Tables' pages that create_missing_tables made"
+_KINDS = {
+    "dataset": "Join pages",
+    "query": "Join queries",
+    "dataJob": "Join jobs",
+    "assertion": "Join assertions",
+    "platformResource": "Records",
+}
 _SEARCH_WAIT_SECONDS = 60
 
 
 def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
-    """One recipe's records and joins, or those of `backfill`. Decisions stay."""
+    """One recipe's records, joins and assertions, or those of `backfill`. Decisions stay."""
     stored = StoredRecords(catalog)
     records = stored.tables(publisher)
     joins = {id_: join for id_, join in stored.joins.items() if join.publisher != publisher}
-    if not records and len(joins) == len(stored.joins):
+    checks = {id_: check for id_, check in stored.checks.items() if check.publisher != publisher}
+    if not records and (joins, checks) == (stored.joins, stored.checks):
         names = {r.publisher for r in stored.tables()} | {join.publisher for join in joins.values()}
         raise JoinsError(
             f"{publisher} has published nothing here. The publishers: {', '.join(sorted(names)) or 'none'}."
@@ -50,7 +60,8 @@ def retract_publisher(catalog: Catalog, publisher: str) -> Plan:
         catalog, stored, {table for join in stored.joins.values() for table in join.tables}
     )
     forgotten = [record.urn for record in records]
-    return reconcile(catalog, stored, Wanted(tables, joins, decisions, forgotten=forgotten, gone=orphans))
+    wanted = Wanted(tables, joins, decisions, forgotten=forgotten, gone=orphans, checks=checks)
+    return reconcile(catalog, stored, wanted)
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,8 @@ def retract_all(catalog: Catalog) -> Removal:
     # A page leads to its query and job, so it goes after them.
     entities = sorted(urn for page in pages for urn in query_and_job_urns(DatasetUrn.from_string(page).name))
     entities += sorted(pages)
+    assertions = (urn for urn in catalog.search_assertions(PLATFORM) if urn.startswith(ASSERTION_PREFIX))
+    entities += sorted({*assertions, *map(assertion_urn, stored.checks)})
     tags = [
         urn
         for urn, aspects in catalog.read(TAGS.values(), ["tagProperties"]).items()
@@ -111,6 +124,17 @@ def retract_all(catalog: Catalog) -> Removal:
     existing = catalog.existing(entities)
     deletions = [*created, *(hard_delete(urn) for urn in entities if urn in existing)]
     return Removal(staying, patches, deletions, list(joins))
+
+
+def deleted_by_kind(writes: Iterable[Write]) -> dict[str, list[str]]:
+    """The URNs that these writes delete, under what people call them."""
+    kinds = defaultdict(list)
+    for urn in (write.urn for write in writes if write.change == "DELETE"):
+        is_table = entity_type(urn) == "dataset" and not is_ours(urn)
+        kinds[
+            CREATED_TABLES if is_table else _KINDS.get(entity_type(urn), "Tags and other definitions")
+        ].append(urn)
+    return kinds
 
 
 def purge_definitions(catalog: Catalog) -> None:

@@ -5,6 +5,7 @@ from typing import get_args
 
 from datahub.metadata.urns import DatasetUrn
 
+from datahub_joins.catalog.publish.assertions import ASSERTION_PREFIX
 from datahub_joins.catalog.publish.definitions import PROPERTIES
 from datahub_joins.catalog.publish.pages import compared_fields, is_ours
 from datahub_joins.catalog.server.graph_client import Catalog
@@ -95,7 +96,7 @@ def _referred_to(catalog: Catalog, tables: dict[str, Aspects], joins: Collection
     drawn = {pair for join in direct for pair in compared_fields(join, fields)}
 
     def is_foreign(source: str, destination: str) -> bool:
-        return not is_ours(source) and (source, destination) not in drawn
+        return not (is_ours(source) or source.startswith(ASSERTION_PREFIX) or (source, destination) in drawn)
 
     # A table's outgoing edges come from its own aspects, but a job can store lineage into a column.
     referred = catalog.with_edges(tables, "INCOMING", is_foreign)

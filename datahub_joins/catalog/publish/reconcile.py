@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import properties
+from datahub_joins.catalog.publish.assertions import assertion_writes
 from datahub_joins.catalog.publish.decisions import Decisions, untag
 from datahub_joins.catalog.publish.definitions import COLUMN_PROPERTY, missing_definitions
 from datahub_joins.catalog.publish.missing_tables import delete_created
 from datahub_joins.catalog.publish.pages import (
     drawn_urns,
     entity_urns,
+    is_ours,
     page_writes,
     remove_strays,
     within_cap,
@@ -23,8 +25,8 @@ from datahub_joins.catalog.publish.pages import (
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
-from datahub_joins.catalog.server.writes import Write, hard_delete
-from datahub_joins.catalog.state.catalog_records import JoinRecord, Record, TableRecord
+from datahub_joins.catalog.server.writes import RUN_EVENT, Write, entity_type, hard_delete
+from datahub_joins.catalog.state.catalog_records import CheckRecord, JoinRecord, Record, TableRecord
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Wanted:
     """Tables whose page goes too, if we created it."""
     created: Sequence[Write] = ()
     """The writes that give missing tables their pages."""
+    checks: Mapping[str, CheckRecord] | None = None
+    """Every check that should be on record. By default they stay, but for those of rejected joins."""
 
 
 @dataclass
@@ -60,13 +64,21 @@ class Plan:
     def writes(self) -> list[Write]:
         return self.ordered + self.rest
 
+    def hidden(self) -> set[str]:
+        """The URNs of the pages that are taken down although no join of theirs is retracted."""
+        down = {
+            w.urn for w in self.writes if entity_type(w.urn) == "dataset" and w.value == {"removed": True}
+        }
+        return set(filter(is_ours, down)) - {urn for join in self.retracted for urn in entity_urns(join)}
+
     def repairs(self) -> dict[str, list[str]]:
-        """By URN, the aspects to write that no added, updated or retracted join accounts for."""
+        """By URN, the aspects to write that no changed join and no hidden page accounts for."""
         joins = [*self.added, *self.updated, *self.retracted]
         explained = {urn for join in joins for urn in (*join.tables, *entity_urns(join))}
+        explained |= {write.urn for write in self.rest if write.value == {"removed": True}}
         repairs = defaultdict(list)
         for write in self.rest:
-            if write.urn not in explained:
+            if write.urn not in explained and write.aspect != RUN_EVENT:
                 repairs[write.urn].append(write.aspect)
         return repairs
 
@@ -91,7 +103,14 @@ def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
     known = live.keys() | stored.joins.keys()
     plan.rest += remove_strays(catalog, known, rejected)
 
-    records: list[Record] = [*wanted.decisions.values(), *changed]
+    checks = {
+        id_: check
+        for id_, check in sorted((stored.checks if wanted.checks is None else wanted.checks).items())
+        if id_ not in wanted.decisions or wanted.decisions[id_].verdict == "accepted"
+    }
+    rechecked = [check for id_, check in checks.items() if stored.checks.get(id_) != check]
+    unchecked = [check for id_, check in stored.checks.items() if id_ not in checks]
+    records: list[Record] = [*wanted.decisions.values(), *rechecked, *changed]
     if drawing.shown:
         plan.ordered += missing_definitions(
             catalog,
@@ -100,13 +119,23 @@ def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
         )
     deletions = delete_created(catalog, wanted.gone, stored.joins.values())
     left_behind = catalog.tables(set(wanted.gone) - {write.urn for write in deletions})
+    scope = scope.union(*(check.tables for check in rechecked))
+    in_scope = [check for check in checks.values() if not check.tables.isdisjoint(scope)]
+    pages = catalog.known(check.check.left.table for check in in_scope) - {write.urn for write in deletions}
+    asserted, withdrawn = assertion_writes(
+        catalog,
+        [check for check in in_scope if check.check.left.table in pages],
+        [*unchecked, *(check for check in in_scope if check.check.left.table not in pages)],
+    )
+    plan.rest += asserted
     plan.ordered += [
         *stored.journal([*wanted.tables, *records]),
         *wanted.created,
         *untag(catalog, stored, wanted.decisions),
         *stored.writes(records),
         *retraction,
-        *(hard_delete(join.urn) for join in plan.retracted),
+        *withdrawn,
+        *(hard_delete(record.urn) for record in (*plan.retracted, *unchecked)),
         *(hard_delete(old.urn) for id_, old in stored.decisions.items() if id_ not in wanted.decisions),
         *stored.writes(wanted.tables),
         *stored.remember(table for table in left_behind if "structuredProperties" in left_behind[table]),

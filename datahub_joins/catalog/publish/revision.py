@@ -180,6 +180,7 @@ class Revision:
             published_at=float(int(time.time())),
             crosswalk=join.crosswalk,
             spec=as_decided(spec),
+            steps=(spec.left.steps, spec.right.steps),
         )
 
 

@@ -8,6 +8,7 @@ from datahub_joins.catalog.server.writes import Write, is_removed
 from datahub_joins.catalog.state.catalog_records import (
     FORMER_TABLES_URN,
     JOURNAL_URN,
+    CheckRecord,
     DecisionRecord,
     FormerTables,
     JoinRecord,
@@ -29,7 +30,7 @@ _FORMER_TABLES = 1_500  # A URN has up to 512 bytes, so this record stays under 
 
 
 class StoredRecords:
-    """Joins and decisions are read at once; table records, which are large, when they are asked for."""
+    """Joins, decisions and checks are read at once; table records, which are large, when they are asked for."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -44,6 +45,9 @@ class StoredRecords:
         self.joins: dict[str, JoinRecord] = {r.id: r for r in self._load(self._listed("join"), JoinRecord)}
         self.decisions: dict[str, DecisionRecord] = {
             r.id: r for r in self._load(self._listed("decision"), DecisionRecord)
+        }
+        self.checks: dict[str, CheckRecord] = {
+            r.id: r for r in self._load(self._listed("check"), CheckRecord)
         }
 
     def _listed(self, kind: str) -> list[str]:

@@ -18,13 +18,19 @@ from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_r
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
 from datahub_joins.catalog.publish.revision import Revision, has_columns, known_of
 from datahub_joins.catalog.publish.stored_records import StoredRecords
+from datahub_joins.catalog.publish.watching import Watch
 from datahub_joins.catalog.recipe.config import LakeJoinsConfig
 from datahub_joins.catalog.recipe.inventory import MASS_FLAG, Inventory
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.recipe.table_records import TableRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.writes import Write
-from datahub_joins.catalog.state.catalog_records import DecisionRecord, JoinRecord, table_record_urn
+from datahub_joins.catalog.state.catalog_records import (
+    CheckRecord,
+    DecisionRecord,
+    JoinRecord,
+    table_record_urn,
+)
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Sealer
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
@@ -100,17 +106,29 @@ class RecipeRun:
         catalog, stored, inventory = self._catalog, self.stored, self.inventory
         decisions = self._decisions()
         joins, retractable = self.published_joins(decisions)
+        tables, unread = self.table_records.lake_tables(), set()
         if self._config.discover:
-            tables = self.table_records.lake_tables()
             known = known_of(catalog if self._config.read_usage else Catalog(None), tables)
             revision = Revision(self.publisher, tables, known, encoder, encoder_failed=encoder_failed)
-            joins = revision.merge(joins)
+            joins, unread = revision.merge(joins), revision.unread
             self._report.note_usage(revision.query_counts, known.warnings)
         else:  # This recipe no longer checks its joins, so `backfill` takes them over.
             own = [join for join in joins.values() if join.publisher == self.publisher.name]
             joins |= {join.id: replace(join, publisher=BACKFILL) for join in own}
-        self._warn_of_faults()
         self.check_retractions(retractable, joins)
+        watch = Watch(
+            *(self.publisher, tables, unread, decisions),
+            published={id_: join for id_, join in stored.joins.items() if not self._is_withdrawn(join)},
+            checked={id_: check for id_, check in stored.checks.items() if not self._is_withdrawn(check)},
+            live=joins,
+            gone=inventory.gone,
+            moved=inventory.moved,
+        )
+        changes, checks = watch.with_store(online=catalog.online)
+        self._report.note_changes(
+            changes, [each for each in checks.values() if each.publisher == self.publisher.name]
+        )
+        self._warn_of_faults()
 
         records = self.table_records.wanted()
         wanted = Wanted(
@@ -124,6 +142,7 @@ class RecipeRun:
             ],
             gone=inventory.dropped,
             created=self._created,
+            checks=checks,
         )
         plan, report = reconcile(catalog, stored, wanted), self._report
         report.tables_gone, report.writes = len(inventory.gone), len(plan.writes)
@@ -162,7 +181,7 @@ class RecipeRun:
         if not self._config.allow_mass_retraction:
             check_retractions(retractable, staying, MASS_FLAG)
 
-    def _is_withdrawn(self, join: JoinRecord) -> bool:
+    def _is_withdrawn(self, join: JoinRecord | CheckRecord) -> bool:
         """Whether the join shows a name that must go: a denied or renamed column's, or a merged table's."""
         for key in (join.left.key, join.right.key):
             if key.table in self.inventory.merged or self._is_renamed(key):

@@ -1,11 +1,17 @@
 """What a recipe's run counts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from datahub.ingestion.api.source import SourceReport
 from datahub.utilities.lossy_collections import LossyList
 
+from datahub_joins.catalog.state.catalog_records import CheckRecord
 from datahub_joins.records.joins import QueryCounts
+from datahub_joins.records.levels import Change
+from datahub_joins.wording.level_words import change_in_words
+
+_CHANGES_NAMED = 10
 
 
 @dataclass
@@ -28,9 +34,36 @@ class LakeJoinsReport(SourceReport):
     queries_with_ambiguous_tables: int = 0
     joins_added: int = 0
     joins_updated: int = 0
+    joins_weakened: int = 0
+    """These count as updated too."""
     joins_retracted: int = 0
+    join_changes: dict[str, list[str]] = field(default_factory=dict)
+    """The first few lost, weakened and added joins, with their figures before and after."""
+    joins_checked: int = 0
+    joins_broken: int = 0
     writes: int = 0
     """A server gets these directly, so the sink's own count leaves them out."""
+
+    _changes: list[Change] = field(default_factory=list)
+
+    def changes(self) -> list[Change]:
+        """All of them. The printed report leaves them out."""
+        return self._changes
+
+    def note_changes(self, changes: list[Change], checks: Iterable[CheckRecord]) -> None:
+        self._changes, self.joins_weakened = changes, sum(each.change == "weakened" for each in changes)
+        for change in changes:
+            if len(named := self.join_changes.setdefault(change.change, [])) < _CHANGES_NAMED:
+                named.append(f"{change.id} {change_in_words(change)}")
+        for check in (record.check for record in checks):
+            self.joins_checked += check.status != "unchecked"
+            if check.status == "broken":
+                self.joins_broken += 1
+                self.warning(
+                    title="Join broken",
+                    message="It is worse than when it was accepted or declared, so its assertion fails.",
+                    context=f"{check.id}: {check.message}",
+                )
 
     def note_usage(self, counts: QueryCounts, warnings: list[str]) -> None:
         self.queries_read, self.queries_unparsed = counts.read, counts.unparsed

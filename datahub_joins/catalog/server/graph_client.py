@@ -13,7 +13,15 @@ from datahub.ingestion.graph.filters import RemovedStatusFilter
 from datahub.metadata.schema_classes import KEY_ASPECTS
 
 from datahub_joins.catalog.server.connection import Connection, Forbidden
-from datahub_joins.catalog.server.writes import Aspects, Proposal, Write, entity_type, is_removed, is_stored
+from datahub_joins.catalog.server.writes import (
+    RUN_EVENT,
+    Aspects,
+    Proposal,
+    Write,
+    entity_type,
+    is_removed,
+    is_stored,
+)
 from datahub_joins.catalog.state.catalog_records import RESOURCE_TYPE, record_kind
 from datahub_joins.errors import JoinsError
 
@@ -48,6 +56,8 @@ def _stage(write: Write) -> tuple[str, ...]:
     kind = entity_type(write.urn)
     if write.change == "DELETE":
         return "delete", kind, record_kind(write.urn)
+    if kind == "assertion":
+        return ("assert",)
     # The server validates a whole batch before it stores any of it, so definitions go in their own.
     return ("define",) if kind == "structuredProperty" else ("write", record_kind(write.urn))
 
@@ -180,6 +190,10 @@ class Catalog:
         """This finds soft-deleted datasets too."""
         return self._search("dataset", platform=platform, query=query)
 
+    def search_assertions(self, platform: str) -> Iterator[str]:
+        """This finds soft-deleted assertions too."""
+        return self._search("assertion", platform=platform)
+
     def search_holders(self, property_: str, kind: str) -> Iterator[str]:
         """The entities of this type that search shows with a value of the structured property."""
         field = f"structuredProperties.{property_.rpartition(':')[2]}"
@@ -239,8 +253,16 @@ class Catalog:
         def emit(batch: list[Write]) -> None:
             self.graph.emit_mcps([Proposal(write, run_id) for write in batch], EmitMode.SYNC_PRIMARY)
 
-        self._server.at_once(emit, _batches(writes))
-        last = {(write.urn, write.aspect): write for write in writes}
+        try:
+            self._server.at_once(emit, _batches(writes))
+        except Forbidden:
+            if entity_type(writes[0].urn) != "assertion":
+                raise
+            raise Forbidden(
+                "The joins are published, but the token may not write their assertions. Apply the policies of "
+                "docs/privileges.md again."
+            ) from None
+        last = {(write.urn, write.aspect): write for write in writes if write.aspect != RUN_EVENT}
         written: dict[str, Any] = defaultdict(list)
         for urn, aspect in last:
             written[urn].append(aspect)

@@ -17,6 +17,8 @@ from datahub.metadata.schema_classes import (
 
 Aspects = dict[str, Any]
 """An entity's aspects by name."""
+RUN_EVENT = "assertionRunEvent"
+"""A time series: a write adds to it, and shows only once the server has indexed it."""
 # The aspects that we patch, each with the array that a patch addresses and the field that is its key.
 _PATCHED = {"structuredProperties": ("properties", "propertyUrn"), "globalTags": ("tags", "tag")}
 
@@ -80,6 +82,13 @@ def is_stored(write: Write, there: Aspects) -> bool:
     )
 
 
+class _RunEvent(GenericAspectClass):
+    @property
+    def timestampMillis(self) -> int:
+        """The SDK names a time series' work unit by this."""
+        return json.loads(self.value)["timestampMillis"]
+
+
 class Proposal(MetadataChangeProposalClass):
     """A proposal that skips the SDK's Avro passes, which cost more than finding the join did.
 
@@ -99,7 +108,9 @@ class Proposal(MetadataChangeProposalClass):
             entityUrn=write.urn,
             changeType="UPSERT" if write.change == "DELETE" else write.change,
             aspectName=write.aspect,
-            aspect=GenericAspectClass(json.dumps(write.value).encode(), content_type),
+            aspect=(_RunEvent if write.aspect == RUN_EVENT else GenericAspectClass)(
+                json.dumps(write.value).encode(), content_type
+            ),
             systemMetadata=system,
             headers={"If-None-Match": "*"} if write.change == "CREATE" else headers,
         )

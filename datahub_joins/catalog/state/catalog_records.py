@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Decision, Evidence, Matching, Origin, Relation
+from datahub_joins.records.levels import Baseline, Check
 from datahub_joins.records.profiles import Kind
 from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
 
@@ -127,6 +128,30 @@ class DecisionRecord(Decision, frozen=True, tag="decision"):
         return f"{_PREFIX}decision-{self.id}"
 
 
+class CheckRecord(Struct, frozen=True, tag="check"):
+    """An accepted or declared join's level and its last check. It outlives the join, so that a lost one fails."""
+
+    publisher: str
+    left: End
+    right: End
+    baseline: Baseline
+    """It names tables by URN, and holds the prefixes and type labels that the SQL shows."""
+    check: Check
+    checked_at: float
+
+    @property
+    def id(self) -> str:
+        return self.check.id
+
+    @property
+    def tables(self) -> frozenset[str]:
+        return frozenset((self.left.table, self.right.table))
+
+    @property
+    def urn(self) -> str:
+        return f"{_PREFIX}check-{self.id}"
+
+
 class Journal(Struct, frozen=True, tag="journal"):
     """Records that search may not show yet. It has a fixed URN, so reading it needs no search."""
 
@@ -147,7 +172,7 @@ class FormerTables(Struct, frozen=True, tag="former"):
         return FORMER_TABLES_URN
 
 
-Record = TableRecord | JoinRecord | DecisionRecord | Journal | FormerTables
+Record = TableRecord | JoinRecord | DecisionRecord | CheckRecord | Journal | FormerTables
 
 
 def digest(*parts: object) -> str:
@@ -177,7 +202,7 @@ def record_key(urn: str) -> str:
 
 
 def record_kind(urn: str) -> str:
-    """`table`, `join`, `decision`, `journal` or `former`; empty for the URN of anything else."""
+    """`table`, `join`, `decision`, `check`, `journal` or `former`; empty for the URN of anything else."""
     return record_key(urn).partition("-")[0] if urn.startswith(_PREFIX) else ""
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from datahub_joins.cli.change_lists import print_changes
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import (
@@ -43,7 +44,10 @@ if TYPE_CHECKING:
     help="Draw both tables into the join's page, or parent to child through a job, or nothing.",
 )
 @click.option(
-    "--max-drawn-joins", type=click.IntRange(0), default=3, help="Joins with a page, for each child."
+    "--max-drawn-joins",
+    type=click.IntRange(0),
+    default=3,
+    help="Joins with lineage edges, for each child. With 0, no pages either.",
 )
 @click.option("--label-columns", is_flag=True, help="Add 'Joins to' to the Columns tab.")
 @click.option("--sql-dialect", default="duckdb", help="The sqlglot dialect of the SQL in the catalog.")
@@ -138,20 +142,24 @@ def backfill(
         plan = run.plan()
     for warning in run.warnings:
         warn(warning)
-    for sign, joins in (("+", plan.added), ("~", plan.updated), ("-", plan.retracted)):
-        for line in sorted(map(describe, joins)):
-            click.echo(f"{sign} {printable(line)}")
+    print_changes(run.changes, every=True)
+    weakened = {change.id for change in run.changes if change.change == "weakened"}
+    for join in (join for join in plan.updated if join.id not in weakened):
+        click.echo(f"~ {printable(describe(join))}. [updated {join.id}]")
+    for urn in (hidden := sorted(plan.hidden())):
+        click.echo(f"- {printable(urn)}: this page is taken down. [hidden]")
     if dry_run:
         for urn, aspects in plan.repairs().items():
-            click.echo(f"! {printable(urn)}: {', '.join(aspects)}")
+            click.echo(f"! {printable(urn)}: {', '.join(aspects)} [repaired]")
     elif output:
         from datahub.ingestion.sink.file import write_metadata_file
 
         write_metadata_file(output, (Proposal(write, COMMAND_RUN) for write in plan.writes))
     else:
         catalog.apply(plan.writes)
+    pages = f"Other pages hidden: {len(hidden):,}. " if hidden else ""
     where = " not sent" if dry_run else f" in {output}" if output else ""
     click.echo(
         f"Tables: {run.table_count:,}. Joins: {len(plan.added):,} added, {len(plan.updated):,} updated, "
-        f"{len(plan.retracted):,} retracted. Writes{where}: {len(plan.writes):,}."
+        f"{len(plan.retracted):,} retracted. {pages}Writes{where}: {len(plan.writes):,}."
     )

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from datahub_joins.cli.change_lists import all_changes_option, print_changes
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.errors import JoinsError
 
@@ -9,10 +10,12 @@ from datahub_joins.errors import JoinsError
 @click.command()
 @click.argument("recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Profile and discover, but write nothing to the catalog.")
-def ingest(recipe: Path, dry_run: bool) -> None:
+@all_changes_option
+def ingest(recipe: Path, dry_run: bool, all_changes: bool) -> None:
     """Run a recipe through DataHub's pipeline.
 
-    This is `datahub ingest -c RECIPE` with progress bars, and without telemetry or a version check.
+    This is `datahub ingest -c RECIPE` with progress bars, and without telemetry or a version check. It names
+    the joins that were lost, weakened and added, with their figures before and after.
 
     \b
     Example, with no server:
@@ -27,10 +30,6 @@ def ingest(recipe: Path, dry_run: bool) -> None:
 
     # The report holds the same messages, and is printed below.
     logging.getLogger("datahub.ingestion.api.source").addHandler(logging.NullHandler())
-    # The sink warns that its own two defaults disagree, and then does the right thing.
-    logging.getLogger(DatahubRestSink.__module__).addFilter(
-        lambda record: "Overriding GMS emit mode to ASYNC" not in record.getMessage()
-    )
     pipeline = open_pipeline(recipe, dry_run=dry_run)
     source = pipeline.source
     if isinstance(source, LakeJoinsSource) and isinstance(pipeline.sink, DatahubRestSink):
@@ -48,11 +47,15 @@ def ingest(recipe: Path, dry_run: bool) -> None:
         raise JoinsError("\n".join(causes or dict.fromkeys(map(str, pipeline.sink.get_report().failures))))
     if isinstance(source, LakeJoinsSource):
         counts = source.report
+        print_changes(counts.changes(), every=all_changes, store=None if dry_run else source.config.store)
+        weakened = f" ({counts.joins_weakened:,} weakened)" if counts.joins_weakened else ""
+        broken = f"Accepted or declared: {counts.joins_checked:,} checked, {counts.joins_broken:,} broken. "
         click.echo(
             f"Tables: {counts.tables_profiled:,} profiled, {counts.tables_unchanged:,} unchanged, "
             f"{counts.tables_skipped:,} skipped, {counts.tables_waiting:,} waiting, "
             f"{counts.tables_gone:,} gone. "
-            f"Joins: {counts.joins_added:,} added, {counts.joins_updated:,} updated, "
+            f"Joins: {counts.joins_added:,} added, {counts.joins_updated:,} updated{weakened}, "
             f"{counts.joins_retracted:,} retracted. "
+            f"{broken if counts.joins_checked else ''}"
             f"Writes{' not sent' if dry_run else ''}: {counts.writes:,}."
         )

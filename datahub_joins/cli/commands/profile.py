@@ -22,6 +22,7 @@ from datahub_joins.cli.scanning import (
 @exclude_option
 @encoding_option
 @resource_options
+@click.option("--dry-run", is_flag=True, help="Say what profiling would read, and read nothing.")
 @store_option
 @format_option
 def profile(

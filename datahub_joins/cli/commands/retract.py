@@ -1,5 +1,4 @@
 import sys
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe: Path | None) -> None:
     """Remove all that we wrote from the catalog, and nothing else.
 
-    Records, review decisions, join pages and queries are hard-deleted, and our properties come off the
+    Records, review decisions, join pages, queries and assertions are hard-deleted, and our properties come off the
     tables. The joins' crosswalks are deleted too, unless they are in a store. With --publisher the decisions
     stay. The server is the one that the `datahub` command uses.
 
@@ -34,29 +33,33 @@ def retract(publisher: str | None, purge: bool, dry_run: bool, yes: bool, recipe
       datahub-joins retract --publisher old-recipe
     """
     from datahub_joins.catalog.admin.retraction import (
+        CREATED_TABLES,
+        deleted_by_kind,
         published_crosswalks,
         purge_definitions,
         retract_all,
         retract_publisher,
     )
     from datahub_joins.catalog.server.graph_client import Catalog, find_server
-    from datahub_joins.catalog.server.writes import entity_type
 
     if publisher and purge:
         raise click.UsageError("--purge removes what all publishers share, so it cannot go with --publisher.")
     catalog = Catalog(find_server())
     if publisher:
         plan = retract_publisher(catalog, publisher)
-        click.echo(f"Joins of {publisher} to retract: {len(plan.retracted):,}. Its table records go too.")
-        joins = plan.retracted
+        click.echo(
+            f"Joins of {publisher} to retract: {len(plan.retracted):,}. Its table records and assertions go too."
+        )
+        joins, deletions = plan.retracted, plan.writes
     else:
         removal = retract_all(catalog)
-        kinds = Counter(entity_type(write.urn) for write in removal.deletions)
-        entities = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) or "none"
-        click.echo(f"Tables and columns to clear: {len(removal.patches):,}. Entities to delete: {entities}.")
+        click.echo(f"Tables and columns to clear of our properties: {len(removal.patches):,}.")
         if purge:
             click.echo("The definitions of our properties go too.")
-        joins = removal.joins
+        joins, deletions = removal.joins, removal.deletions
+    for kind, urns in deleted_by_kind(deletions).items():
+        example = f", such as {printable(urns[0])}" if kind == CREATED_TABLES else ""
+        click.echo(f"{kind} to delete: {len(urns):,}{example}.")
     crosswalks = published_crosswalks(joins)
     for folder, names in crosswalks.items():
         click.echo(f"Crosswalks to delete in {printable(folder)}: {len(names):,}.")

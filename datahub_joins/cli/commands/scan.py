@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from datahub_joins.cli.budget_options import print_plan, resource_options
+from datahub_joins.cli.change_lists import all_changes_option, changes_in_words, print_changes
 from datahub_joins.cli.console import progress_bars, warn
 from datahub_joins.cli.encoder_options import backbone_option, endpoint_option
 from datahub_joins.cli.options import (
@@ -41,6 +42,10 @@ _SHOWN = 30
 @crosswalks_option
 @encoding_option
 @resource_options
+@click.option(
+    "--dry-run", is_flag=True, help="Say what would be read and which joins would change, and change nothing."
+)
+@all_changes_option
 @endpoint_option
 @backbone_option
 @models_option
@@ -53,13 +58,15 @@ def scan(
     min_confidence: float,
     crosswalks: str | None,
     dry_run: bool,
+    all_changes: bool,
     store_dir: Path,
     **settings: Any,
 ) -> None:
     """Profile a lake, find its joins and measure them on the data.
 
     LAKE is a folder, a URI or a database's URL, or several. The best joins are printed, and all are kept in the
-    store for `joins`, `search` and `explain`. Scanning again reads only what changed.
+    store for `joins`, `search` and `explain`. Scanning again reads only what changed, and names the joins that were
+    lost, weakened and added. Before the first scan, a dry run only says what would be read.
 
     \b
     Examples:
@@ -68,14 +75,29 @@ def scan(
       datahub-joins scan ./lake postgresql://reader@localhost/shop
     """
     from datahub_joins.api import JoinFinder
+    from datahub_joins.store import Store
 
+    is_first = not Store.exists(store_dir)
+    how: dict[str, Any] = {"min_confidence": min_confidence, "crosswalks": crosswalks, "queries": queries}
     with progress_bars() as progress:
         finder = JoinFinder(store_dir, progress=progress, warn=warn, **settings)
         if dry_run:
-            print_plan(finder.plan(lake, include=include, exclude=exclude), "table")
+            plan = finder.plan(lake, include=include, exclude=exclude)
+            print_plan(plan, "table")
+            if any(read.table.database and read.table.database.is_metered for read in plan):
+                warn("This warehouse bills for queries, so a dry run reads no rows and names no joins.")
+            elif not is_first:
+                changes = finder.preview(lake, include=include, exclude=exclude, **how)
+                print_changes(changes, every=all_changes)
+                click.echo(f"Dry run. Joins: {changes_in_words(changes)}.", err=True)
             return
         run = profile_and_tell(finder, lake, include, exclude)
-        joins = finder.scan(run, min_confidence=min_confidence, crosswalks=crosswalks, queries=queries)
+        joins = finder.scan(run, **how)
     print_joins(joins[:_SHOWN], "table")
+    changes = [] if is_first and not all_changes else finder.changes()
+    if changes and joins:
+        click.echo()
+    print_changes(changes, every=all_changes, store=store_dir)
+    since = f" Since the last scan: {changes_in_words(changes)}." if changes else ""
     rest = " `datahub-joins joins` lists them all." if len(joins) > _SHOWN else ""
-    click.echo(f"{summary_of(run)} Joins: {len(joins):,}.{rest}", err=True)
+    click.echo(f"{summary_of(run)} Joins: {len(joins):,}.{rest}{since}", err=True)
