@@ -1,52 +1,50 @@
-"""The PolyJoin paper's ablations of the shipped adapter, on data that none of them trained on.
+"""What each part of the training gives, at one short length of it, on data that none of it trains on.
 
-    python benchmarks/encoder_ablations.py DATA [--only NAME]
+    python benchmarks/encoder_ablations.py DATA [--only NAME] [--backbone NAME]
 
 Each figure is the percentage of questions whose nearest vector is the right one.
 
 \b
-  keys N     a key of N columns of a held-back `described` table, from the other half of its rows
+  keys       a key of 1 to 4 columns of a held-back `described` table, from the other half of its rows
   words      such a key's description, from its cells
-  cells      a cell of those tables, from another spelling
+  reworded   a key of `multikey_aliases.py`, three rows long, from the same rows in another spelling
+  aliases    a cell of those keys, from another spelling
   autofj, countries   the right row of a `fuzzy` task, for rows not spelled alike; the mean over tasks
 """
 
-import csv
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 from statistics import fmean
 
 import click
-import torch
-from build_encoder import SHIPPED, described_tables
+from build_encoder import SHIPPED, wordnet_option
+from encoder_corpus import described_tables, training_corpus
+from multikey_aliases import aliased_keys, read_rows
+from rapidfuzz import fuzz, process
 
 from datahub_joins.cli.encoder_options import device_option
 from datahub_joins.encoder.hardware import choose_device, load_on
+from datahub_joins.encoder.serialise import serialise_key
 from datahub_joins.encoder.training import validation as scoring
 from datahub_joins.encoder.training.batches import draw_keys
 from datahub_joins.encoder.training.key_corpus import SampledTable, hold_back
 from datahub_joins.encoder.training.loop import train_adapter
 from datahub_joins.encoder.weights import DEFAULT_BACKBONE, Weights, choose_weights
 
+SHORT = replace(SHIPPED, epochs=2, keys_per_epoch=400, keys_per_step=8, cells_per_step=64, learning_rate=4e-5)
 ABLATIONS = {
-    "no-n-ary": replace(SHIPPED, max_key_columns=1),
-    "no-centroid-loss": replace(SHIPPED, centroid_weight=0),
-    "no-cell-loss": replace(SHIPPED, cell_weight=0),
+    "all": SHORT,
+    "no-n-ary": replace(SHORT, max_key_columns=1),
+    "no-centroid-loss": replace(SHORT, centroid_weight=0),
+    "no-key-losses": replace(SHORT, key_weight=0, centroid_weight=0),
+    "no-cell-loss": replace(SHORT, cell_weight=0),
+    "no-synonym-lists": SHORT,
 }
 VARIANTS = ("untrained", "shipped", *ABLATIONS)
-
-
-def weights_of(variant: str, training: list[SampledTable], device: torch.device) -> Weights:
-    bare = Weights(DEFAULT_BACKBONE)
-    if variant in ABLATIONS:
-        return train_adapter(bare, training, ABLATIONS[variant], device)
-    return choose_weights() if variant == "shipped" else bare
-
-
-def read_rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+_ASKED = {"autofj": 30, "countries": 250}
+_RIVALS = {"autofj": 4, "countries": 250}
+"""Of each task, so many rows are asked, and each brings so many that are spelled most like it."""
 
 
 def task_accuracy(embed: scoring.Embed, task: Path, reference: str) -> float:
@@ -59,34 +57,65 @@ def task_accuracy(embed: scoring.Embed, task: Path, reference: str) -> float:
         tuple(cells[side][int(match[f"{side}_row"])] for side in (asking, reference))
         for match in read_rows(task / "matches.csv")
     ]
-    asked, wanted = zip(*(pair for pair in pairs if pair[0] != pair[1]), strict=True)
-    nearest = (embed(asked) @ embed(cells[reference]).T).argmax(1)
-    return fmean(cells[reference][row] == cell for row, cell in zip(nearest, wanted, strict=True))
+    unlike = [pair for pair in pairs if pair[0] != pair[1]]
+    asked, wanted = zip(*Random(0).sample(unlike, min(len(unlike), _ASKED[task.parent.name])), strict=True)
+    limit = _RIVALS[task.parent.name]
+    alike = (
+        process.extract(cell, cells[reference], scorer=fuzz.token_set_ratio, limit=limit) for cell in asked
+    )
+    rivals = sorted({*wanted, *(cell for found in alike for cell, _, _ in found)})
+    nearest = (embed(asked) @ embed(rivals).T).argmax(1)
+    return fmean(rivals[row] == cell for row, cell in zip(nearest, wanted, strict=True))
 
 
-def figures(embed: scoring.Embed, held_back: list[SampledTable], data: Path) -> dict[str, float | None]:
-    groups = {f"keys {n}": [scoring.key_questions(held_back, n)] for n in range(1, 5)}
+def reworded(data: Path, rows: int, width: int | None) -> list[list[scoring.Pair]]:
+    """For each table, 60 keys of so many rows and columns, in English and in one of the other spellings."""
+    random, groups = Random(0), []
+    for table in aliased_keys(data).values():
+        drawn, others = random.sample(table, 60 * rows), sorted(set(table[0]) - {"en"})
+        groups.append([])
+        for at in range(0, len(drawn), rows):
+            spelled = (
+                [row[name][:width] for row in drawn[at : at + rows]] for name in ("en", random.choice(others))
+            )
+            columns = (
+                [[cell.lower() for cell in cells] for cells in zip(*key, strict=True)] for key in spelled
+            )
+            groups[-1].append(tuple(map(serialise_key, columns)))
+    return groups
+
+
+def questions(held_back: list[SampledTable], data: Path) -> dict[str, list[list[scoring.Pair]]]:
     random = Random(0)
-    keys = draw_keys(held_back, 500, range(1, 5), random)
-    groups["words"] = [[(key.description, key.text(key.shuffled_rows(random))) for key in keys]]
-    groups["cells"] = scoring.cell_questions(held_back)
-    found = {name: scoring.best_match_accuracy(embed, questions) for name, questions in groups.items()}
-    for name, reference in (("autofj", "left"), ("countries", "right")):
-        tasks = [path.parent for path in (data / "fuzzy" / name).glob("*/keys.txt")]
-        found[name] = fmean(task_accuracy(embed, task, reference) for task in tasks)
-    return found
+    keys = draw_keys(held_back, 300, range(1, 5), random)
+    return {
+        "keys": [scoring.key_questions(held_back, width) for width in range(1, 5)],
+        "words": [[(key.description, key.text(key.shuffled_rows(random))) for key in keys]],
+        "reworded": reworded(data, 3, None),
+        "aliases": reworded(data, 1, 1),
+    }
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", "variants", type=click.Choice(VARIANTS), multiple=True, default=VARIANTS)
+@click.option("--backbone", default=DEFAULT_BACKBONE)
+@wordnet_option
 @device_option
-def main(data: Path, variants: tuple[str, ...], device: str) -> None:
+def main(data: Path, variants: tuple[str, ...], backbone: str, wordnet: Path, device: str) -> None:
     chosen = choose_device(device)
-    training, held_back = hold_back(described_tables(data))
+    tables, synonyms = training_corpus(data, wordnet)
+    asked = questions(hold_back(described_tables(data))[1], data)
     for variant in variants:
-        encoder, _ = load_on(chosen, weights_of(variant, training, chosen))
-        scores = figures(encoder.embed, held_back, data)
+        weights = choose_weights() if variant == "shipped" else Weights(backbone)
+        if variant in ABLATIONS:
+            lists = () if variant == "no-synonym-lists" else synonyms
+            weights = train_adapter(weights, tables, ABLATIONS[variant], chosen, synonyms=lists)
+        embed = load_on(chosen, weights)[0].embed
+        scores = {name: scoring.best_match_accuracy(embed, groups) for name, groups in asked.items()}
+        for name, reference in (("autofj", "left"), ("countries", "right")):
+            tasks = [path.parent for path in (data / "fuzzy" / name).glob("*/keys.txt")]
+            scores[name] = fmean(task_accuracy(embed, task, reference) for task in tasks)
         click.echo(f"{variant:17}" + "  ".join(f"{name} {100 * (s or 0):.1f}" for name, s in scores.items()))
 
 

@@ -21,7 +21,7 @@ from random import Random
 from typing import Any
 
 import click
-from build_encoder import described_tables
+from encoder_corpus import described_tables
 
 from datahub_joins.cli.encoder_options import device_option
 from datahub_joins.encoder.hardware import choose_device

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from datahub_joins.encoder.hardware import choose_device
 from datahub_joins.encoder.training import loop
-from datahub_joins.encoder.training.batches import CellPairs, Key, draw_keys, find_aliases
+from datahub_joins.encoder.training.batches import CellPairs, Key, draw_keys
 from datahub_joins.encoder.training.clustering import cluster_in_layers, preferences
 from datahub_joins.encoder.training.key_corpus import hold_back, sampled_table
 from datahub_joins.encoder.training.losses import centroid_loss, key_loss
 from datahub_joins.encoder.training.noise import noisy_copy
 from datahub_joins.encoder.training.settings import Settings
+from datahub_joins.encoder.training.synonyms import find_synonyms
 from datahub_joins.encoder.training.validation import Scores
 from datahub_joins.encoder.weights import Weights
 from tests.encoder.devices import DEVICES
@@ -70,14 +71,41 @@ def test_a_noisy_copy_is_never_blank_and_keeps_its_numbers(cell, seed):
     assert sorted(re.findall(r"\d+", copy)) == sorted(re.findall(r"\d+", cell))
 
 
-def test_aliases_are_columns_that_abbreviate_each_other_and_not_any_that_line_up():
-    columns = {
-        "state": ["Alaska", "Arizona", "Florida", "Georgia", "Kansas", "Maine"],
-        "code": ["AK", "AZ", "FL", "GA", "KS", "ME"],
-        "capital": ["Juneau", "Phoenix", "Tallahassee", "Atlanta", "Topeka", "Augusta"],
-    }
-    (pairs,) = find_aliases(sampled_table("states", columns.items(), {}))
-    assert pairs[:2] == [("alaska", "ak"), ("arizona", "az")]
+STATES = ["Alaska", "Arizona", "Florida", "Georgia", "Kansas", "Maine"]
+MONTHS = ["January", "February", "March", "April", "August", "October"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "found"),
+    [
+        (("state", STATES), ("code", ["AK", "AZ", "FL", "GA", "KS", "ME"]), True),
+        (
+            ("state", STATES),
+            ("capital", ["Juneau", "Phoenix", "Tallahassee", "Atlanta", "Topeka", "Augusta"]),
+            False,
+        ),
+        (("month", MONTHS), ("mese", ["gennaio", "febbraio", "marzo", "aprile", "agosto", "ottobre"]), True),
+        (
+            ("name_en", MONTHS),
+            ("name_ru", ["январь", "февраль", "март", "апрель", "август", "октябрь"]),
+            True,
+        ),
+        (("month", MONTHS), ("on_duty", ["Иван", "Ольга", "Пётр", "Анна", "Олег", "Вера"]), False),
+        (("state", STATES), ("code", ["AK", "AZ", "FL", "GA", "KS", "AK"]), False),
+    ],
+)
+def test_synonyms_are_columns_that_name_the_same_things_and_not_any_that_line_up(left, right, found):
+    pairs = [(a.lower(), b.lower()) for a, b in zip(left[1], right[1], strict=True)]
+    assert find_synonyms(sampled_table("t", [left, right], {})) == [pairs] * found
+
+
+def test_a_synonym_is_drawn_with_the_rows_that_its_spelling_would_lead_to():
+    pairs = [(f"{stem}{end}", f"{stem}{end}o") for stem in ("aaaa", "kkkk", "zzzz") for end in "bcdfghjlmn"]
+    for seed in range(10):
+        drawn = CellPairs([], [pairs]).draw(8, Random(seed))
+        assert len(drawn) >= 7
+        assert set(drawn) <= set(pairs)
+        assert len({left[0] for left, _ in drawn}) == 1
 
 
 def test_no_text_is_its_own_negative_and_numbers_are_not_cells():

@@ -3,24 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, combinations
+from itertools import accumulate
 from random import Random
 
 from rapidfuzz import fuzz, process
-from rapidfuzz.distance import LCSseq
 
 from datahub_joins.encoder.serialise import separated, serialise_key
 from datahub_joins.encoder.training.key_corpus import SampledColumn, SampledTable
 from datahub_joins.encoder.training.noise import noisy_copy
-
-Pair = tuple[str, str]
-"""Two spellings of one thing."""
+from datahub_joins.encoder.training.synonyms import Pair, find_synonyms
 
 _DESCRIPTION_CHARACTERS = 80
 _GROUP_SIZE = 8
 # Keys that need the encoder hold names, but most columns of most lakes hold numbers.
 _NAME_COLUMN_WEIGHT = 8
-_ALIAS_SHARE = 0.15
+# A real synonym teaches more than a generated spelling.
+_SYNONYM_WEIGHT = 2
+_MOST_NAMES_WEIGHED = 50
 _HARD_NEGATIVE_SHARE = 0.3
 
 
@@ -57,39 +56,22 @@ def _weight(column: SampledColumn) -> int:
     return _NAME_COLUMN_WEIGHT if column.names else 1
 
 
-def find_aliases(table: SampledTable) -> list[list[Pair]]:
-    """Pairs of columns that name the same things twice, such as a state and its postal code."""
-    found = []
-    for left, right in combinations([column for column in table.columns if len(column.names) >= 5], 2):
-        lefts, rights = set(left.names), set(right.names)
-        rows = dict.fromkeys(zip(left.cells, right.cells, strict=True))
-        pairs = [(a, b) for a, b in rows if a in lefts and b in rights]
-        one_to_one = len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
-        unlike = [(a, b) for a, b in pairs if a != b]
-        if one_to_one and len(unlike) >= 3 and sum(map(_abbreviates, pairs)) >= 0.7 * len(pairs):
-            found.append(unlike)
-    return found
-
-
-def _abbreviates(pair: Pair) -> bool:
-    short, long = sorted(("".join(filter(str.isalnum, cell)) for cell in pair), key=len)
-    same_numbers = re.findall(r"\d+", short) == re.findall(r"\d+", long)
-    return same_numbers and LCSseq.similarity(short, long) == len(short)
-
-
 class CellPairs:
     """Draws pairs in groups from one column, so that the negatives look alike."""
 
-    def __init__(self, tables: Sequence[SampledTable]) -> None:
-        self._columns = [column for table in tables for column in table.columns if len(column.names) >= 3]
-        self._weights = list(accumulate(min(len(column.names), 50) for column in self._columns))
-        self._aliases = [pairs for table in tables for pairs in find_aliases(table)]
+    def __init__(self, tables: Sequence[SampledTable], synonyms: Sequence[Sequence[Pair]] = ()) -> None:
+        """`synonyms` are lists from elsewhere, beside those that the tables hold."""
+        columns = [column for table in tables for column in table.columns if len(column.names) >= 3]
+        lists = [*synonyms, *(pairs for table in tables for pairs in find_synonyms(table))]
+        self._sources: list[SampledColumn | Sequence[Pair]] = [*columns, *lists]
+        weights = [min(len(column.names), _MOST_NAMES_WEIGHED) for column in columns]
+        self._weights = list(accumulate([*weights, *(_SYNONYM_WEIGHT * len(pairs) for pairs in lists)]))
 
     def draw(self, count: int, random: Random) -> list[Pair]:
         """About `count` pairs. No text is in two of them, where it would be its own negative."""
         pairs: list[Pair] = []
         seen: set[str] = set()
-        for _ in range(-(-count // _GROUP_SIZE) if self._columns else 0):
+        for _ in range(-(-count // _GROUP_SIZE) if self._sources else 0):
             for pair in self._group(random):
                 if pair[0] != pair[1] and seen.isdisjoint(pair):
                     seen.update(pair)
@@ -97,17 +79,20 @@ class CellPairs:
         return pairs
 
     def _group(self, random: Random) -> list[Pair]:
-        if self._aliases and random.random() < _ALIAS_SHARE:
-            aliases = random.choice(self._aliases)
-            return random.sample(aliases, min(len(aliases), _GROUP_SIZE))
-        (column,) = random.choices(self._columns, cum_weights=self._weights)
-        alike = process.extract(
-            random.choice(column.names), column.names, scorer=fuzz.ratio, limit=_GROUP_SIZE
-        )
-        cells = [cell for cell, _, _ in alike]
+        (source,) = random.choices(self._sources, cum_weights=self._weights)
+        if not isinstance(source, SampledColumn):
+            # The rivals of a synonym are the rows that its spelling alone would lead to.
+            first, side = random.choice(source), random.randrange(2)
+            rivals = _most_alike(first[side], [pair[1 - side] for pair in source])
+            return [first, *(source[at] for at in rivals[:-1])]
+        cells = [source.names[at] for at in _most_alike(random.choice(source.names), source.names)]
         if random.random() < _HARD_NEGATIVE_SHARE:
-            cells[-2:] = _hard_negatives(cells[-1], column, random)
-        return spell_otherwise(cells, column, random)
+            cells[-2:] = _hard_negatives(cells[-1], source, random)
+        return spell_otherwise(cells, source, random)
+
+
+def _most_alike(cell: str, cells: Sequence[str]) -> list[int]:
+    return [at for _, _, at in process.extract(cell, cells, scorer=fuzz.ratio, limit=_GROUP_SIZE)]
 
 
 def spell_otherwise(cells: Sequence[str], column: SampledColumn, random: Random) -> list[Pair]:

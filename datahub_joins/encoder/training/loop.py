@@ -24,6 +24,7 @@ from datahub_joins.encoder.training.clustering import cluster_in_layers
 from datahub_joins.encoder.training.key_corpus import SampledTable
 from datahub_joins.encoder.training.losses import cell_loss, centroid_loss, key_loss
 from datahub_joins.encoder.training.settings import Settings
+from datahub_joins.encoder.training.synonyms import Pair
 from datahub_joins.encoder.weights import Weights
 from datahub_joins.errors import JoinsError
 from datahub_joins.progress import Progress, silent
@@ -49,12 +50,13 @@ def train_adapter(
     settings: Settings,
     device: torch.device,
     *,
+    synonyms: Sequence[Sequence[Pair]] = (),
     checkpoint_file: Path | None = None,
     progress: Progress = silent,
 ) -> Weights:
     """`start` with its adapter trained further, or with a new one if it had none."""
-    trainer = Trainer(start, tables, settings, device)
-    run = hashlib.sha256(msgspec.msgpack.encode((start.version, settings, tables))).hexdigest()
+    trainer = Trainer(start, tables, settings, device, synonyms)
+    run = hashlib.sha256(msgspec.msgpack.encode((start.version, settings, tables, synonyms))).hexdigest()
     checkpoint = Checkpoint(checkpoint_file, run) if checkpoint_file else None
     if checkpoint and (saved := checkpoint.load()):
         trainer.restore(*saved)
@@ -73,10 +75,15 @@ class Trainer:
     """The key encoder and the momentum encoder are one backbone under two adapters."""
 
     def __init__(
-        self, start: Weights, tables: Sequence[SampledTable], settings: Settings, device: torch.device
+        self,
+        start: Weights,
+        tables: Sequence[SampledTable],
+        settings: Settings,
+        device: torch.device,
+        synonyms: Sequence[Sequence[Pair]] = (),
     ) -> None:
         self._tables, self._settings, self._device = tables, settings, device
-        self._cells = CellPairs(tables)
+        self._cells = CellPairs(tables, synonyms)
         torch.manual_seed(settings.seed)
         self._encoder = load_backbone(start)
         if has_fast_bfloat16(device):

@@ -7,8 +7,9 @@ from statistics import fmean
 
 from datahub_joins.encoder.protocol import Vectors
 from datahub_joins.encoder.serialise import MAX_KEY_COLUMNS
-from datahub_joins.encoder.training.batches import Pair, draw_keys, find_aliases, spell_otherwise
+from datahub_joins.encoder.training.batches import draw_keys, spell_otherwise
 from datahub_joins.encoder.training.key_corpus import SampledTable
+from datahub_joins.encoder.training.synonyms import Pair, find_synonyms
 
 Embed = Callable[[Sequence[str]], Vectors]
 
@@ -48,7 +49,7 @@ def cell_questions(tables: Sequence[SampledTable]) -> list[list[Pair]]:
     random = Random(0)
     columns = [column for table in tables for column in table.columns if len(column.names) >= 5]
     groups = [spell_otherwise(c.names[:_CELLS_PER_COLUMN], c, random) for c in columns[:_MAX_COLUMNS]]
-    return groups + [pairs for table in tables for pairs in find_aliases(table)][:_MAX_COLUMNS]
+    return groups + [pairs for table in tables for pairs in find_synonyms(table)][:_MAX_COLUMNS]
 
 
 def key_questions(tables: Sequence[SampledTable], width: int) -> list[Pair]:
