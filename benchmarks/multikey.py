@@ -1,55 +1,109 @@
-"""MAP@30 and R@30 of `search` on PolyJoin's benchmark with decoys: python benchmarks/multikey.py DATA"""
+"""MAP@30 and R@30 of `search` on keys of several columns, with decoys.
+
+python benchmarks/multikey.py typos DATA      PolyJoin's benchmark, on the `base` tables
+python benchmarks/multikey.py aliases DATA    The same, with real aliases and translations in place of typos
+"""
 
 import json
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import numpy as np
-from multikey_lake import build
+from multikey_lake import Queries, build, build_aliased
 from product import run
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from datahub_joins import JoinFinder
+from datahub_joins.search.searcher import StoreSearch
 
 K = 30
 
+data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+seed_option = click.option("--seed", default=2, help="The search was tuned on lakes of seed 1.")
+sample_option = click.option("--sample", default=1, help="Ask every n-th query.")
 
-@click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+
+def report(label: str, queries: Queries, answers: Sequence[Sequence[str]], seconds: float) -> None:
+    hits = np.zeros((len(queries), K))
+    for row, ((_, gold), answer) in enumerate(zip(queries, answers, strict=True)):
+        tables = list(dict.fromkeys(answer))
+        hits[row, : len(tables)] = [table in gold for table in tables]
+    precision = (hits.cumsum(axis=1) / np.arange(1, K + 1)).mean()
+    recall = np.mean(hits.sum(axis=1) / [len(gold) for _, gold in queries])
+    print(
+        f"{label}: MAP@{K} {100 * precision:.1f}, R@{K} {100 * recall:.1f} "
+        f"({len(queries)} queries, {1000 * seconds / len(queries):.0f} ms each)",
+        flush=True,
+    )
+
+
+def search(label: str, folder: Path, queries: Queries, *options: str) -> None:
+    asked = folder / "queries.jsonl"
+    asked.write_text("".join(json.dumps(query) + "\n" for query, _ in queries))
+    started = time.monotonic()
+    lines = run("search", "--queries", asked, "-k", K, "--format=json", "--store", folder / "store", *options)
+    answers = [[join["right"]["table"] for join in json.loads(line)] for line in lines.splitlines()]
+    report(label, queries, answers, time.monotonic() - started)
+
+
+class Ngrams:
+    """Stands where the encoder does, to show how much of its gain letters alone would give."""
+
+    version = "n-grams"
+    _hashing = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(2, 4), strip_accents="unicode", n_features=2048
+    )
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        return self._hashing.transform(texts or [""])[: len(texts)].toarray().astype(np.float32)
+
+
+def search_by_ngrams(folder: Path, queries: Queries) -> None:
+    with JoinFinder(folder / "store").workspace() as workspace:
+        searcher, started = StoreSearch(workspace, Ngrams()), time.monotonic()
+        answers = [[j.right.table for j in searcher.search(q["table"], q["columns"], K)] for q, _ in queries]
+    report("n-grams in the encoder's place", queries, answers, time.monotonic() - started)
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@data_argument
+@seed_option
+@sample_option
 @click.option("--width", "widths", type=click.IntRange(2, 4), multiple=True, default=(2, 3, 4))
-@click.option("--seed", default=2, help="The search was tuned on lakes of seed 1.")
 @click.option("--every", default=1, help="Take every n-th base table.")
 @click.option("--no-semantic", is_flag=True)
-def main(data: Path, widths: tuple[int, ...], seed: int, every: int, no_semantic: bool) -> None:
+def typos(data: Path, seed: int, sample: int, widths: tuple[int, ...], every: int, no_semantic: bool) -> None:
     bases = sorted((data / "base/tables").rglob("*.csv"))[::every]
     for width in widths:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            queries = build(bases, width, folder, seed)
-            (folder / "queries.jsonl").write_text("".join(json.dumps(query) + "\n" for query, _ in queries))
-            options = ["--store", folder / "store", *["--no-semantic"] * no_semantic]
-            run(
-                *(
-                    ["profile", folder / "lake", *options[:2]]
-                    if no_semantic
-                    else ["scan", folder / "lake", *options]
-                )
-            )
-            started = time.monotonic()
-            lines = run(
-                "search", "--queries", folder / "queries.jsonl", "-k", K, "--format", "json", *options
-            )
-            seconds = time.monotonic() - started
-        hits = np.zeros((len(queries), K))
-        for row, ((_, gold), line) in enumerate(zip(queries, lines.splitlines(), strict=True)):
-            tables = list(dict.fromkeys(join["right"]["table"] for join in json.loads(line)))
-            hits[row, : len(tables)] = [table in gold for table in tables]
-        precision = (hits.cumsum(axis=1) / np.arange(1, K + 1)).mean()
-        recall = np.mean(hits.sum(axis=1) / [len(gold) for _, gold in queries])
-        print(
-            f"{width} columns: MAP@{K} {100 * precision:.1f}, R@{K} {100 * recall:.1f} "
-            f"({len(queries)} queries, {1000 * seconds / len(queries):.0f} ms each)",
-            flush=True,
-        )
+            queries = build(bases, width, folder, seed)[::sample]
+            run("profile", folder / "lake", "--store", folder / "store")
+            search(f"{width} columns", folder, queries, *["--no-semantic"] * no_semantic)
+
+
+@main.command()
+@data_argument
+@seed_option
+@sample_option
+def aliases(data: Path, seed: int, sample: int) -> None:
+    from multikey_aliases import aliased_keys
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        queries = build_aliased(aliased_keys(data), folder, seed)[::sample]
+        run("profile", folder / "lake", "--store", folder / "store")
+        search("with the encoder", folder, queries)
+        search("--no-semantic", folder, queries, "--no-semantic")
+        search_by_ngrams(folder, queries)
 
 
 if __name__ == "__main__":

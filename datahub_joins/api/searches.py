@@ -88,7 +88,10 @@ class Searches(FinderBase):
             sides.append(read_rows(self._source(), os.fspath(file), key))
             for note in sides[-1].notes:
                 self.warn(f"{file}: {note}")
-        with self._encoder(self.models) as encoder:
-            models = Models.load(ModelShelf(self.models, self._access()) if self.models else None)
+        own = os.path.join(self.store, "models")
+        location = self.models or (own if os.path.isdir(own) else None)
+        shelf = ModelShelf(location, self._access()) if location else None
+        with self._encoder(location) as encoder:
+            models = Models.load(shelf).for_encoder(encoder.version if encoder else None, shelf)
             matcher = RowMatcher(models, encoder, min_score or MIN_SCORE)
             return match_rows(sides[0], sides[1], matcher)

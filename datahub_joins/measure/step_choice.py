@@ -62,7 +62,7 @@ def choose_steps(possible: Steps) -> Choice:
     """Try no steps. Failing that, leave out each step in turn, and then all that were not missed."""
     units = removable(possible)
     full, plain = yield [possible, _without(possible, units)]
-    if _suffices(plain, full):
+    if suffices(plain, full):
         return plain
     if len(units) == 1:
         return plain if _tells_apart(plain, full) else full
@@ -70,12 +70,12 @@ def choose_steps(possible: Steps) -> Choice:
     if harmful := [unit for unit in units if _tells_apart(trials[unit], full)]:
         worst = max(harmful, key=lambda unit: trials[unit].right.keys)
         return (yield from choose_steps(_without(possible, [worst])))
-    needless = [unit for unit in units if _suffices(trials[unit], full)]
+    needless = [unit for unit in units if suffices(trials[unit], full)]
     if len(needless) < 2:
         return trials[needless[0]] if needless else full
     (fewest,) = yield [_without(possible, needless)]
     # Two steps may each stand in for the other, so that only one of them can go.
-    return fewest if _suffices(fewest, full) else (yield from choose_steps(_without(possible, needless[:1])))
+    return fewest if suffices(fewest, full) else (yield from choose_steps(_without(possible, needless[:1])))
 
 
 def _without(steps: Steps, units: Collection[tuple[int, Step]]) -> Steps:
@@ -86,7 +86,7 @@ def _without(steps: Steps, units: Collection[tuple[int, Step]]) -> Steps:
     return left, right
 
 
-def _suffices(fewer: Measurement, more: Measurement) -> bool:
+def suffices(fewer: Measurement, more: Measurement) -> bool:
     """A step that finds no further row a partner could only multiply rows."""
     return (
         not fewer.matches_nulls

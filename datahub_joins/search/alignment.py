@@ -16,6 +16,7 @@ _FEW_ROWS = 15
 _CHOICES = 24
 _SHORTEST_TYPO = 4
 _QUERY_ROWS = 100
+_PRIOR_ROWS = 0.2
 _NUMBERS = ("integer", "decimal")
 
 
@@ -26,6 +27,26 @@ class Alignment(NamedTuple):
 
     It allows a typo anywhere, in codes too, so it may order a search and never counts as a match.
     """
+    belief: float
+    """From 0 to 1: how surely the rows that agree do so by more than chance."""
+
+
+def row_step(query: TableSample) -> int:
+    """A long query is compared by every so many rows."""
+    return len(query.raw) // _QUERY_ROWS + 1
+
+
+def beyond_chance(anchor: np.ndarray, rest: np.ndarray) -> tuple[float, float]:
+    """How many of the query's rows agree with some row in both respects, and Cohen's kappa for that.
+
+    Of the rows that find their `anchor` cell, some would agree in the `rest` of the key even if that were shuffled.
+    Where all would, as in a table of every country and year, nothing speaks against the join, and kappa is 1.
+    """
+    partners = anchor.sum(axis=1)
+    found = np.minimum(partners, 1)
+    paired = float(np.minimum((anchor * rest).sum(axis=1), 1).sum())
+    by_chance = float(found @ (1 - (1 - rest.mean(axis=1)) ** np.maximum(partners, 1)))
+    return paired, (max(paired - by_chance, 0) + _PRIOR_ROWS) / (found.sum() - by_chance + _PRIOR_ROWS)
 
 
 def _equal(ours: Sequence[str | None], theirs: Sequence[str | None], *, typos: bool) -> np.ndarray:
@@ -34,9 +55,9 @@ def _equal(ours: Sequence[str | None], theirs: Sequence[str | None], *, typos: b
     return edits <= np.array([typos and len(cell) >= _SHORTEST_TYPO for cell in a])[:, None]
 
 
-def _agreement(query: TableSample, ours: str, table: TableSample, theirs: str) -> np.ndarray:
+def agreement(query: TableSample, ours: str, table: TableSample, theirs: str) -> np.ndarray:
     """For each pair of sample rows, whether the two cells are equal or, unless numbers, a typo apart."""
-    rows = slice(None, None, len(query.cells[ours]) // _QUERY_ROWS + 1)
+    rows = slice(None, None, row_step(query))
     typos = query.profile.column(ours).kind not in _NUMBERS
     agree = _equal(query.written[ours][rows], table.written[theirs], typos=typos)
     if query.written[ours] is not query.cells[ours] or table.written[theirs] is not table.cells[theirs]:
@@ -71,8 +92,8 @@ def align(query: Query, table: TableSample, shares: np.ndarray) -> Alignment | N
         options.append([*best, namesake] if alike and namesake not in best else best)
 
     @cache
-    def agreement(at: int, other: int) -> np.ndarray:
-        return _agreement(sample, ours[at], table, theirs[other])
+    def compared(at: int, other: int) -> np.ndarray:
+        return agreement(sample, ours[at], table, theirs[other])
 
     choices = [choice for choice in itertools.product(*options) if len(set(choice)) == width]
     overlaps = {choice: float(fit[range(width), choice].mean()) for choice in choices}
@@ -81,9 +102,11 @@ def align(query: Query, table: TableSample, shares: np.ndarray) -> Alignment | N
         return None
     # A column with few values says little of which row is meant.
     weights = np.array([sample.profile.column(name).distinct for name in ours[:width]]) ** 2.0
-    cells = {choice: [agreement(*pair) for pair in enumerate(choice)] for choice in tried}
+    cells = {choice: [compared(*pair) for pair in enumerate(choice)] for choice in tried}
     chosen = max(tried, key=lambda choice: _credits(cells[choice], weights).mean() + 0.05 * overlaps[choice])
     beside = {int(fit[at].argmax()): at for at in range(width, len(ours)) if fit[at].any()}
-    context = [agreement(at, other) for other, at in beside.items() if other not in chosen]
+    context = [compared(at, other) for other, at in beside.items() if other not in chosen]
     credit = float(_credits(cells[chosen] + context, weights).mean())
-    return Alignment(tuple(theirs[at] for at in chosen), credit)
+    anchor = cells[chosen].pop(query.anchor)
+    _, belief = beyond_chance(anchor, np.all(cells[chosen], axis=0))
+    return Alignment(tuple(theirs[at] for at in chosen), credit, belief)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -16,12 +17,15 @@ from datahub_joins.matching.name_lists import ListMatch, NameList, match_lists, 
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.measure.figures import build_join
 from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
+from datahub_joins.measure.measurement import Measurement
+from datahub_joins.measure.step_choice import suffices
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
-from datahub_joins.search.alignment import align
+from datahub_joins.search.alignment import Alignment, align
+from datahub_joins.search.by_meaning import MeaningAligner
 from datahub_joins.search.index import SearchIndex
-from datahub_joins.search.samples import Query, TableSample, table_samples
+from datahub_joins.search.samples import LakeSamples, Query, table_samples
 from datahub_joins.search.shortlist import similar_tables
 from datahub_joins.store.cache import cache_key
 from datahub_joins.workspace import Workspace
@@ -31,9 +35,10 @@ _MATCHED_BY_MODEL = 3
 _CONTEXT_COLUMNS = 4
 _LEAST_CREDIT = 0.03
 """A key with no match needs part credit for this share of the shorter table's keys. Less is chance."""
+_SETTLED = 0.3
+"""With credit for this share of the shorter table's rows, the letters have aligned a table, and need no encoder."""
 _LARGEST_READ = 2_000_000
 """A search does not read a table with more rows."""
-_CACHED_TABLES = 2_000
 _CROSSWALK_SECONDS = 7 * 24 * 3600
 
 
@@ -45,6 +50,9 @@ class _Candidate:
     exact: Join | None
     """The join that the profiles gave for the same columns."""
     credit: float = 0.0
+    belief: float = 1.0
+    by_meaning: bool = False
+    """Whether the encoder paired rows that their letters do not."""
 
 
 class RowScorer:
@@ -53,9 +61,10 @@ class RowScorer:
     def __init__(self, workspace: Workspace, index: SearchIndex) -> None:
         self._workspace, self._store = workspace, workspace.store
         self._index, self._profiles = index, index.profiles
-        self._matcher = RowMatcher(workspace.models, index.encoder)
-        self._samples: dict[str, TableSample] = {}
-        self._cached_values = lru_cache(maxsize=256)(self._values_of)
+        self._matcher = RowMatcher(workspace.models_for(index.encoder), index.encoder)
+        self._samples = LakeSamples(self._store, self._profiles)
+        self._meaning = index.encoder and MeaningAligner(index, self._samples, index.encoder)
+        self._cached_values = lru_cache(maxsize=512)(self._values_of)
 
     @cached_property
     def _crosswalks(self) -> Crosswalks:
@@ -84,7 +93,10 @@ class RowScorer:
         (sample,) = table_samples([(profile, rows.select([*key, *context]))]).values()
         names = [at for at, name in enumerate(key) if holds_names(profile.column(name), sample.cells[name])]
         values = self._read(profile, key, sample.cells) if names or not single else None
-        return Query(Key(profile.name, key), sample, values, names) if values and values.counts else None
+        if not values or not values.counts:
+            return None
+        shares = np.array([self._index.cell_shares(sample.values(name)) for name in sample.cells])
+        return Query(Key(profile.name, key), sample, values, names, shares)
 
     def _read(self, profile: TableProfile, columns: Sequence[str], sample: Sample) -> KeySet | None:
         if profile.rows > _LARGEST_READ:
@@ -95,7 +107,7 @@ class RowScorer:
             return None
 
     def _values_of(self, key: Key) -> KeySet | None:
-        sample = self._samples.get(key.table)
+        sample = self._samples.of([key.table]).get(key.table)
         return self._read(self._profiles[key.table], key.columns, sample.cells if sample else {})
 
     def _likely_lists(self, query: Query, exact: Mapping[Key, Join], k: int) -> dict[Key, Sample]:
@@ -144,35 +156,43 @@ class RowScorer:
         kept = [join for key, join in exact.items() if key not in fuzzy]
         return sorted([*kept, *fuzzy.values()], key=rank)
 
-    def _aligned(self, query: Query, exact: Mapping[Key, Join], k: int) -> dict[Key, float]:
-        """The keys that are worth matching, each with its part credit."""
+    def _aligned(self, query: Query, exact: Mapping[Key, Join], k: int) -> dict[Key, tuple[Alignment, bool]]:
+        """The keys that are worth matching, and for each whether it took the encoder to align it."""
         shortlist = similar_tables(self._index, query, 3 * k + 20, list(exact))
-        if len(self._samples) > _CACHED_TABLES:
-            self._samples.clear()
-        new = [name for name in shortlist if name not in self._samples]
-        self._samples |= table_samples(
-            [(self._profiles[name], rows) for name in new if (rows := self._store.sample(name)) is not None]
-        )
-        credits = {}
-        for name, shares in shortlist.items():
-            if name in self._samples and (found := align(query, self._samples[name], shares)):
-                credits[Key(name, found.columns)] = found.credit
-        ranked = sorted(credits, key=lambda key: -credits[key])
+        samples = self._samples.of(shortlist)
+        found = {name: one for name in samples if (one := align(query, samples[name], shortlist[name]))}
+        # By how many times the query is longer, a table's credit is less than the share of its own rows.
+        lengths = {name: max(len(query.sample.raw) / max(len(samples[name].raw), 1), 1) for name in found}
+        settled = {name for name, one in found.items() if one.credit * lengths[name] >= _SETTLED}
+        reworded = {}
+        if self._meaning and query.name_positions and len(settled) < k:
+            reworded = self._meaning.align(query, 8 * k + 20, settled)
+            reworded = {
+                n: one for n, one in reworded.items() if n not in found or one.credit > found[n].credit
+            }
+        found |= reworded
+        ranked = sorted(found, key=lambda name: -found[name].credit)
         # A long table's sample shows few of its matches, so low credit does not rule it out.
-        short = [key for key in ranked if self._samples[key.table].whole][: k + 10]
-        long = [key for key in ranked if not self._samples[key.table].whole][:k]
-        return {key: credits.get(key, 0) for key in (*short, *long, *exact)}
+        long = [name for name, sample in self._samples.of(ranked).items() if not sample.whole]
+        chosen = [name for name in ranked if name not in long][: k + 10] + long[:k]
+        aligned = {Key(name, found[name].columns): (found[name], name in reworded) for name in ranked}
+        keys = [*(Key(name, found[name].columns) for name in chosen), *exact]
+        return {key: aligned.get(key, (Alignment(key.columns, 0, 1), False)) for key in keys}
 
     def _several_columns(self, query: Query, exact: Mapping[Key, Join], k: int) -> list[Join]:
         """Each table's best key, by the share of the query's rows that match, and then by part credit."""
         found, unread = [], []
-        for key, credit in self._aligned(query, exact, k).items():
+        for key, (rows, by_meaning) in self._aligned(query, exact, k).items():
             if (values := self._cached_values(key)) is not None:
                 matches = self._matcher.match(query.values, values, rules_only=True)
-                found.append(_Candidate(key, values, matches, exact.get(key), credit))
+                found.append(
+                    _Candidate(key, values, matches, exact.get(key), rows.credit, rows.belief, by_meaning)
+                )
             elif key in exact:
                 unread.append(exact[key])
-        for each in heapq.nlargest(_MATCHED_BY_MODEL, found, key=lambda each: _possible_gain(query, each)):
+        promising = heapq.nlargest(_MATCHED_BY_MODEL, found, key=lambda each: _possible_gain(query, each))
+        best = heapq.nlargest(k, found, key=lambda each: _joinability(query, each))
+        for each in {e.key: e for e in (*promising, *(e for e in best if e.by_meaning))}.values():
             if _possible_gain(query, each) > 0:
                 each.matches = self._matcher.match(query.values, each.values)
         joins: dict[str, Join] = {}
@@ -181,6 +201,18 @@ class RowScorer:
                 joins[each.key.table] = self._join(query, each, score)
         estimates = [join for join in unread if join.right.table not in joins]
         return sorted([*joins.values(), *estimates], key=rank)
+
+    def _without_steps(self, query: Query, key: Key, canonical: Measurement) -> Measurement | None:
+        """The figures of the join as written, if the samples show that it needs no step. That saves reading files."""
+        theirs = self._samples.of([key.table]).get(key.table)
+        left, right = query.sample.plain_keys(query.key.columns), theirs and theirs.plain_keys(key.columns)
+        if not left or not right:
+            return None
+        plain = measure_matches(
+            left, right, {each: Match(each, 1) for each in left.counts if each in right.counts}
+        )
+        no_steps = ((),) * len(key.columns)
+        return replace(plain, steps=(no_steps, no_steps)) if suffices(plain, canonical) else None
 
     def _join(self, query: Query, found: _Candidate, confidence: float) -> Join:
         tables, crosswalk = (query.sample.profile, self._profiles[found.key.table]), None
@@ -191,6 +223,8 @@ class RowScorer:
         elif found.exact and found.exact.measured:
             return replace(found.exact, confidence=round(float(confidence), 4))
         measurement = measure_matches(query.values, found.values, found.matches)
+        if not crosswalk:
+            measurement = self._without_steps(query, found.key, measurement) or measurement
         reasons = reasons_for_matches(query.values, found.matches)
         keys, exact = (query.key, found.key), found.exact
         join = build_join(tables, keys, "shared", confidence, measurement, reasons, crosswalk)
@@ -223,8 +257,8 @@ def _joinability(query: Query, found: _Candidate) -> float:
     """
     rate = sum(query.values.counts[key] for key in found.matches) / query.values.counts.total()
     shorter = min(len(query.values.counts), len(found.values.counts))
-    if not rate and found.credit * len(query.values.counts) < _LEAST_CREDIT * shorter:
+    if not (rate or found.by_meaning) and found.credit * len(query.values.counts) < _LEAST_CREDIT * shorter:
         return 0
     ranked = found.exact.confidence if found.exact else 0
     belief = 1.0 if query.name_positions else max(min(found.credit / max(rate, 1e-9), 1), ranked)
-    return 0.95 * (rate * (0.5 + 0.5 * belief) + 0.5 * (1 - rate) * found.credit)
+    return 0.95 * (rate * (0.5 + 0.5 * belief) * max(found.belief, ranked) + 0.5 * (1 - rate) * found.credit)

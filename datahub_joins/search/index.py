@@ -1,5 +1,6 @@
 """The index that tells a search which few tables of a lake are worth loading."""
 
+import bisect
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -7,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from datahub_joins.discover.index.column_index import INTEGER, ColumnIndex
-from datahub_joins.discover.index.key_vectors import KEY_VECTORS, KeyIndex, vector_keys
+from datahub_joins.discover.index.key_vectors import KEY_VECTORS, KeyIndex, embed_tables, vector_keys
 from datahub_joins.discover.index.name_similarity import Names
 from datahub_joins.discover.index.postings import Postings
+from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.groupwise import pack_pairs, ranges
 from datahub_joins.matching.spelling import typo_probes, typo_terms
@@ -87,6 +89,22 @@ class SearchIndex:
     def vectors(self) -> KeyIndex:
         keys = vector_keys(self._fingerprints, self.encoder) if self.encoder else {}
         return KeyIndex(self._workspace.cache.get(KEY_VECTORS, keys))
+
+    @cached_property
+    def all_vectors(self) -> tuple[KeyIndex, np.ndarray]:
+        """The vectors once the tables that no scan has embedded have theirs, and each key's table by its number."""
+        assert self.encoder
+        tables = self._workspace.cache.get(KEY_VECTORS, vector_keys(self._fingerprints, self.encoder))
+        missing = TableValues(
+            self._workspace, (self.profiles[name] for name in self.tables if name not in tables)
+        )
+        index = KeyIndex(tables | embed_tables(self._workspace, missing, self.encoder))
+        return index, np.array([bisect.bisect_left(self.tables, key.table) for key in index.keys], np.int64)
+
+    def of_table(self, by_column: np.ndarray, table: str) -> np.ndarray:
+        """A table's part of an array whose last axis is the lake's columns."""
+        number = bisect.bisect_left(self.tables, table)
+        return by_column[..., self.first_column[number] : self.first_column[number + 1]]
 
     def _index_profiles(self) -> Arrays:
         """A unique column is also indexed under the words of its table's name."""

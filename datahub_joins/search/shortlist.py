@@ -97,29 +97,19 @@ def similar_tables(
 
     Each comes with the share of each query column's values (a row) that each of its own columns has.
     """
-    width = len(query.key.columns)
-    shares = np.array([index.cell_shares(query.sample.values(name)) for name in query.sample.cells])
+    width, shares = len(query.key.columns), query.shares
     hit = np.flatnonzero(shares.any(axis=0))
     numbers, starts = np.unique(index.table[hit], return_index=True)
     best = np.sqrt(np.maximum.reduceat(shares[:, hit], starts, axis=1))
     scores = best[:width].sum(axis=0) + 0.25 * best[width:].sum(axis=0)
-    tables = {
-        index.tables[table]: shares[:, index.first_column[table] : index.first_column[table + 1]]
-        for table in numbers[np.argsort(-scores, kind="stable")[: most + 1]]
-    }
+    nearest = (index.tables[table] for table in numbers[np.argsort(-scores, kind="stable")[: most + 1]])
+    tables = {name: index.of_table(shares, name).copy() for name in nearest}
     hints = [(key, list(range(width))) for key in known]
-    if query.name_positions and index.encoder and index.vectors.keys:
-        order = sorted(range(width), key=lambda at: at not in query.name_positions)
-        text = key_text(query.sample.cells, [query.key.columns[at] for at in order])
-        (neighbours,) = index.vectors.neighbours(index.encoder.embed([text]), _NEIGHBOURS)
-        hints += [(key, order) for key in neighbours]
+    if width == 1 and index.encoder and index.vectors.keys:
+        vector = index.encoder.embed([key_text(query.sample.cells, query.key.columns)])
+        hints += [(key, [0]) for key in index.vectors.neighbours(vector, _NEIGHBOURS)[0]]
     for key, rows in hints:
         names = [column.name for column in index.profiles[key.table].columns]
         own = tables.setdefault(key.table, np.zeros((len(shares), len(names))))
         own[np.ix_(rows, [names.index(name) for name in key.columns])] += 0.01
-    ours = query.sample.profile.table
-    return {
-        name: own
-        for name, own in tables.items()
-        if ((table := index.profiles[name].table).uri, table.options) != (ours.uri, ours.options)
-    }
+    return {name: own for name, own in tables.items() if not query.is_own(index.profiles[name])}
