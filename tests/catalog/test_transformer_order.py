@@ -4,8 +4,10 @@ import json
 import time
 
 import pytest
-from datahub.ingestion.api.common import EndOfStream
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.ingestion.api.common import EndOfStream, RecordEnvelope
 from datahub.ingestion.api.transform import Transformer
+from datahub.metadata.schema_classes import StatusClass
 
 from datahub_joins.catalog.publish.pages import is_ours
 from datahub_joins.catalog.state.catalog_records import from_aspect, record_kind
@@ -22,7 +24,7 @@ STOCK = [
 
 
 class Spy(Transformer):
-    """Notes what passes, and whether a table's record has vectors. It can also fail, or swallow the end."""
+    """Notes what passes, and whether a table's record has vectors. It can also misbehave."""
 
     def __init__(self, config):
         self.seen, self.encoders, self._fault = [], [], config.get("fault")
@@ -42,6 +44,11 @@ class Spy(Transformer):
                     self.encoders.append(
                         from_aspect(record.entityUrn, json.loads(record.aspect.value)).encoder
                     )
+            elif self._fault == "deletes":
+                deletion = MetadataChangeProposalWrapper(
+                    entityUrn=self.seen[-1][0], changeType="DELETE", aspect=StatusClass(False)
+                )
+                yield RecordEnvelope(deletion, envelope.metadata)
             if self._fault != "swallows the end" or not isinstance(record, EndOfStream):
                 yield envelope
 
@@ -138,3 +145,10 @@ def test_a_transformer_that_fails_fails_the_run_and_nothing_is_written(site, fau
     assert "nothing was written" in messages(report.failures) and site.gms.writes == []
     written, pipeline = into_file(site, [spy(fault=fault)])
     assert pipeline.has_failures() and written == {}
+
+
+def test_a_transformers_deletion_of_an_aspect_goes_to_a_file_and_deletes_no_entity_on_a_server(site):
+    report = site.ingest(transformers=[spy(fault="deletes")], fails=True)
+    assert "not a proposal to upsert" in messages(report.failures) and site.gms.writes == []
+    into_file(site, [spy(fault="deletes")])[1].raise_from_status()
+    assert json.loads((site.folder / "out.json").read_text())[-1]["changeType"] == "DELETE"

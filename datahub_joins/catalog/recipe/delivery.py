@@ -35,13 +35,14 @@ class Delivery(Transformer):
         self._planned: dict[tuple[str, str], Write] = {}
         self._held: list[RecordEnvelope] = []
         self._stopped = self._is_waiting = False
-        self.sink, self._has_transformers = "", False
+        self.sink, self._has_other_transformers = "", False
         if recipe := ctx.pipeline_config:
             self.sink = recipe.sink.type if recipe.sink else SERVER_SINKS[0]
             # A pipeline makes its source first, and then a transformer for each entry of this list.
             last = DynamicTypedConfig(type=f"{__name__}.{type(self).__name__}")
             listed = [each for each in recipe.transformers or () if each != last]
-            recipe.transformers, self._has_transformers = [*listed, last], bool(listed)
+            recipe.transformers = [*listed, last]
+            self._has_other_transformers = any(each.type != "polyjoin-embeddings" for each in listed)
             setattr(ctx, _CONTEXT_ATTRIBUTE, self)
 
     @classmethod
@@ -61,14 +62,14 @@ class Delivery(Transformer):
     def workunits(self, plan: Plan, unchanged: Sequence[Write] = ()) -> Iterator[MetadataWorkUnit]:
         """The stream. The `unchanged` writes go through it too, and are kept only if a transformer changes them.
 
-        DataHub's transformers act only on typed proposals, so these are for the entities that show our joins. A
-        table of another source, a record or a retracted page passes them untouched.
+        DataHub's transformers act only on the slower, typed proposals, so only the entities that show our joins get
+        those. A table of another source, a record or a retracted page passes them untouched.
         """
         if self._stores and self._ctx.preview_mode:
             raise JoinsError("A part of a run cannot be published. Add --dry-run to --preview.")
         self._is_waiting = bool(self.sink)
         self._planned = {(write.urn, write.aspect): write for write in plan.writes}
-        shown = plan.drawn & {write.urn for write in plan.writes} if self._has_transformers else set()
+        shown = plan.drawn & {write.urn for write in plan.writes} if self._has_other_transformers else set()
         for write in (*unchanged, *plan.writes, *self._rest_of_pages(shown)):
             if self._stopped:
                 return
@@ -110,28 +111,38 @@ class Delivery(Transformer):
 
     def _deliver(self, envelopes: list[RecordEnvelope]) -> Iterator[RecordEnvelope]:
         writes = [self._write_of(envelope.record) for envelope in envelopes]
-        # The plan holds only what the catalog lacks, which is not known of what the transformers made.
+        needless = set(map(id, self._stored_already(filter(None, writes))))
+        needed = [pair for pair in zip(envelopes, writes, strict=True) if id(pair[1]) not in needless]
+        self._report.writes = len(needed)
+        if not self._stores:
+            yield from (self._for_sink(envelope) for envelope, _ in needed)
+        elif all(writes):
+            self._catalog.apply([write for _, write in needed if write], self._ctx.run_id)
+        else:
+            raise JoinsError(
+                "A transformer made a record that is not a proposal to upsert, create or patch an aspect, "
+                "so nothing was written."
+            )
+
+    def _write_of(self, record: Any) -> Write | None:
+        """The plan's own write if the record still says the same, since a proposal cannot say "delete"."""
+        raw = record.make_mcp() if isinstance(record, MetadataChangeProposalWrapper) else record
+        if getattr(raw, "changeType", None) not in ("UPSERT", "CREATE", "PATCH"):
+            return None
+        planned = self._planned.get((raw.entityUrn, raw.aspectName))
+        if planned and json.dumps(planned.value).encode() == raw.aspect.value:
+            return planned
+        version = (raw.headers or {}).get("If-Version-Match")
+        return Write(raw.entityUrn, raw.aspectName, json.loads(raw.aspect.value), raw.changeType, version)
+
+    def _stored_already(self, writes: Iterable[Write]) -> list[Write]:
+        """The plan holds only what the catalog lacks, so only what the transformers made is looked up."""
         made = [w for w in writes if w.change == "UPSERT" and w is not self._planned.get((w.urn, w.aspect))]
         aspects: dict[str, Any] = defaultdict(list)
         for write in made:
             aspects[write.urn].append(write.aspect)
         there = self._catalog.read_each(aspects)
-        needless = {id(write) for write in made if is_stored(write, there.get(write.urn, {}))}
-        needed = [pair for pair in zip(envelopes, writes, strict=True) if id(pair[1]) not in needless]
-        self._report.writes = len(needed)
-        if self._stores:
-            self._catalog.apply([write for _, write in needed], self._ctx.run_id)
-        else:
-            yield from (self._for_sink(envelope) for envelope, _ in needed)
-
-    def _write_of(self, record: Any) -> Write:
-        """The plan's own write if the record still says the same, since a proposal cannot say "delete"."""
-        raw = record.make_mcp() if isinstance(record, MetadataChangeProposalWrapper) else record
-        value, planned = json.loads(raw.aspect.value), self._planned.get((raw.entityUrn, raw.aspectName))
-        if planned and planned.value == value:
-            return planned
-        version = (raw.headers or {}).get("If-Version-Match")
-        return Write(raw.entityUrn, raw.aspectName, value, raw.changeType, version)
+        return [write for write in made if is_stored(write, there.get(write.urn, {}))]
 
     def _for_sink(self, envelope: RecordEnvelope) -> RecordEnvelope:
         record = envelope.record
