@@ -17,7 +17,7 @@ from datahub_joins.profile.engine import engine
 from datahub_joins.records.joins import percent
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Column
-from datahub_joins.sql.engine_traits import Engine, NoSql
+from datahub_joins.sql.engine_traits import Engine, Lacking, NoSql
 from datahub_joins.sql.engines import DUCKDB_ENGINE, engine_for
 from datahub_joins.sql.flow_queries import ROW_ID, WEIGHT, flow_sql
 from datahub_joins.sql.query_tables import QueryTable, native_table
@@ -57,7 +57,7 @@ class _FlowCounter:
         try:
             cost = self._cost()
             if (home := common_database(self._tables)) and not any(link.spec.via for link in self._links):
-                with contextlib.suppress(NoSql):
+                with contextlib.suppress(NoSql, Lacking):
                     return self._in_database(
                         engine_for(home.dialect), cost * len(self._links) * home.is_metered
                     )

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from datahub_joins.records.joins import VISIBLE_GROWTH, Join, Placement, percent
-from datahub_joins.records.key_wording import key_in_words, side_in_words
+from datahub_joins.records.joins import Join, Placement
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sql.aliases import plain_names
 from datahub_joins.sql.engine_traits import DUCKDB
@@ -85,31 +84,3 @@ class Findings:
 
 def sureness(join: Join) -> float:
     return join.confidence if join.origin == "inferred" else 1.0
-
-
-def one_line(text: str) -> str:
-    """For comments, which a line break in a name would end."""
-    return " ".join(text.split())
-
-
-def title_of(join: Join) -> str:
-    return one_line(f"{key_in_words(join.spec.left)} → {key_in_words(join.spec.right)}")
-
-
-def comparisons_of(join: Join) -> list[tuple[str, str]]:
-    """What is compared with what: the pairs of columns, or the two sides of a derived join in words."""
-    if join.spec.is_derived:
-        return [(side_in_words(join.spec.left), side_in_words(join.spec.right))]
-    return list(zip(join.left.columns, join.right.columns, strict=True))
-
-
-def facts_of(join: Join) -> str:
-    facts = [
-        f"{'' if join.measured else 'an estimated '}{percent(join.match_rate)} of rows match",
-        join.cardinality,
-        *(mark for mark in (join.relation, join.matching) if mark != "exact"),
-        f"confidence {join.confidence:.2f}" if join.origin == "inferred" else join.origin,
-    ]
-    if join.row_growth >= VISIBLE_GROWTH:
-        facts.append(f"rows multiply by {join.row_growth:,.2f}")
-    return ", ".join(facts)

@@ -36,8 +36,6 @@ def advice_on(join: Join) -> str:
 
 
 def _as_join(miss: NearMiss) -> Join:
-    spec = spec_of((miss.left, miss.right))
-    figures = miss.confidence, miss.match_rate, False, "many-to-one", 1.0
-    return Join(
-        spec.id, miss.left, miss.right, "reference", "exact", *figures, "", Evidence(0, 0, 0, 0, 0, 0), spec
-    )
+    spec, unknown = spec_of((miss.left, miss.right)), Evidence(0, 0, 0, 0, 0, 0)
+    ends, rates = (miss.left, miss.right), (miss.confidence, miss.match_rate)
+    return Join(spec.id, *ends, "reference", "exact", *rates, False, "many-to-one", 1.0, "", unknown, spec)

@@ -70,16 +70,16 @@ class Planner:
         request = self.request(tables, via, avoid)
         trees = self._router.trees(request)
         steps = trees[0]
-        if dialect not in (None, DUCKDB):
-            steps = tuple(
-                replace(s, join=replace(s.join, sql=findings.sql(s.join, dialect=dialect))) for s in steps
-            )
         sources = [findings.query_table(table, dialect, exact=exact) for table in tables_of(steps)]
         routes = (
             *self._other_joins(steps, request),
             *(_route(trees[:count]) for count in range(2, len(trees) + 1)),
         )
         warnings = [*pitfalls(steps, request.tables, left), *(f"{route}." for route in routes)]
+        if dialect not in (None, DUCKDB):
+            steps = tuple(
+                replace(s, join=replace(s.join, sql=findings.sql(s.join, dialect=dialect))) for s in steps
+            )
         return Chain(steps, query_sql(links_of(steps, left), sources, dialect), tuple(warnings), routes)
 
     def request(self, tables: Sequence[str], via: Sequence[str], avoid: Sequence[str]) -> Request:

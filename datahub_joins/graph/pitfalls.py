@@ -18,10 +18,25 @@ def pitfalls(hops: Sequence[Hop], tables: Sequence[str] = (), left: bool = False
             inflated = f"Sums over {hops[0].source.table} will be inflated."
             warnings.append(f"Rows multiply: {_growth(hop)}. {inflated} {_remedy(hop, hops, tables)}")
         warnings += _losses(hop, left)
-        warnings += (caution for caution in hop.words.cautions if not caution.startswith("Rows multiply"))
+        doubts = (caution for caution in hop.words.cautions if not caution.startswith("Rows multiply"))
+        warnings += (f"{hop}: {doubt}" for doubt in doubts)
         if not hop.join.measured:
             warnings.append(f"The figures of {hop.source.table} and {hop.target.table} are estimates.")
-    return [*_siblings(hops), *warnings]
+    if finest := _finest(hops):
+        warnings.append(
+            f"No row of {finest} is repeated, so sums over it are right. Name it first to work at its grain."
+        )
+    return list(dict.fromkeys([*_siblings(hops), *warnings]))
+
+
+def _finest(hops: Sequence[Hop]) -> str | None:
+    """A table other than the first whose rows the query does not repeat, if rows multiply and there is one."""
+    widening = [hop for hop in hops if hop.widens]
+    if not widening:
+        return None
+    table = widening[-1].target.table
+    way = [hop for hop in hops if table in (hop.target.table, *_branch(hop, hops))]
+    return table if all(hop in way for hop in widening) and not any(hop.narrows for hop in way) else None
 
 
 def _growth(hop: Hop) -> str:

@@ -95,6 +95,18 @@ def test_the_remedy_for_a_fan_out_covers_the_whole_branch(shop):
     )
 
 
+def test_the_table_whose_sums_are_right_is_named_if_there_is_one(shop):
+    assert "No row of sales/lines is repeated" in " ".join(shop.path("customers", "suppliers").warnings)
+    for tables in ("customers", "countries", "suppliers"), ("countries", "customers", "suppliers"):
+        assert "is repeated" not in " ".join(shop.path(*tables).warnings)
+
+
+def test_the_dialect_changes_no_warning(shop):
+    assert (
+        shop.path("lines", "customers", dialect="trino").warnings == shop.path("lines", "customers").warnings
+    )
+
+
 def test_left_joins_keep_the_rows_that_a_crosswalk_lacks(shop):
     inner, left = (
         shop.path("finance/orders", "countries", left=left, measure=True) for left in (False, True)

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from datahub_joins.cli.budget_options import budget_options
 from datahub_joins.cli.console import warn
 from datahub_joins.cli.options import dialect_option, store_option
 from datahub_joins.cli.output import print_json, printable
@@ -28,6 +29,7 @@ from datahub_joins.cli.output import print_json, printable
     help="JSON adds each step's join, and the other routes.",
 )
 @dialect_option
+@budget_options
 @store_option
 def path(
     tables: tuple[str, ...],
