@@ -112,6 +112,8 @@ async def ask(store: Path, tables: list[str], joins: list[Join]) -> None:
             answer = await timed(label, tool, arguments)
             if label.endswith("one schema"):
                 await timed("check that query", "check_sql", {"sql": answer["sql"]})
+        JoinFinder(store).reject(joins[0].id)
+        await timed("the first answer after a review", "table_joins", {"table": tables[0]})
     for label, each in times.items():
         wall, cpu = np.transpose(each)
         print(

@@ -35,7 +35,7 @@ def variants(sql: str, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     own = [column for column in condition.find_all(exp.Column) if column.table == join.alias_or_name]
     if not (isinstance(condition, exp.EQ) and isinstance(join.this, exp.Table) and len(own) == 1):
         return
-    columns = snapshot.tables[snapshot.table(join.this.name)].columns
+    columns = snapshot.tables.profiles[snapshot.tables.named(join.this.name)].columns
     if others := [each.name for each in columns if each.name.lower() != own[0].name.lower()]:
         own[0].set("this", exp.to_identifier(DRAW.choice(others), quoted=True))
         yield "wrong column", tree.sql("sqlite")

@@ -6,10 +6,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
+from typing import Any
 
 from datahub.ingestion.graph.client import DataHubGraph
 from msgspec.structs import replace
 
+from datahub_joins.agents.known_tables import KnownTables
 from datahub_joins.agents.snapshot import Snapshot
 from datahub_joins.catalog.publish.decisions import Decisions, catalog_decisions
 from datahub_joins.catalog.publish.stored_records import StoredRecords
@@ -118,7 +120,7 @@ def _snapshot(catalog: Catalog, stored: StoredRecords, decisions: Decisions, sea
     sql_names = {names[urn]: content.sql_name for urn, content in contents.items() if content.sql_name}
     whole = [profile for name, profile in tables.items() if name not in sealed]
     placements = Kinship(ColumnIndex(whole)).placements() if whole else {}
-    return Snapshot(tables, joins, decided, (), placements, urns, sql_names, frozenset(sealed))
+    return Snapshot(KnownTables(tables, urns, sql_names, frozenset(sealed)), joins, decided, (), placements)
 
 
 def _names(records: Mapping[str, TableRecord]) -> dict[str, str]:
@@ -156,5 +158,8 @@ def _join(record: JoinRecord, names: Mapping[str, str], tables: Mapping[str, Tab
     elif record.matching != "exact":  # A record of release 0.1.0, whose joins took every step.
         left, right = (tables[side.table].canonical(side) for side in (spec.left, spec.right))
         spec = replace(spec, left=left, right=right)
-    shared = {name: getattr(record, name) for name in Join.__struct_fields__ if hasattr(record, name)}
-    return Join(**shared | {"left": spec.left.key, "right": spec.right.key, "spec": spec})
+    shared: dict[str, Any] = {
+        name: getattr(record, name) for name in Join.__struct_fields__ if hasattr(record, name)
+    }
+    shared.update(left=spec.left.key, right=spec.right.key, spec=spec)
+    return Join(**shared)

@@ -4,6 +4,7 @@ import os
 import threading
 from pathlib import Path
 
+from datahub_joins.agents.known_tables import KnownTables
 from datahub_joins.agents.snapshot import Snapshot
 from datahub_joins.errors import NOT_SCANNED
 from datahub_joins.store import Store
@@ -46,7 +47,10 @@ class StoreOrigin:
         if self._snapshot and self._is_whole and not is_scanned:
             self._notes = [_LAST_SCAN]
             return self._snapshot
-        tables = {profile.name: profile for profile in store.profiles()}
-        joins = [join for join in store.joins() if join.left.table in tables and join.right.table in tables]
+        profiles = {profile.name: profile for profile in store.profiles()}
+        # A review changes no table, and the tables' indexes take longest to build.
+        earlier = self._snapshot.tables if self._snapshot else None
+        tables = earlier if earlier and earlier.profiles == profiles else KnownTables(profiles)
+        joins = [join for join in store.joins() if {join.left.table, join.right.table} <= profiles.keys()]
         self._is_whole, self._notes = is_scanned, [] if is_scanned else [NOT_SCANNED]
         return Snapshot(tables, joins, store.decisions(), store.near_misses(), store.placements()).warm()

@@ -58,8 +58,8 @@ class Tools:
         Use it to find related tables, and before you write a join by hand. Do not guess keys from column names.
         """
         with self._asking(dialect) as (snapshot, notes, dialect):
-            name = snapshot.table(table)
-            profile, joins = snapshot.tables[name], snapshot.joins_of(name)
+            name = snapshot.tables.named(table)
+            profile, joins = snapshot.tables.profiles[name], snapshot.joins_of(name)
             if len(profile.columns) > _MOST_COLUMNS:
                 notes.append(
                     f"Only the first {_MOST_COLUMNS} of {len(profile.columns):,} columns are listed."
@@ -67,8 +67,8 @@ class Tools:
             where = profile.table.database
             return TableJoins(
                 table=name,
-                urn=snapshot.urns.get(name),
-                sql_name=snapshot.sql_names.get(name) or (where and ".".join(where.name)),
+                urn=snapshot.tables.urns.get(name),
+                sql_name=snapshot.tables.sql_names.get(name) or (".".join(where.name) if where else None),
                 columns=[column.name for column in profile.columns[:_MOST_COLUMNS]],
                 total_joins=len(joins),
                 joins=[
@@ -102,10 +102,10 @@ class Tools:
         with self._asking(dialect) as (snapshot, notes, dialect):
 
             def named(given: tuple[str, ...]) -> list[str]:
-                return [each if each in snapshot.join_ids else snapshot.table(each) for each in given]
+                return [each if each in snapshot.join_ids else snapshot.tables.named(each) for each in given]
 
             chain = snapshot.planner.chain(
-                list(map(snapshot.table, tables)),
+                list(map(snapshot.tables.named, tables)),
                 via=named(via),
                 avoid=named(avoid),
                 left=left_joins,
@@ -113,7 +113,7 @@ class Tools:
                 exact=False,
             )
             joins = [KnownJoin.of(snapshot, hop.join, hop.source.table, dialect) for hop in chain.steps]
-            if any(snapshot.sealed & {join.table, join.partner} for join in joins):
+            if any(snapshot.tables.sealed & {join.table, join.partner} for join in joins):
                 route = "; ".join(map(str, chain.steps))
                 raise JoinsError(
                     f"No query can be written, since {_NEEDS_SECRET}. Join {route}. table_joins gives the SQL "
@@ -131,10 +131,10 @@ class Tools:
         joins that people rejected or that the data rules out, and a chain through other tables if there is one.
         """
         with self._asking(dialect) as (snapshot, notes, dialect):
-            left, right = snapshot.table(left), snapshot.table(right)
-            places = None if snapshot.sealed & {left, right} else snapshot.places
+            left, right = snapshot.tables.named(left), snapshot.tables.named(right)
+            places = None if snapshot.tables.sealed & {left, right} else snapshot.tables.places
             found = explanation_of(
-                [snapshot.tables[name] for name in dict.fromkeys((left, right))],
+                [snapshot.tables.profiles[name] for name in dict.fromkeys((left, right))],
                 snapshot.joins_of(left) + snapshot.joins_of(right),
                 snapshot.between(Decision, left, right),
                 snapshot.between(NearMiss, left, right),

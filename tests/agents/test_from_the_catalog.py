@@ -1,10 +1,12 @@
 import shutil
+from unittest.mock import Mock
 
 from datahub_joins.agents.catalog_origin import CatalogOrigin
 from datahub_joins.agents.mcp_server import server_of
 from datahub_joins.catalog.server.graph_client import find_server
 from tests.agents.clients import connected
 from tests.catalog.conftest import gms, prepared, published, site  # noqa: F401
+from tests.catalog.gms import Status
 from tests.catalog.shop import SECRET, customer_id, write_csv
 from tests.report.lakes import count
 
@@ -78,3 +80,11 @@ def test_tables_of_one_name_are_told_apart(published):
 def test_an_empty_catalog_is_an_error_that_says_what_to_do(site):
     with agent_of_catalog() as agent:
         assert "Run a recipe" in agent.error("table_joins", table="orders")
+
+
+def test_the_last_reading_serves_while_the_catalog_refuses(published, monkeypatch):
+    with agent_of_catalog() as agent:
+        assert not agent.ask("table_joins", table="orders")["notes"]
+        monkeypatch.setattr(published.gms, "answer", Mock(side_effect=Status(401, "The token has expired.")))
+        answer = agent.ask("table_joins", table="orders")
+    assert answer["total_joins"] == 3 and "token has expired" in answer["notes"][0]

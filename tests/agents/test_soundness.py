@@ -125,9 +125,16 @@ def test_a_faulty_join_comes_with_sql_that_is_sound(agent):
     assert agent.ask("check_sql", sql=join["known"]["sql"])["verdict"] == "sound"
 
 
+def test_half_a_key_gets_no_advice_to_aggregate(agent):
+    problems = agent.ask("check_sql", sql=f"SELECT sum(total) FROM {STORES}")["problems"]
+    assert [each["kind"] for each in problems] == ["missing_key_part"]
+
+
 def test_rows_that_repeat_without_a_sum_are_only_noted(agent):
     answer = agent.ask("check_sql", sql=f"SELECT * FROM {ORDERS}")
     assert [(each["kind"], each["severity"]) for each in answer["problems"]] == [("fan_out", "note")]
+    (guess,) = agent.ask("check_sql", sql="FROM old.lines JOIN prod.ref.products USING (sku)")["problems"]
+    assert guess["message"].startswith("old.lines was taken for sales/lines")
     assert agent.ask("check_sql", sql="SELECT * FROM anything")["verdict"] == "no_joins"
 
 

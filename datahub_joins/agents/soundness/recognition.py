@@ -51,11 +51,13 @@ class Recognised:
         """Whether it compares all the columns of a known join."""
         return bool(self.join) and all(kind != "missing_key_part" for kind, _ in self.faults)
 
+    @property
+    def meets_wrong_rows(self) -> bool:
+        return any(kind in ("missing_key_part", "missing_condition") for kind, _ in self.faults)
+
     def to_one(self) -> Iterator[tuple[list[Value], Mention]]:
         """The values that, as was measured, find one row at most of the other end."""
-        if self.join and not any(
-            kind in ("missing_key_part", "missing_condition") for kind, _ in self.faults
-        ):
+        if self.join and not self.meets_wrong_rows:
             for at, count in enumerate(self.join.cardinality.split("-to-")):
                 if count == "one":
                     yield [Value.of(pair[1 - at]) for pair in self.equal], self.ends[at]
@@ -108,7 +110,7 @@ class Recogniser:
         fits = [(join, way, missing) for join in known for way, missing in self._fits(join.spec, ends)]
         whole = [self._checked(join, way) for join, way, missing in fits if not missing]
         best = min(whole, key=lambda each: (each.status == "faulty", len(each.faults)), default=None)
-        if best and not (unknown.faults and best.faults):
+        if best and not (unknown.faults and best.status == "faulty"):
             return best
         if unknown.faults:
             return unknown
@@ -116,6 +118,7 @@ class Recogniser:
         for join, way, missing in sorted(fits, key=lambda fit: len(fit[2])):
             if not (is_implied and self._needs_no_whole_key(way, missing)):
                 lacking = " and ".join(f"{ours} = {theirs}" for ours, theirs in missing)
+                lacking = "its other part" if _is_glued(join.spec) else lacking
                 text = f"The key is composite: {title_of(join.spec)}. Without {lacking}, rows meet wrong partners."
                 return Recognised(
                     way, _oriented(self.outline, way), "faulty", join, [("missing_key_part", text)]
@@ -129,8 +132,7 @@ class Recogniser:
     def _fits(self, spec: JoinSpec, ends: Ends) -> Iterator[tuple[Ends, list[tuple[str, str]]]]:
         """Each way in which the statement compares some of the join's columns, with the pairs that it leaves out."""
         columns = spec.left.compared.columns, spec.right.compared.columns
-        is_glued = spec.left.glue is not None or spec.right.glue is not None
-        pairs = list(product(*columns) if is_glued else zip(*columns, strict=True))
+        pairs = list(product(*columns) if _is_glued(spec) else zip(*columns, strict=True))
         for way in (ends, ends[::-1]):
             if (_name(way[0]), _name(way[1])) != (spec.left.table, spec.right.table):
                 continue
@@ -174,7 +176,11 @@ class Recogniser:
         equal = _oriented(outline, ends)
         left, right = (
             WrittenSide(
-                key, self.snapshot.tables[key.table], end, [pair[at] for pair in equal], outline.tests[end]
+                key,
+                self.snapshot.tables.profiles[key.table],
+                end,
+                [pair[at] for pair in equal],
+                outline.tests[end],
             )
             for at, (key, end) in enumerate(zip((spec.left, spec.right), ends, strict=True))
         )
@@ -258,6 +264,10 @@ def _name(mention: Mention) -> str:
 
 def _oriented(outline: Outline, ends: Ends) -> list[tuple[Term, Term]]:
     return [(a, b) if a.mention is ends[0] else (b, a) for a, b in outline.links[frozenset(ends)].equal]
+
+
+def _is_glued(spec: JoinSpec) -> bool:
+    return spec.left.glue is not None or spec.right.glue is not None
 
 
 def _is_plain_reference(join: Join) -> bool:

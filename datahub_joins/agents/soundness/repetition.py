@@ -63,6 +63,9 @@ class Repetition:
 
     def _of(self, combination: Combination) -> Iterator[Problem]:
         parts = combination.parts
+        mentions = {mention for part in parts for mention in part.mentions}
+        if any(join.meets_wrong_rows and mentions.issuperset(join.ends) for join in self.joins):
+            return  # The remedy is to complete that join, and not to aggregate.
         settled = {part: self._settled(part, parts) for part in parts}
         finest: list[Part] = []
         for part in sorted(parts, key=lambda part: -len(settled[part])):
@@ -139,7 +142,7 @@ class Repetition:
 
     def _keys(self, mention: Mention) -> Iterator[list[Hashable]]:
         if mention.table:
-            profile = self.snapshot.tables[mention.table.name]
+            profile = self.snapshot.tables.profiles[mention.table.name]
             unique = ((c.name,) for c in profile.columns if c.distinct == c.filled > 0)
             for key in (*profile.keys, *unique, *[()] * (profile.rows == 1)):
                 yield [self.equalities.of_column(mention, name) for name in key]

@@ -33,12 +33,12 @@ def check_script(snapshot: Snapshot, script: str, dialect: str | None) -> SqlChe
 
     problems, joins, has_joins = [], [], False
     for statement in statements:
-        unknown: list[str] = []
-        outline = _outline(snapshot, statement, dialect, unknown)
+        naming: list[Problem] = []
+        outline = _outline(snapshot, statement, dialect, naming)
         equalities = Equalities(outline)
         found = Recogniser(snapshot, outline, equalities, own_outline).joins()
         for each in found:
-            known = each.join and KnownJoin.of(snapshot, each.join, None, dialect)
+            known = KnownJoin.of(snapshot, each.join, None, dialect) if each.join else None
             joins.append(CheckedJoin(written=each.written, status=each.status, known=known))
             problems += [
                 Problem(
@@ -50,17 +50,9 @@ def check_script(snapshot: Snapshot, script: str, dialect: str | None) -> SqlChe
                 for kind, text in each.faults
             ]
         problems += Repetition(snapshot, outline, equalities, found).problems()
-        if found or any(len(each.parts) > 1 for each in outline.combinations) or (unknown and outline.links):
+        if found or any(len(each.parts) > 1 for each in outline.combinations) or (naming and outline.links):
             has_joins = True
-            problems += [
-                Problem(
-                    kind="unknown_table",
-                    severity="warning",
-                    tables=[],
-                    message=f"{text} Its joins are not checked.",
-                )
-                for text in unknown
-            ]
+            problems += naming
     problems = sorted(_distinct(problems), key=lambda problem: get_args(Severity).index(problem.severity))
     worst = problems[0].severity if problems else "note"
     verdict = {"error": "unsound", "warning": "doubtful", "note": "sound" if has_joins else "no_joins"}[worst]
@@ -72,15 +64,21 @@ def _distinct(models: list) -> list:
     return list({model.model_dump_json(): model for model in models}.values())
 
 
-def _outline(snapshot: Snapshot, statement: str, dialect: str | None, unknown: list[str]) -> Outline:
-    """Adds to `unknown` a sentence for each name that is no scanned table's."""
+def _outline(snapshot: Snapshot, statement: str, dialect: str | None, naming: list[Problem]) -> Outline:
+    """Adds to `naming` a problem for each name that is not plainly a scanned table's."""
 
     def find_table(parts: tuple[str, ...]) -> Relation:
+        label = ".".join(parts)
         try:
-            shape = shape_of(snapshot.tables[snapshot.table_in_sql(parts, ".".join(parts))])
+            name, is_guess = snapshot.tables.in_sql(parts, label)
         except JoinsError as error:
-            unknown.append(str(error))
+            text = f"{error} Its joins are not checked."
+            naming.append(Problem(kind="unknown_table", severity="warning", tables=[], message=text))
             return Relation.of(None)
+        if is_guess:
+            text = f"{label} was taken for {name}. If that is another table, its joins are not checked."
+            naming.append(Problem(kind="unknown_table", severity="note", tables=[name], message=text))
+        shape = shape_of(snapshot.tables.profiles[name])
         # A filter on any column may settle a key. Its literal is only compared, and goes into no answer.
         return Relation.of(shape._replace(labelling=frozenset(shape.columns)))
 
