@@ -1,27 +1,80 @@
-"""Rebuild the row matcher's shipped trees, with and without the encoder's evidence.
+"""Rebuild the row matcher's shipped trees, for the shipped encoder.
 
 python benchmarks/fuzzy_models.py DATA
+
+Besides DATA, the trees learn from the names of languages, language families and scripts in Debian's iso-codes,
+through pycountry (LGPL 2.1).
 """
 
+import gettext
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
+import pycountry
 
 import datahub_joins
 from datahub_joins.cli.encoder_options import endpoint_option
+from datahub_joins.discover.index.key_vectors import CachedEncoder
+from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.encoder.sidecar.client import connect
-from datahub_joins.train.matcher import label_pairs, train_matcher
-from datahub_joins.train.matcher_examples import training_tasks
+from datahub_joins.store import Store
+from datahub_joins.store.cache import Cache
+from datahub_joins.train.matcher import Labelled, label_pairs, train_matcher
+from datahub_joins.train.matcher_examples import Task
+from datahub_joins.train.matcher_labels import subsets, training_tasks
+
+LANGUAGES = ("fr", "de", "es", "it", "pt_BR", "nl", "pl", "sv")
+
+
+def translations() -> Iterator[Task]:
+    """Whole lists in two languages, or as names and codes, which DATA has only for countries."""
+    spoken = [each for each in pycountry.languages if hasattr(each, "alpha_2")]
+    lists = {"iso639-3": spoken, "iso639-5": pycountry.language_families, "iso15924": pycountry.scripts}
+    found = [("iso639-3", {(each.name, each.alpha_3) for each in spoken})] * 2
+    found += [("iso15924", {(each.name, each.alpha_4) for each in pycountry.scripts})]
+    for domain, entries in lists.items():
+        for language in LANGUAGES:
+            translate = gettext.translation(domain, pycountry.LOCALES_DIR, [language], fallback=True).gettext
+            found.append((domain, {(each.name, translate(each.name)) for each in entries}))
+    rng = random.Random(0)
+    for domain, pairs in found:
+        truth = {(a.lower(), b.lower())[:: -1 if len(pairs) % 2 else 1] for a, b in pairs}
+        left, right = (
+            [value for value in sorted(set(side)) if rng.random() < 0.9] for side in zip(*truth, strict=True)
+        )
+        task = Task(domain, left, right, truth)
+        yield task
+        yield from (subset for subset in subsets(task, rng) if rng.random() < 0.3)
+
+
+def labelled_tasks(data: Path, encoder: Encoder) -> dict[str, list[Labelled]]:
+    tasks = [*training_tasks(data), *translations()]
+    return {"letters": label_pairs(tasks, None), "meaning": label_pairs(tasks, encoder)}
+
+
+@contextmanager
+def cached_encoder(endpoints: Sequence[str], folder: Path | None) -> Iterator[Encoder]:
+    with tempfile.TemporaryDirectory() as scratch, connect(endpoints) as encoder:
+        with Store(folder or Path(scratch)) as store:
+            yield CachedEncoder(encoder, Cache(store))
+
+
+vectors_option = click.option(
+    "--vectors", type=click.Path(file_okay=False, path_type=Path), help="Keep vectors here for the next run."
+)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @endpoint_option
-def main(data: Path, endpoints: tuple[str, ...]) -> None:
-    tasks = list(training_tasks(data))
-    with connect(endpoints) as encoder:
-        for each in (None, encoder):
-            train_matcher(label_pairs(tasks, each), Path(datahub_joins.__file__).parent / "models")
+@vectors_option
+def main(data: Path, endpoints: tuple[str, ...], vectors: Path | None) -> None:
+    with cached_encoder(endpoints, vectors) as encoder:
+        train_matcher(labelled_tasks(data, encoder), Path(datahub_joins.__file__).parent / "models")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Precision and recall of `match` on every fuzzy set, with the encoder and without.
+"""Precision, recall and calibration of `match`'s matcher on every fuzzy set, with the encoder and without.
 
 python benchmarks/fuzzy_rows.py DATA
 
@@ -17,18 +17,23 @@ from pathlib import Path
 
 import click
 import numpy as np
-from click.testing import CliRunner
+from fuzzy_models import cached_encoder, labelled_tasks, vectors_option
 from product import COMMAND
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from datahub_joins.cli import main as datahub_joins
-from datahub_joins.discover.index.key_vectors import CachedEncoder
+from datahub_joins.cli.encoder_options import endpoint_option
 from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.matching.column_pairs import HIGHEST_GUESS
+from datahub_joins.matching.file_pairs import match_rows, read_rows
+from datahub_joins.matching.row_matcher import MIN_SCORE, RowMatcher
+from datahub_joins.models.loading import Models
 from datahub_joins.store import Store
-from datahub_joins.store.cache import Cache
-from datahub_joins.train.matcher import label_pairs, train_matcher
-from datahub_joins.train.matcher_examples import PARTLY_LABELLED, LabelledFiles, training_tasks
+from datahub_joins.store.model_shelf import ModelShelf
+from datahub_joins.train.matcher import train_matcher
+from datahub_joins.train.matcher_labels import PARTLY_LABELLED, LabelledFiles
+from datahub_joins.workspace import Workspace
 
+CALIBRATION_CUTS = (0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 FOLDS = 5
 SET_FOLDS = {"countries": 0, "autofj/Country": 0, "autojoin": 1, "magellan": 2, "semajoin": 3}
 
@@ -90,32 +95,50 @@ def baselines(tasks: list[LabelledFiles]) -> Iterator[tuple[str, tuple[float, fl
                 yield f"{name}, cut with hindsight", max(cuts, key=lambda cut: cut[2])
 
 
+def calibration(guesses: list[tuple[float, bool]]) -> None:
+    """Of the pairs that the models scored, by score."""
+    score, right = np.array(guesses).T
+    bins = np.digitize(score, CALIBRATION_CUTS)
+    error = sum(abs((score - right)[bins == at].sum()) for at in set(bins)) / len(score)
+    print("| Scores from | Pairs | Mean score | Right |\n|---|---|---|---|")
+    for at in sorted(set(bins)):
+        own = bins == at
+        print(
+            f"| {CALIBRATION_CUTS[at - 1]} | {own.sum()} | {score[own].mean():.3f} | {right[own].mean():.3f} |"
+        )
+    print(f"Expected calibration error: {error:.3f}\n")
+
+
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--set", "sets", multiple=True, help="Score only these sets.")
-def main(data: Path, sets: tuple[str, ...]) -> None:
+@click.option(
+    "--baselines", "with_baselines", is_flag=True, help="Score nearest neighbours on countries too."
+)
+@endpoint_option
+@vectors_option
+def main(
+    data: Path, sets: tuple[str, ...], with_baselines: bool, endpoints: tuple[str, ...], vectors: Path | None
+) -> None:
     tasks = [LabelledFiles.read(keys.parent) for keys in sorted(data.glob("fuzzy/*/*/keys.txt"))]
     folds = {
         task.name: SET_FOLDS.get(task.name, SET_FOLDS.get(task.name.split("/")[0], at % FOLDS))
         for at, task in enumerate(tasks)
     }
     tasks = [task for task in tasks if not sets or task.name.split("/")[0] in sets]
-    results = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch, sidecar() as url, connect([url]) as encoder:
-        for each in (None, CachedEncoder(encoder, Cache(Store(Path(scratch, "store"))))):
-            examples = label_pairs(training_tasks(data), each)
-            for fold in {folds[task.name] for task in tasks}:
-                train_matcher(
-                    examples, Path(scratch, str(fold)), {name for name in folds if folds[name] == fold}
-                )
+    results, guesses = defaultdict(list), defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch, cached_encoder(endpoints, vectors) as encoder:
+        labelled, models = labelled_tasks(data, encoder), {}
+        for fold in {folds[task.name] for task in tasks}:
+            train_matcher(labelled, Path(scratch, str(fold)), {name for name in folds if folds[name] == fold})
+            models[fold] = Models.load(ModelShelf(f"{scratch}/{fold}"))
+        source = Workspace(Store(Path(scratch, "store"))).source
         for task in tasks:
             group, name = task.name.split("/")
-            for method, option in {"encoder": f"--endpoint={url}", "--no-semantic": "--no-semantic"}.items():
-                arguments = [*match_arguments(task), option, "--models", f"{scratch}/{folds[task.name]}"]
-                done = CliRunner().invoke(datahub_joins, arguments, catch_exceptions=False)
-                if done.exit_code:
-                    raise click.ClickException(done.stderr)
-                found = pairs_in(done.stdout)
+            left, right = (read_rows(source, str(task.files[at]), task.columns[at]) for at in (0, 1))
+            for method, own in {"encoder": encoder, "--no-semantic": None}.items():
+                rows = match_rows(left, right, RowMatcher(models[folds[task.name]], own, CALIBRATION_CUTS[0]))
+                found = {row[:2] for row in rows if row.score >= MIN_SCORE}
                 precision, recall, f1 = scores(found, task.matches)
                 row = (np.nan, recall, np.nan) if name in PARTLY_LABELLED else (precision, recall, f1)
                 click.echo(f"{task.name} {method}: precision {row[0]:.2f}, recall {row[1]:.2f}", err=True)
@@ -124,8 +147,16 @@ def main(data: Path, sets: tuple[str, ...]) -> None:
                     results["countries, unlike rows", method].append(
                         scores(unlike(task, found), unlike(task, task.matches))
                     )
-    for method, row in baselines([task for task in tasks if task.name.startswith("countries/")]):
-        results["countries, unlike rows", method].append(row)
+                if own and group in ("autofj", "countries"):
+                    guesses[group] += [
+                        (r.score, r[:2] in task.matches) for r in rows if r.score <= HIGHEST_GUESS
+                    ]
+    if with_baselines:
+        for method, row in baselines([task for task in tasks if task.name.startswith("countries/")]):
+            results["countries, unlike rows", method].append(row)
+    for group, own in guesses.items():
+        print(f"Calibration on {group}, with the encoder\n")
+        calibration(own)
     print("| Set | Method | Tasks | Precision | Recall | F1 |\n|---|---|---|---|---|---|")
     for (group, method), rows in sorted(results.items()):
         print(

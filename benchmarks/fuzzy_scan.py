@@ -14,7 +14,7 @@ import duckdb
 from fuzzy_rows import sidecar
 from product import run, run_json
 
-from datahub_joins.train.matcher_examples import LabelledFiles
+from datahub_joins.train.matcher_labels import LabelledFiles
 
 BODIES = ("cow_iso", "fao_eurostat", "fips_un", "gw_worldbank", "imf_ioc", "polity_un", "worldbank_iso")
 

@@ -15,7 +15,7 @@ import numpy as np
 from fuzzy_rows import match_arguments, pairs_in, scores
 from product import COMMAND, timed
 
-from datahub_joins.train.matcher_examples import LabelledFiles
+from datahub_joins.train.matcher_labels import LabelledFiles
 
 
 @click.command(help=__doc__)

@@ -22,7 +22,7 @@ from stand_in import Server
 from datahub_joins import JoinFinder
 from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import read_labels, write_labels
-from datahub_joins.train.matcher_examples import LabelledFiles
+from datahub_joins.train.matcher_labels import LabelledFiles
 
 TASKS = {"small": "countries/cow_iso", "large": "magellan/amazon_walmart"}
 ALBUM, TRACK, CUSTOMER = (f"keys/chinook/{name}" for name in ("Album", "Track", "Customer"))

@@ -12,12 +12,15 @@ from datahub_joins.discover.propose.respellings import Proposal
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.matching.crosswalks import Crosswalks
-from datahub_joins.matching.name_lists import ListMatch, confirm_match, match_by_spelling, may_gain
+from datahub_joins.matching.lookups import Lookup
+from datahub_joins.matching.name_lists import confirm_match, is_promising, may_gain
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.matching.spelling import read_cell
+from datahub_joins.matching.witnesses import Witness, sole_values, witness_columns
 from datahub_joins.measure.matched_keys import measure_matches, reasons_for_matches
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Models
+from datahub_joins.records.specs import Key
 from datahub_joins.store.cache import Stage
 from datahub_joins.workers import map_tables
 from datahub_joins.workspace import Workspace
@@ -38,20 +41,23 @@ class Matched(Struct, frozen=True, array_like=True):
     reasons: tuple[str, ...]
 
 
-MATCHES: Stage[Matched | None] = Stage("matches", 2, Matched | None, shareable=True)
+MATCHES: Stage[Matched | None] = Stage("matches", 3, Matched | None, shareable=True)
 
 
 class FuzzyMatcher:
     def __init__(self, workspace: Workspace, values: TableValues, encoder: Encoder) -> None:
         self._workspace, self._values = workspace, values
-        self._matcher = RowMatcher(workspace.models, CachedEncoder(encoder, workspace.cache))
-        self._settings = encoder.version, workspace.models.letters.digest, workspace.models.meaning.digest
+        models = workspace.models_for(encoder)
+        self._matcher = RowMatcher(models, CachedEncoder(encoder, workspace.cache), memory={})
+        self._settings = encoder.version, models.letters.digest, models.meaning.digest, models.columns.digest
+        self._read = functools.lru_cache(maxsize=256)(values.keys)
         self._pairs: dict[Proposal, Mapping[Cells, Match]] = {}
         """The matched values of the proposals that were not in the cache."""
 
     def cache_key(self, proposal: Proposal) -> str:
-        tables = [self._values.fingerprints[key.table] for key in (proposal.left, proposal.right)]
-        return MATCHES.key(tables, proposal.left.columns, proposal.right.columns, proposal.at, self._settings)
+        keys = proposal.left, proposal.right, *proposal.lookups
+        tables = [self._values.fingerprints[key.table] for key in keys]
+        return MATCHES.key(tables, [key.columns for key in keys], proposal.at, self._settings)
 
     def match(self, proposals: Iterable[Proposal]) -> dict[Proposal, Matched]:
         keys = {proposal: self.cache_key(proposal) for proposal in proposals if self._may_gain(proposal)}
@@ -85,12 +91,8 @@ class FuzzyMatcher:
         with threadpool_limits(1, "blas"):
             for batch in self._batches(proposals):
                 for group, fits in map_tables(screen, batch, [_PROPOSAL_LOAD] * len(batch)):
-                    for (proposal, left, right), fit in zip(group, fits, strict=True):
-                        if fit and (fit := confirm_match(fit, left, right, proposal.at, self._matcher)):
-                            self._pairs[proposal] = fit.matches
-                            measurement = measure_matches(left, right, fit.matches)
-                            reasons = reasons_for_matches(left, fit.matches)
-                            outcomes[proposal] = Matched(fit.confidence, measurement, reasons)
+                    for (proposal, left, right), promising in zip(group, fits, strict=True):
+                        outcomes[proposal] = self._confirm(proposal, left, right) if promising else None
                     done += len(group)
                     self._workspace.progress("Matching names", done, len(proposals))
         self._workspace.progress("Matching names", len(proposals), len(proposals))
@@ -101,27 +103,54 @@ class FuzzyMatcher:
             if matched or not {p.left.table, p.right.table} & unread
         }
 
+    def _confirm(self, proposal: Proposal, left: KeySet, right: KeySet) -> Matched | None:
+        unread = []
+
+        def beside(key: Key, column: str) -> dict[Cells, str]:
+            rows = self._read(Key(key.table, (*key.columns, column)))
+            unread.append(rows is None and key.table in self._values.unread)
+            return sole_values(rows.counts if rows else ())
+
+        def witnesses() -> Iterator[Witness]:
+            ours, theirs, profiles = proposal.left, proposal.right, self._values.profiles
+            for a, b in witness_columns(
+                profiles[ours.table], ours.columns, profiles[theirs.table], theirs.columns
+            ):
+                yield Witness(beside(ours, a), beside(theirs, b))
+
+        lookups = (
+            Lookup(key, beside(Key(key.table, key.columns[:1]), key.columns[1])) for key in proposal.lookups
+        )
+        fit = confirm_match(left, right, proposal.at, self._matcher, witnesses, lookups)
+        if any(unread):  # Without all of its evidence, the pair is neither listed nor given up.
+            self._values.unread.add(proposal.left.table)
+        if any(unread) or not fit:
+            return None
+        self._pairs[proposal] = fit.matches
+        reasons = reasons_for_matches(left, fit.matches)
+        if fit.lookup:
+            reasons += (f"{fit.lookup.table} lists both spellings, and pairs the names that it holds.",)
+        return Matched(fit.confidence, measure_matches(left, right, fit.matches), reasons)
+
     def _batches(self, proposals: Iterable[Proposal]) -> Iterator[list[_Loaded]]:
         """The proposals with their keys' values, as many at a time as memory allows."""
-        read = functools.lru_cache(maxsize=256)(self._values.keys)
         batch: list[_Loaded] = []
         held = 0
         for proposal in proposals:
-            if (left := read(proposal.left)) and (right := read(proposal.right)):
+            if (left := self._read(proposal.left)) and (right := self._read(proposal.right)):
                 batch.append((proposal, left, right))
                 held += len(left.counts) + len(right.counts)
             if held > _KEYS_HELD:
                 yield batch
                 batch, held = [], 0
-                read.cache_clear()
+                self._read.cache_clear()
         yield batch
 
 
-def _screen(loaded: Sequence[_Loaded], models: Models) -> list[ListMatch | None]:
+def _screen(loaded: Sequence[_Loaded], models: Models) -> list[bool]:
+    matcher = RowMatcher(models, memory={})
     return [
-        None
-        if _is_ambiguous(left, right)
-        else match_by_spelling(left, right, proposal.at, RowMatcher(models))
+        not _is_ambiguous(left, right) and is_promising(left, right, proposal.at, matcher)
         for proposal, left, right in loaded
     ]
 

@@ -9,22 +9,29 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.matching.habits import habit_features
 from datahub_joins.matching.pair_features import ValuePairs, candidate_pairs
 from datahub_joins.matching.spelling import Cell, holds_codes, is_typo, read_cell, typo_probes, typo_terms
-from datahub_joins.models.loading import Models
+from datahub_joins.models.loading import Features, Models
+from datahub_joins.store.cache import cache_key
 
 Options = dict[str, float]
 """The right values that a left value may stand for, each with its probability."""
+Memory = dict[str, dict[str, Options]]
+"""What one set of models made of pairs of columns. Many tables of a lake hold the same list of names."""
 
-_RESPELLED_SCORE = 0.99
+RESPELLED_SCORE, HIGHEST_GUESS = 0.99, 0.98
 _TYPO_SCORE = 0.9
 _DOUBTFUL_TYPO_SCORE = 0.45
 """Below the score that a match needs, so the key's other cells have to confirm it."""
 _NEAR_DUPLICATE_SHARE = 0.1
 _LIST_SEPARATOR = re.compile(r"[,;/|]")
-_LOWEST_OPTION = 0.15
+_MOST_TYPOS_EMBEDDED = 1_000
+_LOWEST_OPTION = 0.03
+LEAST_FIRST_SCORE = 0.01
+"""A pair that the first trees score lower is not looked at again."""
 _LARGEST_BUCKET = 5_000
-_FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE = 10, 0.25
+_FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE, _LOOK_ALIKE_SCORE = 5, 0.04, 0.15
 
 
 class ColumnValues:
@@ -47,6 +54,11 @@ class ColumnValues:
         for cell in self.cells:
             groups.setdefault(cell.identity, []).append(cell)
         return groups
+
+    @cached_property
+    def names(self) -> list[Cell]:
+        """One spelling of each value that is not a code, in an order that does not depend on the rows'."""
+        return sorted(min(cells) for cells in self.by_identity.values() if not cells[0].code)
 
     @cached_property
     def _by_typo_term(self) -> dict[str, list[str]]:
@@ -93,7 +105,7 @@ class ColumnPair:
 
     def _by_rule(self, cell: Cell) -> Options:
         same = self._right.by_identity.get(cell.identity, ())
-        options = {other.text: 1.0 if other.text == cell.text else _RESPELLED_SCORE for other in same}
+        options = {other.text: 1.0 if other.text == cell.text else RESPELLED_SCORE for other in same}
         for other in self._right.one_typo_from(cell):
             # If both columns have both spellings, the two are different things.
             if not (same and other.identity in self._left.by_identity):
@@ -102,53 +114,64 @@ class ColumnPair:
                 )
         return options
 
-    def _has_match(self, value: str) -> bool:
-        return value in self._right.values or max(self.options(value).values(), default=0) >= _TYPO_SCORE
-
     def _is_list(self, value: str) -> bool:
         """Whether a cell lists several right values, as "France, Spain" does. It matches none of them."""
         parts = {read_cell(part).identity for part in _LIST_SEPARATOR.split(value)}
         return len(parts & self._right.by_identity.keys()) > 1
 
     def unmatched(self, values: Iterable[str]) -> list[str]:
-        """Those of these left values that no rule matches, and that the model might."""
+        """Those of these left values that have no equal on the right, and that the models might match."""
         unmatched = [
-            v
-            for v in dict.fromkeys(values)
-            if not (read_cell(v).code or self._has_match(v) or self._is_list(v))
+            cell.text
+            for cell in map(read_cell, sorted(set(values)))
+            if not (cell.code or cell.identity in self._right.by_identity or self._is_list(cell.text))
         ]
         return [] if unmatched and self._left.codes and self._right.codes else unmatched
 
     def candidates(self, values: Sequence[str], encoder: Encoder | None) -> ValuePairs | None:
-        """The pairs for the model to score, for some unmatched values."""
-        targets = [cells[0] for cells in self._right.by_identity.values() if not cells[0].code]
-        if not values or not targets:
+        """The pairs for the models to score, for some unmatched values."""
+        if not values or not (targets := self._right.names):
             return None
-        claimed = set(self._left.by_identity)
-        claimed.update(
-            read_cell(other).identity
-            for value in self._left.values
-            if value not in self._right.values
-            for other, score in self.options(value).items()
-            if score == _TYPO_SCORE
-        )
-        taken = np.array([cell.identity in claimed for cell in targets])
+        taken = np.array([cell.identity in self._left.by_identity for cell in targets])
         return candidate_pairs([read_cell(value) for value in values], targets, taken, encoder)
 
-    def score_by_model(self, values: Iterable[str], encoder: Encoder | None, models: Models) -> None:
-        """Add the options that n-grams and the encoder find for those of these values that are unmatched."""
+    def in_columns(self, pairs: ValuePairs, scores: np.ndarray) -> Features:
+        """What the two columns say of these pairs, which the first trees gave these scores."""
+        return habit_features(pairs, scores, self._left.names, self._right.names)
+
+    def score_by_models(
+        self, values: Iterable[str], encoder: Encoder | None, models: Models, memory: Memory
+    ) -> None:
+        """Replace what the rules found for the unmatched among these values."""
         asked = self.unmatched(values)
-        if (found := self.candidates(asked, encoder)) is None:
-            return
-        model = models.meaning if "meaning" in found.features else models.letters
-        scores = np.minimum(model.predict(found.features), _RESPELLED_SCORE - 0.01)
-        # Grecia is Greece, but Austria is not Australia, and the pairs look the same. So look-alikes count only
-        # where many values have one, as they do between two languages.
-        likely = np.flatnonzero(found.alike & (scores >= 2 * _LOWEST_OPTION))
-        respelled = len({found.left[at].text for at in likely})
-        if respelled < max(_FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE * len(asked)):
-            scores[found.alike] = 0
-        for at in np.flatnonzero(scores >= _LOWEST_OPTION):
-            options = self.options(found.left[at].text)
-            for other in self._right.by_identity[found.right[at].identity]:
-                options[other.text] = max(float(scores[at]), options.get(other.text, 0))
+        # The encoder adds little to a typo, or where every right value has its partner.
+        typos = [value for value in asked if self.options(value)]
+        if len(typos) == len(asked) or self._right.by_identity.keys() <= self._left.by_identity.keys():
+            encoder = None
+        batches = [(asked, encoder)]
+        if encoder and len(typos) > _MOST_TYPOS_EMBEDDED:
+            batches = [(typos, None), ([value for value in asked if not self.options(value)], encoder)]
+        for batch, own in batches:
+            key = cache_key(batch, sorted(self._left.values), sorted(self._right.values), own is None)
+            if key not in memory:
+                memory[key] = self._judged(batch, own, models)
+            self._options |= memory[key]
+
+    def _judged(self, values: Sequence[str], encoder: Encoder | None, models: Models) -> dict[str, Options]:
+        """Judge the candidates pair by pair, and then each likely pair by what the others show."""
+        options: dict[str, Options] = {value: {} for value in values}
+        if (found := self.candidates(values, encoder)) is None:
+            return options
+        scores = (models.meaning if encoder else models.letters).predict(found.features)
+        if len(likely := np.flatnonzero(scores >= LEAST_FIRST_SCORE)):
+            found = found[likely]
+            features = self.in_columns(found, scores[likely])
+            scores = models.columns.predict(features)
+            # Grecia is Greece, but Austria is not Australia, and the pairs look the same. So look-alikes count
+            # only where many values have one, as they do between two languages, or where other columns agree.
+            rare = features["same_alike"] < max(_FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE * len(values))
+            scores = np.where(features["look_alike"] & rare, np.minimum(scores, _LOOK_ALIKE_SCORE), scores)
+            for at in np.flatnonzero(scores >= _LOWEST_OPTION):
+                for other in self._right.by_identity[found.right[at].identity]:
+                    options[found.left[at].text][other.text] = min(float(scores[at]), HIGHEST_GUESS)
+        return options

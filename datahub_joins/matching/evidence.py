@@ -6,24 +6,25 @@ The features' names are those in the model files. `leads` marks each left value'
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
 from scipy import sparse
 
+from datahub_joins.groupwise import greatest, ranges
 from datahub_joins.matching.spelling import Cell, is_typo, read_cell
 from datahub_joins.models.loading import Features
 
 LONGEST = 200
 """Characters of a value that are compared."""
 _ASIDE = re.compile(r"\([^)]*\)|\[[^]]*\]|[,;].*")
-_STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
+STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
 
 
 def initials(cell: Cell) -> str:
-    words = [word for word in cell.folded.split() if word not in _STOP_WORDS]
+    words = [word for word in cell.folded.split() if word not in STOP_WORDS]
     return "".join(word[0] for word in words) if len(words) > 1 else ""
 
 
@@ -74,22 +75,34 @@ def spelling_features(ours: Sequence[Cell], theirs: Sequence[Cell]) -> Features:
     }
 
 
+class _Terms(NamedTuple):
+    """Some of the terms of each pair, as parallel arrays."""
+
+    pair: np.ndarray
+    term: np.ndarray
+    weight: np.ndarray
+
+
+def _split_terms(vectors: sparse.csr_array, ours: np.ndarray, theirs: np.ndarray) -> tuple[_Terms, _Terms]:
+    """The terms of our values that their partners lack, and those that they share."""
+    lengths, width = np.diff(vectors.indptr), vectors.shape[1]
+    held = np.repeat(np.arange(len(lengths)) * width, lengths) + vectors.indices
+    places, pair = ranges(vectors.indptr[ours], lengths[ours])
+    term = vectors.indices[places]
+    wanted = theirs[pair] * width + term
+    shared = held[np.minimum(np.searchsorted(held, wanted), len(held) - 1)] == wanted
+    lacking, common = (_Terms(pair[at], term[at], vectors.data[places[at]]) for at in (~shared, shared))
+    return lacking, common
+
+
 def coverage_features(name: str, vectors: sparse.csr_array, left: np.ndarray, right: np.ndarray) -> Features:
     """The TF-IDF weight of the terms that only one value has: in all, and of the heaviest."""
     features = {}
     for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
-        missing = _lacking(vectors[ours], vectors[theirs])
-        features[f"{name}_{side}_missing"] = (missing * missing).sum(axis=1)
-        features[f"{name}_{side}_heaviest"] = _row_max(missing)
+        missing, _ = _split_terms(vectors, ours, theirs)
+        features[f"{name}_{side}_missing"] = np.bincount(missing.pair, missing.weight**2, len(left))
+        features[f"{name}_{side}_heaviest"] = greatest(missing.pair, missing.weight.astype(float), len(left))
     return features
-
-
-def _lacking(ours: sparse.csr_array, theirs: sparse.csr_array) -> sparse.csr_array:
-    return ours - ours * (theirs > 0)
-
-
-def _row_max(matrix: sparse.csr_array) -> np.ndarray:
-    return matrix.max(axis=1).toarray().ravel()
 
 
 def _sole_differences(words: sparse.csr_array) -> np.ndarray:
@@ -111,21 +124,24 @@ def word_features(
     A word that distinguishes right values ("women's") counts against the pair. A word in which many of the
     best pairs differ ("ltd") is one column's convention, and does not.
     """
-    present = (words > 0).astype(np.float32)
-    on_right = present[first_right:].sum(axis=0)
+    on_right = np.bincount(words.indices[words.indptr[first_right] :], minlength=words.shape[1])
     distinguishing = _sole_differences(words[first_right:]) / (on_right + 1)
-    shared = present[left] * present[right]
-    features = {"shared_rarest": _row_max(shared * (1 / np.maximum(on_right, 1)))}
+
+    def most(terms: _Terms, of_word: np.ndarray) -> np.ndarray:
+        return greatest(terms.pair, of_word[terms.term], len(left))
+
+    features = {}
     for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
-        extra = _lacking(present[ours], present[theirs]).tocsr()
-        dropped, kept = extra[leads].sum(axis=0), shared[leads].sum(axis=0)
+        extra, shared = _split_terms(words, ours, theirs)
+        dropped, kept = (np.bincount(each.term, leads[each.pair], len(on_right)) for each in (extra, shared))
         features |= {
-            f"{side}_extra": extra.sum(axis=1),
-            f"{side}_extra_telling": _row_max(extra * distinguishing),
-            f"{side}_extra_known": _row_max(extra * np.log1p(on_right)),
-            f"{side}_extra_rare": _row_max(extra * (1 / (on_right + 1))),
-            f"{side}_extra_usually_kept": _row_max(extra * (kept / (kept + dropped + 1))),
-            f"{side}_extra_unusual": _row_max(extra * (1 / np.maximum(dropped, 1))),
+            "shared_rarest": most(shared, 1 / np.maximum(on_right, 1)),
+            f"{side}_extra": np.bincount(extra.pair, minlength=len(left)),
+            f"{side}_extra_telling": most(extra, distinguishing),
+            f"{side}_extra_known": most(extra, np.log1p(on_right)),
+            f"{side}_extra_rare": most(extra, 1 / (on_right + 1)),
+            f"{side}_extra_usually_kept": most(extra, kept / (kept + dropped + 1)),
+            f"{side}_extra_unusual": most(extra, 1 / np.maximum(dropped, 1)),
         }
     return features
 
@@ -135,7 +151,7 @@ def difference_features(ours: Sequence[Cell], theirs: Sequence[Cell], leads: np.
     differences = []
     for a, b in zip(ours, theirs, strict=True):
         x, y = a.folded[:LONGEST].split(), b.folded[:LONGEST].split()
-        common = _STOP_WORDS | (set(x) & set(y))
+        common = STOP_WORDS | (set(x) & set(y))
         differences.append(tuple(" ".join(w for w in side if w not in common) for side in (x, y)))
     repeats = Counter(difference for difference, lead in zip(differences, leads, strict=True) if lead)
     x, y = (list(side) for side in zip(*differences, strict=True))

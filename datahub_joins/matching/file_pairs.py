@@ -1,14 +1,20 @@
 """Match the rows of two files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.matching.row_matcher import Cells, KeySet, RowMatcher
 from datahub_joins.matching.split_keys import as_one_text
+from datahub_joins.matching.witnesses import Witness, sole_values, witness_columns
 from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.profile.profiler import profile_table
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.tables import Table
 from datahub_joins.sources.arrow_text import as_text
 from datahub_joins.sources.interface import Source
 
@@ -31,11 +37,26 @@ class UnpairedKeys(JoinsError):
     """The two keys' columns cannot be paired, whatever the files hold."""
 
 
-class KeyedRows(NamedTuple):
+@dataclass(frozen=True)
+class KeyedRows:
+    source: Source
+    table: Table
+    columns: Sequence[str]
     written: list[Cells]
     keys: list[Cells | None]
     """Canonical, and None where a cell is missing."""
     notes: tuple[str, ...]
+
+    @cached_property
+    def profile(self) -> TableProfile:
+        """Of all the columns, which costs another reading."""
+        return profile_table(self.source, self.table)[0]
+
+    def beside(self, keys: Sequence[Cells | None], column: str) -> dict[Cells, str]:
+        """The value that a column has for each of these keys, which go row by row."""
+        batches = canonical_columns(self.source, self.profile, [column])
+        cells = (cell for batch in batches for cell in batch.column(0).to_pylist())
+        return sole_values((*key, cell) for key, cell in zip(keys, cells, strict=True) if key and cell)
 
 
 def check_keys(left: Sequence[str], right: Sequence[str]) -> None:
@@ -68,7 +89,7 @@ def _read(source: Source, uri: str, columns: Sequence[str]) -> KeyedRows:
     for batch in canonical_columns(source, profile, columns):
         rows = zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
         keys += (None if None in key else key for key in rows)
-    return KeyedRows(written, keys, profile.notes)
+    return KeyedRows(source, table, columns, written, keys, profile.notes)
 
 
 def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Matches:
@@ -85,7 +106,13 @@ def match_rows(left: KeyedRows, right: KeyedRows, matcher: RowMatcher) -> Matche
         # Where the right side tells `01001` from `1001`, parts that have lost their zeros could mean either.
         codes = Counter(text for text, _ in set(zip(theirs, right.keys, strict=True)))
         theirs = [text if codes[text] == 1 else None for text in theirs]
-    matches = matcher.match(KeySet(filter(None, ours)), KeySet(filter(None, theirs)))
+
+    def witnesses() -> Iterator[Witness]:
+        with suppress(UnreadableTable):  # The keys could be read, and the other columns are only a help.
+            for a, b in witness_columns(left.profile, left.columns, right.profile, right.columns):
+                yield Witness(left.beside(ours, a), right.beside(theirs, b))
+
+    matches = matcher.match(KeySet(filter(None, ours)), KeySet(filter(None, theirs)), witnesses=witnesses)
     first = {key: row for row, key in reversed(list(enumerate(theirs)))}
     rows = Matches()
     rows.left_rows = len(ours)

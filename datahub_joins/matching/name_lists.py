@@ -1,16 +1,18 @@
 """Whether two keys name the same things, and whether loose matching finds clearly more than equality does."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from datahub_joins.matching.column_pairs import HIGHEST_GUESS
 from datahub_joins.matching.evidence import head, initials
+from datahub_joins.matching.lookups import Lookup
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
-from datahub_joins.matching.spelling import read_cell, same_by_rule
-from datahub_joins.profile.sketches import comparable
+from datahub_joins.matching.spelling import read_cell
+from datahub_joins.matching.witnesses import Witness
+from datahub_joins.profile.sketches import sketch_overlap
 from datahub_joins.records.profiles import ColumnProfile
+from datahub_joins.records.specs import Key
 
 _LEAST_OVERLAP = 0.3
 _LEAST_COVERAGE = 0.7
@@ -26,14 +28,10 @@ _LEAST_YIELD = 0.2
 """The share of the unequal names that must match. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
 _FEWEST_RESPELLED = 2
+_PROMISING, _PUBLISHED = 0.3, 0.8
+"""The scores of a pair that more evidence may confirm, and of one that goes into a crosswalk unreviewed."""
 _MOST_EMBEDDED = 1_500
 """Two columns with more names than this between them are matched by their spelling alone."""
-
-
-def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
-    """The estimated share of the smaller column's values that the other holds too."""
-    ours, theirs, _ = comparable(a, b)
-    return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)
 
 
 def may_gain(ours: ColumnProfile, theirs: ColumnProfile) -> bool:
@@ -89,6 +87,8 @@ class ListMatch:
     """The mean score of those."""
     doubtful: float
     """Of the left names with a partner, the share that seem to be something else that mentions it."""
+    lookup: Key | None = None
+    """The columns of a third table that paired the names."""
 
     @property
     def confidence(self) -> float:
@@ -108,7 +108,7 @@ def _list_match(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at:
     An example is "Finland, Sweden" beside "Finland".
     """
     partners = {key[at]: (match.right[at], match.score) for key, match in matches.items()}
-    sure = {a for a, (b, _) in partners.items() if same_by_rule(a, b)}
+    sure = {a for a, (_, score) in partners.items() if score > HIGHEST_GUESS}
     owners = {b: a for a, (b, _) in sorted(partners.items(), key=lambda item: (item[0] in sure, item[1][1]))}
     rivals = {
         a for a, (b, _) in partners.items() if a not in sure and owners[b] != a and not _is_short_for(a, b)
@@ -145,8 +145,8 @@ def _passes(found: ListMatch, slack: float) -> bool:
 
 def match_lists(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> ListMatch | None:
     """The matches of two keys whose cell `at` is a name, if they make a fuzzy join that is worth listing."""
-    found = match_by_spelling(left, right, at, replace(matcher, encoder=None))
-    return found and confirm_match(found, left, right, at, matcher)
+    matcher = replace(matcher, memory={})
+    return confirm_match(left, right, at, matcher) if is_promising(left, right, at, matcher) else None
 
 
 def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
@@ -155,33 +155,43 @@ def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
     return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
 
 
-def match_by_spelling(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> ListMatch | None:
-    """The first step of `match_lists`, without an encoder. None if the encoder could not help either."""
+def is_promising(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> bool:
+    """The first step of `match_lists`, without the encoder. False if the second could not succeed."""
     if not left.counts or not right.counts:
-        return None
+        return False
     ours, theirs = left.columns[at].values, right.columns[at].values
     common, equal = _equal(left, right, at)
     can_gain = _sizes_allow(len(ours), len(theirs), common) and equal * (1 + LEAST_GAIN) <= 1
     if not can_gain or right.columns[at].has_near_duplicates:
-        return None
+        return False
+    matcher = replace(matcher, encoder=None, min_score=_PROMISING)
     # A sample of a long list shows cheaply whether matching all of it is hopeless.
     if len(ours) > 2 * _PROBED:
-        probed = set(list(ours)[:: len(ours) // _PROBED])
+        probed = set(sorted(ours)[:: len(ours) // _PROBED])
         probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
         if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
-            return None
-    found = _list_match(left, right, matcher.match(left, right), at)
-    return found if _passes(found, _ENCODER_SLACK) else None
+            return False
+    return _passes(_list_match(left, right, matcher.match(left, right), at), _ENCODER_SLACK)
 
 
 def confirm_match(
-    found: ListMatch, left: KeySet, right: KeySet, at: int, matcher: RowMatcher
+    left: KeySet,
+    right: KeySet,
+    at: int,
+    matcher: RowMatcher,
+    witnesses: Callable[[], Iterable[Witness]] = tuple,
+    lookups: Iterable[Lookup] = (),
 ) -> ListMatch | None:
-    """The second step: match again with the encoder, and require a clear gain over equality."""
+    """The second step: with all the evidence, the sure pairs must give a clear gain over equality."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
-    if matcher.encoder is not None and ours + theirs <= _MOST_EMBEDDED:
-        found = _list_match(left, right, matcher.match(left, right), at)
+    encoder = matcher.encoder if ours + theirs <= _MOST_EMBEDDED else None
+    likely = replace(matcher, encoder=encoder, min_score=_PROMISING).match(left, right, witnesses=witnesses)
+    lookup = next((each for each in lookups if each.lists_spellings(likely, left, at)), None)
+    matches = lookup.corrected(likely, left, right, at) if lookup else likely
+    found = _list_match(left, right, {key: m for key, m in matches.items() if m.score >= _PUBLISHED}, at)
     common, equal = _equal(left, right, at)
     unequal = min(ours, theirs) - common or ours - common
     clear = found.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
-    return found if clear and _passes(found, 0) and found.match_rate >= (1 + LEAST_GAIN) * equal else None
+    if not (clear and _passes(found, 0) and found.match_rate >= (1 + LEAST_GAIN) * equal):
+        return None
+    return replace(found, lookup=lookup and lookup.columns)

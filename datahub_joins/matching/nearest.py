@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from datahub_joins.groupwise import sum_of_others
+
 Pairs = tuple[np.ndarray, np.ndarray]
 """Row numbers of queries, and of a neighbour of each."""
 
@@ -12,6 +14,7 @@ _POSTINGS = 4_000
 """A query visits about this many targets, through its rarest n-grams, however many targets there are."""
 _QUERY_BLOCK = 512
 _SCORE_BLOCK = 4_000_000
+_ROUNDS = 12
 
 
 def _weighted(rows: np.ndarray, terms: np.ndarray, count: int) -> sparse.csr_array:
@@ -72,3 +75,11 @@ def nearest_dense(queries: np.ndarray, targets: np.ndarray, k: int) -> Pairs:
     blocks = (queries[start : start + step] @ targets.T for start in range(0, len(queries), step))
     found = [np.argpartition(scores, -k, axis=1)[:, -k:].ravel() for scores in blocks]
     return np.repeat(np.arange(len(queries)), k), np.concatenate(found)
+
+
+def one_to_one(a: np.ndarray, b: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """Each pair's chance if no value can have two partners, by belief propagation (Williams and Lau, 2014)."""
+    free = np.ones(len(a))
+    for _ in range(_ROUNDS):
+        free = 1 / (1 + sum_of_others(b, odds / (1 + sum_of_others(a, odds * free))))
+    return odds * free / (1 + np.bincount(a, odds * free)[a])

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from rapidfuzz.distance import JaroWinkler
 from scipy import sparse
 
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.groupwise import best_of_others, rank_within
 from datahub_joins.matching import evidence
 from datahub_joins.matching.evidence import LONGEST
-from datahub_joins.matching.nearest import Pairs, gram_vectors, nearest_dense, nearest_sparse, word_vectors
-from datahub_joins.matching.spelling import Cell, conflict, look_alike
+from datahub_joins.matching.nearest import (
+    Pairs,
+    gram_vectors,
+    nearest_dense,
+    nearest_sparse,
+    one_to_one,
+    word_vectors,
+)
+from datahub_joins.matching.spelling import Cell, conflict, reread
 from datahub_joins.models.loading import Features
 
 _NEIGHBOURS = 8
@@ -26,6 +34,7 @@ _PRIOR_VALUES = 20
 _EMBED_ALL = 12_000
 """Of a right column with more values, only those that n-grams propose are embedded."""
 _PAIRS_A_BLOCK = 20_000
+_COMPARED = 200
 _UNRELATED = (
     *("north harbour bridge", "maria gonzalez", "sodium chloride", "acme supply company", "grey heron"),
     *("portugal", "quarterly sales report", "blue cotton shirt", "city general hospital", "oslo", "apple"),
@@ -41,8 +50,10 @@ class ValuePairs:
     left: list[Cell]
     right: list[Cell]
     features: Features
-    alike: np.ndarray
-    """The pairs that are `look_alike`."""
+
+    def __getitem__(self, which: np.ndarray) -> "ValuePairs":
+        features = {name: values[which] for name, values in self.features.items()}
+        return ValuePairs([self.left[at] for at in which], [self.right[at] for at in which], features)
 
 
 def _dots(vectors: sparse.csr_array | np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -76,6 +87,7 @@ class _ValueVectors:
             others = index.get((not short[at], cell.identity[0]), [])
             if len(others) <= _MOST_ABBREVIATED:
                 found = [to for to in others if evidence.abbreviates(cell, self.cells[to])]
+                found.sort(key=lambda to: -JaroWinkler.similarity(cell.identity, self.cells[to].identity))
                 pairs += [(at, to) for to in found[:_NEIGHBOURS]]
         left, right = np.array(pairs, np.int64).reshape(-1, 2).T
         return left, right
@@ -96,7 +108,7 @@ class _ValueVectors:
             pools = [np.unique(np.concatenate([found for _, found in proposed]))]
         embedded = np.concatenate([np.arange(self.first), pools[0]])
         self._place[embedded] = np.arange(len(embedded))
-        vectors = encoder.embed([*_UNRELATED, *(self.cells[at].text[:LONGEST] for at in embedded)])
+        vectors = encoder.embed([*_UNRELATED, *(reread(self.cells[at].text[:LONGEST]) for at in embedded)])
         background, ours, theirs = np.split(vectors, [len(_UNRELATED), len(_UNRELATED) + self.first])
         centre = background.mean(axis=0)
         # Subtracting each column's own mean removes its topic and its language. What is left is the "gist".
@@ -113,6 +125,27 @@ class _ValueVectors:
             at, found = nearest_dense(gist[: self.first], gist[self._place[pool]], _NEIGHBOURS)
             proposed.append((at, pool[found]))
         return proposed
+
+    def standing(self, a: np.ndarray, b: np.ndarray, taken: np.ndarray) -> Features:
+        """How far each pair's gist stands out among all those of either value, whatever the encoder's scale."""
+        if not self._meanings:
+            return {}
+        gist = self._meanings["gist"]
+        ours, theirs, x, y = (
+            gist[: self.first],
+            gist[self.first :],
+            gist[self._place[a]],
+            gist[self._place[b]],
+        )
+        cosines, features = (x * y).sum(axis=1), {}
+        for name, own, others in (("gist_standing", x, theirs), ("gist_standing_back", y, ours)):
+            against = own @ others[:: len(others) // _COMPARED + 1].T
+            spread = np.sqrt(
+                ((against**2).sum(axis=1) + _PRIOR_VALUES * 0.1**2) / (against.shape[1] + _PRIOR_VALUES)
+            )
+            features[name] = cosines / spread
+        odds = np.exp(2 * np.minimum(features["gist_standing"], 12) - 4) * np.where(taken, 0.01, 1)
+        return features | {"gist_assigned": one_to_one(a, b, odds)}
 
     def similarities(self, a: np.ndarray, b: np.ndarray) -> Features:
         each = {name: _dots(getattr(self, name), a, b) for name in ("grams", "bigrams", "words")}
@@ -177,9 +210,11 @@ def candidate_pairs(
     a, b = a[allowed], b[allowed]
     features = _margin_features(space, a, b, ~taken[b - space.first])
     kept = features["rank"] < np.where(np.isin(a * len(cells) + b, proposed[0]), _KEPT_ABBREVIATIONS, _KEPT)
-    kept |= (features["bigrams_lead"] > 0) | (features["grams_lead"] > 0)
+    for name in features.keys() & {"bigrams_lead", "grams_lead", "gist_lead"}:
+        kept |= features[name] > 0
     a, b, features = a[kept], b[kept], {name: values[kept] for name, values in features.items()}
 
+    features |= space.standing(a, b, features["taken"])
     ours, theirs, leads = [cells[at] for at in a], [cells[at] for at in b], features["rank"] == 0
     features |= evidence.coverage_features("grams", space.grams, a, b)
     features |= evidence.coverage_features("words", space.words, a, b)
@@ -187,5 +222,4 @@ def candidate_pairs(
     features |= evidence.word_features(space.words, space.first, a, b, leads)
     features |= evidence.difference_features(ours, theirs, leads)
     features |= _column_features(features, taken, space.first)
-    alike = np.array([look_alike(*pair) for pair in zip(ours, theirs, strict=True)])
-    return ValuePairs(ours, theirs, features, alike)
+    return ValuePairs(ours, theirs, features)

@@ -2,21 +2,22 @@
 
 import heapq
 import itertools
-import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.matching.column_pairs import ColumnPair, ColumnValues
+from datahub_joins.matching.column_pairs import HIGHEST_GUESS, ColumnPair, ColumnValues, Memory
 from datahub_joins.matching.spelling import read_cell
+from datahub_joins.matching.witnesses import Testimony, Witness
 from datahub_joins.models.loading import Models
 
 Cells = tuple[str, ...]
 """The canonical values of a key's columns in one row."""
 
 MIN_SCORE = 0.5
+_SURE = 0.9
 _MARGIN = 0.1
 _MOST_SUPPORT = 4.0
 _OPTIONS_A_CELL = 4
@@ -52,34 +53,51 @@ class RowMatcher:
     models: Models
     encoder: Encoder | None = None
     min_score: float = MIN_SCORE
+    memory: Memory | None = None
 
-    def match(self, left: KeySet, right: KeySet, *, rules_only: bool = False) -> dict[Cells, Match]:
-        """Escalates from equal keys to punctuation and typos, then to n-grams and the encoder."""
+    def match(
+        self,
+        left: KeySet,
+        right: KeySet,
+        *,
+        rules_only: bool = False,
+        witnesses: Callable[[], Iterable[Witness]] = tuple,
+    ) -> dict[Cells, Match]:
+        """Escalates from equal keys to punctuation, then to the models, and last to the tables' other columns.
+
+        `rules_only` takes typos on trust and asks no model. `witnesses` is called only if a pair is in doubt.
+        """
         matches = {key: Match(key, 1.0) for key in left.counts if key in right.counts}
         pending = [key for key in left.counts if key not in matches]
         if not pending or not right.counts:
             return matches
         pairs = [ColumnPair(ours, theirs) for ours, theirs in zip(left.columns, right.columns, strict=True)]
-        matches |= self._choose(pending, pairs, right)
+        by_rule = self._choose({key: _partners(key, pairs, right) for key in pending})
         if rules_only:
-            return matches
+            return matches | by_rule
+        matches |= {key: match for key, match in by_rule.items() if match.score > HIGHEST_GUESS}
         pending = [
             key
             for key in pending
             if key not in matches
             and all(not read_cell(v).code or pair.options(v) for v, pair in zip(key, pairs, strict=True))
         ]
+        memory = {} if self.memory is None else self.memory
         for at, pair in enumerate(pairs):
-            pair.score_by_model((key[at] for key in pending), self.encoder, self.models)
+            pair.score_by_models((key[at] for key in pending), self.encoder, self.models, memory)
             pending = [key for key in pending if pair.options(key[at])]
-        return matches | self._choose(pending, pairs, right)
+        found = {key: partners for key in pending if (partners := _partners(key, pairs, right))}
+        if found and (heard := list(witnesses())):
+            sure = {key: m.right for key, m in (matches | self._choose(found)).items() if m.score >= _SURE}
+            testimony = Testimony(heard, sure)
+            for key, partners in found.items():
+                partners[:] = [_weighed(m, testimony.factor(key, m.right)) for m in partners]
+        return matches | self._choose(found)
 
-    def _choose(
-        self, keys: Iterable[Cells], pairs: Sequence[ColumnPair], right: KeySet
-    ) -> dict[Cells, Match]:
+    def _choose(self, partners: Mapping[Cells, Iterable[Match]]) -> dict[Cells, Match]:
         chosen = {}
-        for key in keys:
-            found = sorted(_partners(key, pairs, right), key=lambda match: -match.score)
+        for key, own in partners.items():
+            found = sorted(own, key=lambda match: -match.score)
             if found and found[0].score >= self.min_score and not _is_ambiguous(found):
                 chosen[key] = found[0]
         return chosen
@@ -97,15 +115,20 @@ def _partners(key: Cells, pairs: Sequence[ColumnPair], right: KeySet) -> list[Ma
     for choice in itertools.product(*choices):
         other = tuple(value for value, _ in choice)
         if other in right.counts:
-            scores = [
-                _with_odds_times(score, right.support(other, at)) for at, (_, score) in enumerate(choice)
-            ]
-            found.append(Match(other, math.floor(min(scores) * 1000 + 1e-6) / 1000))
+            cells = (
+                _weighed(Match(other, score), right.support(other, at))
+                for at, (_, score) in enumerate(choice)
+            )
+            found.append(min(cells))
     return found
 
 
-def _with_odds_times(probability: float, factor: float) -> float:
-    return probability * factor / (probability * factor + 1 - probability)
+def _weighed(match: Match, factor: float) -> Match:
+    """With its odds multiplied. A guess stays a guess, and what the rules found equal stays so."""
+    if match.score > HIGHEST_GUESS:
+        return match
+    score = match.score * factor / (match.score * factor + 1 - match.score)
+    return Match(match.right, round(min(score, HIGHEST_GUESS), 3))
 
 
 def _is_ambiguous(found: Sequence[Match]) -> bool:

@@ -17,6 +17,7 @@ _FULL_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _LONG_WORD = re.compile(r"(?<!\S)[^\d\s]{4,}(?!\S)")
 _ADDRESS = re.compile(r"\S+@\S+|\S+://\S+|www\.\S+|/\S+")
 _LABEL = re.compile(r"[^\W\d][+#−]*|x{0,3}(?:ix|iv|v?i{0,3})|jr|sr")
+_MISREAD = re.compile("[à-ï][\x80-\xbf]{2}|[Â-Åâ-å][\x80-\xbf]")
 _MONTH = re.compile(
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 )
@@ -85,9 +86,20 @@ class Cell(NamedTuple):
     """A number, date, address or identifier, in which every character counts."""
 
 
+def reread(text: str) -> str:
+    """Mend UTF-8 that was read as Latin-1, and perhaps lower-cased since: `josã©` is `josé`."""
+
+    def mend(found: re.Match[str]) -> str:
+        misread = found[0] if len(found[0]) == 3 else found[0][0].upper() + found[0][1]
+        return misread.encode("latin-1").decode(errors="ignore") or found[0]
+
+    return _MISREAD.sub(mend, text)
+
+
 @lru_cache(maxsize=200_000)
 def read_cell(text: str) -> Cell:
-    plain = _DROPPED_MARKS.sub("", unicodedata.normalize("NFKD", _DROPPED_MARKS.sub("", text.casefold())))
+    plain = _DROPPED_MARKS.sub("", reread(text).casefold())
+    plain = _DROPPED_MARKS.sub("", unicodedata.normalize("NFKD", plain))
     words = _FULL_STOP.sub(" ", _MINUS.sub("−", plain)).translate(_FOLDING).split()
     folded = " ".join(words)
     labels = frozenset(_CONTRASTS.get(w, w) for w in words if w in _CONTRASTS or _LABEL.fullmatch(w))
@@ -167,11 +179,6 @@ def typo_probes(text: str) -> list[str]:
     """The terms to look up in order to find every indexed text that is one edit from this one."""
     lengths = range(max(len(text) - 1, 4), len(text) + 2)
     return [term for length in lengths for term in typo_terms(text, length)]
-
-
-def same_by_rule(a: str, b: str) -> bool:
-    ours, theirs = read_cell(a), read_cell(b)
-    return ours.identity == theirs.identity or is_typo(ours, theirs)
 
 
 def look_alike(a: Cell, b: Cell) -> bool:

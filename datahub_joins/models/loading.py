@@ -105,10 +105,12 @@ class Models:
     """The chance that two values mean the same, from their spelling."""
     meaning: Model
     """The same chance, knowing the encoder's vectors too."""
+    columns: Model
+    """The same chance, knowing one of those two and how the columns' other values pair up."""
 
     @classmethod
     def load(cls, shelf: ModelShelf | None = None) -> "Models":
-        names = ("freyja", "shortlist", "ranker", "shared", "fuzzy/letters", "fuzzy/meaning")
+        names = ("freyja", "shortlist", "ranker", "shared", "fuzzy/letters", "fuzzy/meaning", "fuzzy/columns")
         return cls(*(Model.load(name, shelf) for name in names))
 
     def for_encoder(self, encoder: str | None, shelf: ModelShelf | None) -> "Models":

@@ -31,3 +31,9 @@ def comparable(a: ColumnProfile, b: ColumnProfile) -> tuple[np.ndarray, np.ndarr
     ]
     cut = min(ends, default=2**32 - 1)
     return ours[ours <= cut], theirs[theirs <= cut], cut
+
+
+def sketch_overlap(a: ColumnProfile, b: ColumnProfile) -> float:
+    """The estimated share of the smaller column's values that the other holds too."""
+    ours, theirs, _ = comparable(a, b)
+    return len(np.intersect1d(ours, theirs, assume_unique=True)) / max(min(len(ours), len(theirs)), 1)

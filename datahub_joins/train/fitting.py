@@ -20,7 +20,7 @@ _COMMON = {
 _CLASSIFIER = {"objective": "binary", "feature_fraction": 0.35, "lambda_l2": 10, "min_data_in_leaf": 30}
 _MATCHER = {
     **_CLASSIFIER,
-    "learning_rate": 0.06,
+    "learning_rate": 0.1,
     "num_leaves": 24,
     "min_data_in_leaf": 60,
     "feature_fraction": 0.4,
@@ -33,8 +33,9 @@ _SETTINGS: dict[str, tuple[int, dict]] = {
     "shortlist": (220, _CLASSIFIER | {"learning_rate": 0.15, "num_leaves": 31, "extra_trees": True}),
     "ranker": (250, _CLASSIFIER | {"learning_rate": 0.04, "num_leaves": 15}),
     "shared": (150, _CLASSIFIER | {"learning_rate": 0.06, "num_leaves": 10}),
-    "letters": (250, _MATCHER),
-    "meaning": (250, _MATCHER),
+    "letters": (150, _MATCHER),
+    "meaning": (150, _MATCHER),
+    "columns": (200, _MATCHER),
 }
 _ADDED_TREES = 60
 _ADDED = {
@@ -64,7 +65,8 @@ _FALLING = frozenset(
 _OF_MEMBERS_OR_RIVALS = re.compile("^(least|most)_|_lead$")
 """What is derived from a feature in these ways has its direction."""
 _SIMILARITIES = frozenset(
-    "grams words bigrams meaning gist all ratio sorted_ratio set_ratio head_ratio".split()
+    """grams words bigrams meaning gist all ratio sorted_ratio set_ratio head_ratio gist_standing gist_standing_back
+    gist_assigned first first_share assigned forced""".split()
 )
 """The row matcher's rising features, along with every lead over another candidate."""
 

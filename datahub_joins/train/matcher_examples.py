@@ -1,22 +1,20 @@
-"""Training tasks for the row matcher: labelled ones, harder subsets of them, and generated ones."""
+"""Matching tasks made from lists of names: some names are respelled, and some give way to other things."""
 
-import csv
-import gzip
-import json
 import random
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from datahub_joins.matching.differences import LEGAL_FORMS
 from datahub_joins.matching.spelling import TOUCHING_KEYS, read_cell
 
-_LABELLED_SETS = ("autofj", "autojoin", "countries", "magellan")
-PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
-_MOST_LEFT, _MOST_RIGHT = 600, 7_000
-_STYLES = 7
+Rewrite = Callable[[str], str]
+
 _ALIKE_SOUNDS = "c-k ph-f y-i th-t s-z u-ou w-v j-y sh-ch e-a o-u ll-l k-qu".split()
 _SOUNDS = [swap for pair in _ALIKE_SOUNDS for swap in (pair.split("-"), pair.split("-")[::-1])]
-_SUFFIXES = ("inc", "ltd", "co.", "(the)", "county", "city", "group", "(old)", "total", "*", "region")
+_ENDINGS = ("a", "e", "o", "i", "s", "n", "", "", "ia", "an", "ine", "son")
+_WEIGHT = 0.6
+"""Against 1 for a labelled task."""
 
 
 @dataclass(frozen=True)
@@ -29,74 +27,8 @@ class Task:
     weight: float = 1.0
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-@dataclass(frozen=True)
-class LabelledFiles:
-    """A folder with left.csv, right.csv, matches.csv and keys.txt, with the cleaner list as the right side."""
-
-    name: str
-    files: tuple[Path, Path]
-    columns: tuple[list[str], list[str]]
-    keys: tuple[list[tuple[str, ...]], list[tuple[str, ...]]]
-    """Each row's key, lower-cased."""
-    matches: set[tuple[int, int]]
-
-    @classmethod
-    def read(cls, folder: Path) -> "LabelledFiles":
-        a, b = ("right", "left") if folder.parent.name == "autofj" else ("left", "right")
-        lines = (folder / "keys.txt").read_text("utf-8").splitlines()
-        columns = {side: line.split("|") for side, line in zip(("left", "right"), lines, strict=True)}
-        keys = {
-            side: [tuple(row[c].strip().lower() for c in names) for row in _rows(folder / f"{side}.csv")]
-            for side, names in columns.items()
-        }
-        return cls(
-            f"{folder.parent.name}/{folder.name}",
-            (folder / f"{a}.csv", folder / f"{b}.csv"),
-            (columns[a], columns[b]),
-            (keys[a], keys[b]),
-            {(int(row[f"{a}_row"]), int(row[f"{b}_row"])) for row in _rows(folder / "matches.csv")},
-        )
-
-
-def _sample(values: Sequence[str], most: int, rng: random.Random) -> list[str]:
+def some(values: Sequence[str], most: int, rng: random.Random) -> list[str]:
     return rng.sample(values, min(most, len(values)))
-
-
-def _labelled(files: LabelledFiles, rng: random.Random) -> Task:
-    """The task of the first key column, or of the whole key where one side has it in one cell."""
-    whole = len(files.columns[0]) != len(files.columns[1])
-    left, right = ([" ".join(key) if whole else key[0] for key in keys] for keys in files.keys)
-    truth = {(left[a], right[b]) for a, b in files.matches}
-    asked = _sample(sorted(set(left) - {""}), _MOST_LEFT, rng)
-    partners = {b for a, b in truth if a in asked}
-    others = _sample(sorted(set(right) - partners - {""}), _MOST_RIGHT, rng)
-    return Task(files.name, asked, sorted({*partners, *others} - {""}), truth)
-
-
-def _subsets(task: Task, rng: random.Random) -> Iterator[Task]:
-    """Subsets that are more like users' files: smaller, and with fewer values that have a partner."""
-
-    def subset(left: list[str], keep: float, others: int, copies: int, weight: float) -> Task:
-        asked = set(left)
-        partners = sorted({b for a, b in task.truth if a in asked} & set(task.right))
-        rest = _sample(sorted(set(task.right) - set(partners)), others, rng)
-        right = [value for value in partners if rng.random() < keep] + rest
-        return Task(task.source, left + rest[:copies], right, task.truth, weight)
-
-    yield subset(_sample(task.left, 150, rng), 0.4, _MOST_RIGHT, 0, 0.4)
-    yield subset(_sample(task.left, 60, rng), 0.8, 200, 180, 0.6)
-    yield subset(_sample(task.left, 100, rng), 0.9, 15, 0, 0.5)
-    for size in (1, 2, 3, 5, 8, 15):
-        yield subset(_sample(task.left, size, rng), rng.random(), size + 1, rng.randint(0, size), 1.0)
-    if task.source.startswith("autofj/"):
-        # Its reference tables hold no duplicates, so their values are each other's hardest non-matches.
-        values = _sample(task.right, len(task.right), rng)
-        yield Task(task.source, values[:80] + values[80 : 80 + rng.choice((0, 200))], values[80:], set(), 0.4)
 
 
 def mistype(word: str, rng: random.Random) -> str:
@@ -106,80 +38,160 @@ def mistype(word: str, rng: random.Random) -> str:
     return word[:at] + rng.choice((neighbour, word[at] + neighbour, "", word[at] * 2)) + word[at + 1 :]
 
 
+def _misspelt(word: str, rng: random.Random) -> str:
+    """A typo, two letters swapped, or an inner letter as it sounds."""
+    if len(word) < 5:
+        return word
+    at = rng.randrange(1, len(word) - 2)
+    swapped = word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+    old, new = rng.choice([swap for swap in _SOUNDS if swap[0] in word[1:-1]] or _SOUNDS)
+    return rng.choice(
+        (
+            *[word[0] + mistype(word[1:], rng)] * 4,
+            swapped,
+            word[0] + word[1:-1].replace(old, new, 1) + word[-1],
+        )
+    )
+
+
 def _transliterated(word: str, rng: random.Random) -> str:
     """The word as another language might spell it."""
-    for old, new in rng.sample(_SOUNDS, 8):
+    for old, new in rng.sample(_SOUNDS, 6):
         word = word.replace(old, new, 1)
     return word.rstrip("aeiouy") + rng.choice(("a", "e", "ia", "o", "")) if len(word) > 4 else word
 
 
-def _code(words: Sequence[str], rng: random.Random) -> str:
+def _code(value: str, rng: random.Random) -> str:
+    words = value.split()
     letters = "".join(words)
     consonants = letters[0] + "".join(char for char in letters[1:] if char not in "aeiou")
-    return rng.choice((letters, letters, consonants, letters[:2] + consonants[2:]))[: rng.choice((3, 3, 4))]
+    scattered = letters[0] + "".join(letters[at] for at in sorted(rng.sample(range(1, len(letters)), 2)))
+    by_words = words[0][: 4 - min(len(words), 3)] + "".join(word[0] for word in words[1:])
+    return rng.choice((letters, letters, by_words, by_words, consonants, scattered))[:3]
 
 
-def _respell(value: str, style: int, rng: random.Random) -> str:
-    words = value.split()
-    at = rng.randrange(len(words))
-    styles = [
-        f"{value} {rng.choice(_SUFFIXES)}",
-        " ".join(mistype(word, rng) if len(word) > 3 else word for word in words),
-        " ".join(_transliterated(word, rng) for word in words),
-        _code(words, rng),
+def _in_one_word(change: Rewrite, rng: random.Random, place: int | None = None) -> Rewrite:
+    def rewrite(value: str) -> str:
+        words = value.split()
+        at = rng.randrange(len(words)) if place is None else place
+        words[at] = change(words[at])
+        return " ".join(words)
+
+    return rewrite
+
+
+def _initials(value: str) -> str:
+    words = [word for word in value.split() if word not in ("of", "the", "and")]
+    return "".join(word[0] for word in words) if len(words) > 1 else value
+
+
+def _respellings(words: Sequence[str], rng: random.Random) -> list[Rewrite]:
+    """Changes that keep a name's meaning, however few of a list's names they touch."""
+    form = rng.choice(LEGAL_FORMS)
+    typo = _in_one_word(lambda word: _misspelt(word, rng), rng)
+    return [
+        *[typo] * 4,
+        lambda value: f"{value}{rng.choice(('', '', ','))} {rng.choice(LEGAL_FORMS)}",
+        lambda value: f"{value} {form}",
+        lambda value: rng.choice((f"the {value}", f"{value}, the", f"{value} ({rng.choice(words)})")),
+        lambda value: ", ".join(value.rsplit(" ", 1)[::-1]),
+        lambda value: _initials(value) + rng.choice(("", "", "", rng.choice("acu"))),
+        lambda value: (
+            _in_one_word(lambda w: w[: rng.choice((1, 3, 4))] + ".", rng)(value) if " " in value else value
+        ),
     ]
-    if len(words) > 1:
-        initials = "".join(word[0] for word in words if word not in ("of", "the", "and"))
-        styles += [
-            initials + rng.choice(("", "", rng.choice("acu"))),
-            f"{words[-1]}, {' '.join(words[:-1])}",
-            " ".join([*words[:at], words[at][: rng.choice((1, 3, 4))] + ".", *words[at + 1 :]]),
-        ]
-    else:
-        styles += [value[: rng.choice((4, 5))], f"the {value}", mistype(value, rng)]
-    return styles[style]
 
 
-def _name_columns(described: Path) -> list[list[str]]:
+def _habits(values: Sequence[str], words: Sequence[str], rng: random.Random) -> list[Rewrite]:
+    """Changes that keep the meaning when a list makes them wherever it can."""
+    word, few, (old, new), width = (
+        rng.choice(words),
+        some(words, 3, rng),
+        rng.choice(_SOUNDS),
+        rng.randint(5, 14),
+    )
+    ending, [(usual, _)] = rng.choice("sae"), Counter(" ".join(values).split()).most_common(1)
+    return [
+        lambda value: f"{value} {word}",
+        lambda value: f"{value} {word if rng.random() < 0.85 else rng.choice(few)}",
+        lambda value: f"{word}{' of' * (width % 2)} {value}",
+        lambda value: f"{value}, {rng.choice(few)}",
+        lambda value: value + ending,
+        lambda value: value.replace(usual, word if width % 2 else usual[:3]),
+        lambda value: value[0] + value[1:-1].replace(old, new) + value[-1],
+        lambda value: value[:width].strip(),
+        lambda value: " ".join(_transliterated(each, rng) for each in value.split()),
+        lambda value: _code(value, rng),
+    ]
+
+
+def _other_things(words: Sequence[str], rng: random.Random) -> tuple[list[Rewrite], list[Rewrite]]:
+    """Changes that name something else: when only some names get them, and even when all do."""
+    word, ending, place = rng.choice(words), rng.choice(_ENDINGS[:6]), rng.choice((0, 0, -1))
+
+    def ended(word: str, ending: str) -> str:
+        return (word[:-1] if word[-1] in "aeiou" else word) + ending if len(word) > 3 else word
+
+    return [
+        lambda value: f"{value} {word}",
+        lambda value: f"{value} {word}",
+        lambda value: f"{word} {value}",
+        _in_one_word(lambda each: ended(each, ending), rng, place),
+        _in_one_word(lambda each: ended(each, ending), rng, place),
+        _in_one_word(lambda each: ended(each, rng.choice(_ENDINGS)), rng),
+        _in_one_word(lambda each: rng.choice("bcdfghklmnprstvwz") + each[rng.randrange(2) :], rng),
+        _in_one_word(lambda each: each[:3] + rng.choice(words)[:2] + each[4:], rng),
+    ], [
+        lambda value: f"{value} {rng.choice(words)}",
+        _in_one_word(lambda _: rng.choice(words), rng),
+    ]
+
+
+def _generated(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
+    values = some(values, rng.choice((2, 6, 12, 25, 50, 50, 150)), rng)
+    respellings, (partial, anywhere) = _respellings(words, rng), _other_things(words, rng)
+    habit = rng.choice(_habits(values, words, rng)) if len(values) > 5 and rng.random() < 0.3 else str
+    respellings = rng.choice((respellings, [rng.choice(respellings)]))
+    others = rng.choice((partial + anywhere, *[[rng.choice(partial + anywhere)]] * 2))
+    respelled = rng.choice((0, 0, 0.05, 0.15, 0.5, 1) if habit is str else (0, 0, 0.1))
+    replaced = rng.choice((0, 0.05, 0.05, 0.1, 0.2, 0.35, 0.6)) if habit is str else 0
+    if habit is str and rng.random() < 0.05:
+        others, replaced = anywhere[:1], 1
+    only_left, only_right = rng.choice((0, 0.1, 0.4)), rng.choice((0, 0.1, 0.6))
+    twice = rng.choice((0, 0, 0, 0.5, 1))
+    left, right, truth = [], [], set()
+    for value in values:
+        if rng.random() >= only_left:
+            right.append(value)
+        if rng.random() < only_right:
+            continue
+        other = rng.random() < replaced
+        spelling = habit(value)
+        if other or rng.random() < respelled:
+            spelling = rng.choice(others if other else respellings)(spelling)
+        left += [spelling, value] if habit is str and rng.random() < twice / (1 + 3 * other) else [spelling]
+        truth |= set() if other else {(spelling, value)}
+    if rng.random() < 0.3:
+        return Task("generated", right, left, {(b, a) for a, b in truth}, _WEIGHT)
+    return Task("generated", left, right, truth, _WEIGHT)
+
+
+def name_lists(columns: Iterable[Iterable[str | None]]) -> list[list[str]]:
+    """The distinct names of those columns that hold enough of them."""
     found: dict[str, list[str]] = {}
-    with gzip.open(described, "rt", encoding="utf-8") as lines:
-        for line in lines:
-            for column in zip(*json.loads(line)["rows"], strict=True):
-                cells = {read_cell(value.strip().lower()) for value in column if value}
-                names = sorted(cell.text for cell in cells if not cell.code and 3 < len(cell.text) < 50)
-                if len(names) >= max(12, 0.8 * len(cells)):
-                    found[names[0]] = names
+    for column in columns:
+        cells = {read_cell(value.strip().lower()) for value in column if value}
+        names = sorted(
+            cell.text for cell in cells if not cell.code and len(cell.identity) > 3 and len(cell.text) < 50
+        )
+        if len(names) >= max(12, 0.8 * len(cells)):
+            found[names[0]] = names
     return list(found.values())
 
 
-def _generated(values: list[str], rng: random.Random) -> Task:
-    values = _sample(values, rng.choice((6, 12, 50, 50)), rng)
-    unmatched = rng.randint(0, len(values) // 2)
-    right = values[unmatched:]
-    style = rng.choice((None, rng.randrange(_STYLES), rng.randrange(_STYLES)))
-    rate = rng.choice((0, 0.2, 0.5, 1))
-    left, truth = [], set()
-    for value in values[: rng.choice((len(values), len(values), unmatched + 2))]:
-        changed = rng.random() < rate
-        spelling = (
-            _respell(value, rng.randrange(_STYLES) if style is None else style, rng) if changed else value
-        )
-        left += [spelling, value] if style is None and rng.random() < 0.2 else [spelling]
-        truth.add((spelling, value))
-    if rng.random() < 0.3:
-        return Task("generated", right, left, {(b, a) for a, b in truth}, 0.7)
-    return Task("generated", left, right, truth, 0.7)
-
-
-def training_tasks(data: Path) -> Iterator[Task]:
-    """From a folder that holds `fuzzy/` and `described/`."""
-    rng = random.Random(0)
-    for name in _LABELLED_SETS:
-        for keys in sorted((data / "fuzzy" / name).glob("*/keys.txt")):
-            if keys.parent.name not in PARTLY_LABELLED:
-                task = _labelled(LabelledFiles.read(keys.parent), rng)
-                yield task
-                yield from _subsets(task, rng)
-    for values in _name_columns(data / "described" / "columns.jsonl.gz"):
-        yield _generated(values, rng)
-        yield _generated(values, rng)
+def generated_tasks(lists: Sequence[Sequence[str]], count: int, rng: random.Random) -> Iterator[Task]:
+    words = sorted(
+        {w for names in lists for name in names for w in name.split() if w.isalpha() and len(w) > 3}
+    )
+    for at in range(count if words else 0):
+        yield _generated(lists[at % len(lists)], words, rng)

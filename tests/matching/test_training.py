@@ -9,7 +9,7 @@ from datahub_joins.matching.row_matcher import KeySet, RowMatcher
 from datahub_joins.models.loading import Models
 from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.matcher import label_pairs, train_matcher
-from datahub_joins.train.matcher_examples import training_tasks
+from datahub_joins.train.matcher_labels import training_tasks
 from tests.matching.lakes import ALIKE, write
 
 
@@ -30,7 +30,7 @@ def test_trees_learn_from_the_labels_and_not_from_tasks_left_out(tmp_path):
     examples = label_pairs(tasks, None)
     left, right = KeySet((f"{name} holdings",) for name in names[:50]), KeySet((name,) for name in names[:50])
     for left_out, expected in {"differ": 50, "agree": 0}.items():
-        train_matcher(examples, tmp_path / left_out, {f"autojoin/{left_out}"})
+        train_matcher({"letters": examples}, tmp_path / left_out, {f"autojoin/{left_out}"})
         assert (
             len(RowMatcher(Models.load(ModelShelf(str(tmp_path / left_out)))).match(left, right)) == expected
         )

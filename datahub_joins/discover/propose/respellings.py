@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from datahub_joins.discover.fuzzy_lookups import LookupIndex
 from datahub_joins.discover.index.key_vectors import KeyIndex, TableVectors, may_hold_names
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.matching.key_values import MOST_KEYS
-from datahub_joins.matching.name_lists import NameList, sketch_overlap
+from datahub_joins.matching.name_lists import NameList
 from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.profile.roles import could_be_key
+from datahub_joins.profile.sketches import sketch_overlap
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
 from datahub_joins.records.specs import Key, join_id
@@ -22,6 +24,7 @@ from datahub_joins.store.cache import Cache, Stage
 
 _NEIGHBOURS = 24
 _TRIED_A_COLUMN = 3
+_MOST_LOOKUPS = 2
 _MOST_PROPOSALS = 600
 """And one more for every two tables."""
 _NEARLY_UNIQUE = 0.97
@@ -35,6 +38,8 @@ class Proposal(NamedTuple):
     right: Key
     at: int
     """The place in both keys of the column of names."""
+    lookups: tuple[Key, ...] = ()
+    """Pairs of a third table's columns that may list the names in both spellings."""
 
 
 def _names_part_of_a_person(column: str) -> bool:
@@ -116,14 +121,23 @@ def propose_respellings(
     for _, proposal in sorted(found, key=lambda item: item[0]):
         distinct.setdefault(join_id(proposal.left, proposal.right), proposal)
 
-    def apart(proposal: Proposal) -> bool:
+    def may_join(left: str, right: str) -> bool:
         """Two versions of one table are to be stacked or compared, however their names are spelled."""
-        a, b = lake.table_number[proposal.left.table], lake.table_number[proposal.right.table]
+        a, b = lake.table_number[left], lake.table_number[right]
         return a == b or (
             lake.kinship.may_join(*np.array([[a], [b]]))[0] and not lake.kinship.same_data(a, b)
         )
 
-    return sorted(islice(filter(apart, distinct.values()), _MOST_PROPOSALS + len(values.profiles) // 2))
+    index = LookupIndex(values.profiles, {table: embedded.name_lists for table, embedded in vectors.items()})
+
+    def with_lookups(proposal: Proposal) -> Proposal:
+        keys = proposal.left, proposal.right
+        found = index.lookups(*(columns[_members(key)[proposal.at]] for key in keys))
+        allowed = (each for each in found if all(may_join(each.table, key.table) for key in keys))
+        return proposal._replace(lookups=tuple(islice(allowed, _MOST_LOOKUPS)))
+
+    allowed = (each for each in distinct.values() if may_join(each.left.table, each.right.table))
+    return sorted(map(with_lookups, islice(allowed, _MOST_PROPOSALS + len(values.profiles) // 2)))
 
 
 def _members(key: Key) -> list[Key]:
