@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from datahub_joins.api.arguments import Names, as_names
+import time
+from pathlib import Path
+
+from datahub_joins.api.arguments import Location, Names, as_names
 from datahub_joins.api.finder_base import FinderBase
 from datahub_joins.errors import ESTIMATED
 from datahub_joins.pipeline.typed_joins import typed_join
-from datahub_joins.pipeline.verdicts import UnknownJoin, Verdict, checked_spec, record_verdict, specs_by_id
+from datahub_joins.pipeline.verdicts import (
+    ListedDecision,
+    UnknownJoin,
+    Verdict,
+    checked_spec,
+    listed,
+    record_verdict,
+    specs_by_id,
+)
 from datahub_joins.records.joins import Join
 from datahub_joins.records.specs import Key
+from datahub_joins.store.baselines import current_baselines
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision
 
 
 class Reviews(FinderBase):
@@ -19,6 +32,34 @@ class Reviews(FinderBase):
     def reject(self, join: Join | str) -> None:
         """Never suggest a join again. `accept` undoes it."""
         self._decide(join, "rejected")
+
+    def reject_pattern(self, *, table: str = "*", column: str = "*", to: str = "*") -> str:
+        """Never suggest a join that fits these globs, as for `review reject`. `accept` of the returned id lifts it."""
+        pattern = JoinPattern(table, column, to)
+        with self._open() as store:
+            store.put_patterns([PatternDecision(pattern, True, time.time())])
+        return pattern.id
+
+    def decisions(self) -> list[ListedDecision]:
+        """The store's decisions, patterns and declared keys, oldest first."""
+        with self._open() as store:
+            return listed(store.decisions(), store.patterns())
+
+    def export_decisions(self) -> str:
+        """The decisions as a YAML file to keep in git."""
+        from datahub_joins.pipeline.decision_files import decisions_text
+
+        with self._open() as store:
+            return decisions_text(store.decisions(), store.patterns(), current_baselines(store), self.warn)
+
+    def import_decisions(self, file: Location) -> int:
+        """Record the decisions of such a file, and say how many were new."""
+        from datahub_joins.catalog.admin.decision_import import import_decisions
+        from datahub_joins.catalog.admin.review import Review
+        from datahub_joins.catalog.server.graph_client import Catalog
+
+        with self._open() as store:
+            return import_decisions(Review(store, Catalog(None), self._access()), Path(file), self.warn)
 
     def add(
         self,
@@ -65,6 +106,9 @@ class Reviews(FinderBase):
 
     def _decide(self, join: Join | str, verdict: Verdict) -> None:
         with self._open() as store:
+            if pattern := next((each.pattern for each in store.patterns() if each.pattern.id == join), None):
+                store.put_patterns([PatternDecision(pattern, verdict == "rejected", time.time())])
+                return
             if not isinstance(join, str):
                 spec = checked_spec(store, join.spec)
             elif (known := specs_by_id(store).get(join)) is None:

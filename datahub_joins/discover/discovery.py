@@ -37,6 +37,7 @@ from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery, Join, NearMiss, Relation
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key, join_id
+from datahub_joins.store.join_patterns import JoinPattern, in_force
 from datahub_joins.usage.knowledge import Knowledge
 from datahub_joins.workspace import Workspace
 
@@ -73,8 +74,11 @@ def discover_lake(
         CachedMeasurer(workspace, profiles, rejected),
         workspace.models,
     )
+    patterns = in_force(workspace.store.patterns())
     with lake.spread_over(workspace.scheduler):
-        measured = measure_candidates(lake, models, measurer, decisions, min_confidence, workspace.progress)
+        measured = measure_candidates(
+            lake, models, measurer, decisions, min_confidence, workspace.progress, patterns
+        )
     given = (given_contender(lake, measurer, d.spec) for d in decisions if d.spec and d.verdict != "rejected")
     measured.certain.extend(filter(None, given))
     selection = Selection(lake, min_confidence)
@@ -102,6 +106,7 @@ def measure_candidates(
     decisions: Sequence[Decision] = (),
     min_confidence: float = MIN_CONFIDENCE,
     progress: Progress = silent,
+    patterns: Sequence[JoinPattern] = (),
 ) -> Measured:
     progress("Ranking", 0, 2)
     candidates = reference_candidates(lake)
@@ -110,7 +115,7 @@ def measure_candidates(
     shared = shortlist_shared(lake, models, candidates[candidates.arity > 1], min_confidence)
     progress("Ranking", 2, 2)
     shortlisted, shared = (
-        _undecided(lake, scored, decisions)
+        _unpatterned(lake, _undecided(lake, scored, decisions), patterns)
         for scored in (shortlisted, shared[proven(lake, shared.candidates)])
     )
     kept = _kept(lake, decisions)
@@ -238,6 +243,14 @@ def _undecided(lake: LakeIndex, scored: Scored, decisions: Sequence[Decision]) -
     kept = {decision.id for decision in decisions if decision.verdict != "rejected"}
     ids = ({spec.id for spec in specs_of(lake, *pair)} for pair in scored.candidates.pairs())
     return scored[np.array([kept.isdisjoint(each) and not each <= decided for each in ids], bool)]
+
+
+def _unpatterned(lake: LakeIndex, scored: Scored, patterns: Sequence[JoinPattern]) -> Scored:
+    """What a pattern rejects is left out early, so that it does not take a child from its next best parent."""
+    if not patterns:
+        return scored
+    keys = ((lake.key(left), lake.key(right)) for left, right in scored.candidates.pairs())
+    return scored[np.array([not any(each.fits(*pair) for each in patterns) for pair in keys], bool)]
 
 
 def _kept(lake: LakeIndex, decisions: Sequence[Decision]) -> Candidates:

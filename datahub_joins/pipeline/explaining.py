@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from datahub_joins.errors import NOT_SCANNED, JoinsError
 from datahub_joins.records.joins import Decision, Join, NearMiss
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import Key
 from datahub_joins.store import Store
+from datahub_joins.store.join_patterns import JoinPattern, in_force
 from datahub_joins.store.lookup import stored_profile
 
 if TYPE_CHECKING:
@@ -40,7 +42,14 @@ def explain_tables(store: Store, left: str, right: str) -> Explanation:
         return Places(store.profiles())
 
     joins = [join for name in profiles for join in store.joins(name)]
-    return explanation_of([*profiles.values()], joins, store.decisions(), store.near_misses(profiles), places)
+    return explanation_of(
+        [*profiles.values()],
+        joins,
+        store.decisions(),
+        store.near_misses(profiles),
+        places,
+        in_force(store.patterns()),
+    )
 
 
 def explanation_of(
@@ -49,6 +58,7 @@ def explanation_of(
     decisions: Iterable[Decision],
     near_misses: Iterable[NearMiss],
     places: "Callable[[], Places | None]",
+    patterns: Iterable[JoinPattern] = (),
 ) -> Explanation:
     """Of two tables, or of one with itself, given the joins of each and the near misses between them.
 
@@ -63,10 +73,22 @@ def explanation_of(
     told = [{join.left, join.right} for join in suggested]
     misses = [miss for miss in near_misses if {miss.left, miss.right} not in told][:_SHOWN]
     told += [{pair.left, pair.right} for pair in misses] + [{pair.left, pair.right} for pair in rejected]
-    remarks = []
+    remarks = [
+        f"The pattern {pattern} rejects joins of these tables. `review accept {pattern.id}` lifts it."
+        for pattern in patterns
+        if _may_fit(pattern, profiles[0], profiles[-1])
+    ]
     if not suggested and (lake := places()):
         from datahub_joins.pipeline.remarks import remarks_on
 
         placed = lake.remark(joins, left, right)
-        remarks = [placed] if placed else remarks_on(profiles, told)
+        remarks += [placed] if placed else remarks_on(profiles, told)
     return Explanation(left, right, suggested, rejected, misses, remarks)
+
+
+def _may_fit(pattern: JoinPattern, left: TableProfile, right: TableProfile) -> bool:
+    return any(
+        pattern.fits_from(Key(one.name, (column.name,)), other.name)
+        for one, other in ((left, right), (right, left))
+        for column in one.columns
+    )

@@ -14,6 +14,7 @@ from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
 from datahub_joins.store.cache import Stage
 from datahub_joins.store.database import apply_decisions
+from datahub_joins.store.join_patterns import in_force
 from datahub_joins.usage.knowledge import Knowledge
 from datahub_joins.workspace import Workspace
 
@@ -46,7 +47,7 @@ def find_joins(
     with store.locked():
         _check_current(store, profiles)
         declare_foreign_keys(store, profiles)
-        decisions = store.decisions()
+        decisions, patterns = store.decisions(), in_force(store.patterns())
         tables = [
             (p.name, p.fingerprint, p.relation, p.table.in_reach, p.table.environment) for p in profiles
         ]
@@ -54,7 +55,7 @@ def find_joins(
         # A dry run leaves outdated crosswalks in place, so its result must not stand in for a real run's.
         semantic = (encoder.version, folder.uri(""), workspace.dry_run) if encoder and folder else None
         settings = version("datahub-joins"), workspace.models_for(encoder).version, min_confidence, semantic
-        key = DISCOVERY.key((), settings, decisions, tables, groups, knowledge)
+        key = DISCOVERY.key((), settings, decisions, patterns, tables, groups, knowledge)
         found = cache.get(DISCOVERY, {None: key}).get(None)
         if found is None or (folder and not all(folder.holds(*pair) for pair in found.crosswalks.items())):
             found = _discover(
@@ -67,7 +68,7 @@ def find_joins(
         store.replace_labels(found.labels)
         store.replace_placements(found.placements)
         store.replace_joins(found.joins)
-    return replace(found, joins=apply_decisions(found.joins, decisions))
+    return replace(found, joins=apply_decisions(found.joins, decisions, patterns))
 
 
 def _discover(

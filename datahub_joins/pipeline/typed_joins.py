@@ -17,6 +17,7 @@ from datahub_joins.records.specs import (
     Period,
     Transform,
 )
+from datahub_joins.sql.quoting import quote_name
 
 STEP_FORMS = ", ".join(f"{name}:ARG" if name in WITH_ARGUMENT else name for name in TRANSFORMS)
 _WIDEST_KEY = 4
@@ -74,6 +75,18 @@ def typed_join(
         ours = replace(ours, moment=_operand(at, left_steps, left))
         theirs = replace(theirs, period=Period(start, end, end_included))
     return JoinSpec(_checked(ours, left_steps), _checked(theirs, right_steps))
+
+
+def typed_steps(side: KeyExpression) -> tuple[str, ...]:
+    """A side's transforms, as `typed_join` takes them."""
+    operands = dict.fromkeys((*side.operands, *side.times))
+    if len(operands) == 1:
+        return tuple(map(str, side.operands[0].transforms))
+    return tuple(f"{_quoted(each.column)}={step}" for each in operands for step in each.transforms)
+
+
+def _quoted(column: str) -> str:
+    return quote_name(column) if re.search('[=:"]', column) else column
 
 
 def _operand(column: str, steps: Sequence[str], key: Key) -> Operand:

@@ -1,15 +1,18 @@
 """Record a person's verdict on joins in the store."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Literal
 
+from msgspec import Struct
+
 from datahub_joins.errors import JoinsError
-from datahub_joins.records.joins import Decision, as_decided
+from datahub_joins.records.joins import Decision, Ruling, as_decided
 from datahub_joins.records.specs import JoinSpec
 from datahub_joins.storage.access import Access
 from datahub_joins.store import Store
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision
 from datahub_joins.store.lookup import checked_side
 
 Verdict = Literal["accepted", "rejected"]
@@ -22,10 +25,33 @@ class UnknownJoin(JoinsError):
         )
 
 
+class ListedDecision(Struct, frozen=True):
+    """A decision on one join, which has a `spec`, or a `pattern` that is in force."""
+
+    id: str
+    verdict: Ruling
+    decided_at: float
+    """0 for a declared key."""
+    spec: JoinSpec | None = None
+    pattern: JoinPattern | None = None
+
+
+def listed(decisions: Iterable[Decision], patterns: Iterable[PatternDecision]) -> list[ListedDecision]:
+    """Oldest first."""
+    entries = [ListedDecision(each.id, each.verdict, each.decided_at, each.subject) for each in decisions]
+    entries += [
+        ListedDecision(each.pattern.id, "rejected", each.decided_at, pattern=each.pattern)
+        for each in patterns
+        if each.in_use
+    ]
+    return sorted(entries, key=lambda each: (each.decided_at, each.id))
+
+
 def specs_by_id(store: Store) -> dict[str, JoinSpec]:
-    """Those of the store's joins and decisions."""
+    """Those of the store's joins and decisions, and of the lost joins that `check` still reports."""
+    checked = {id_: baseline.spec for id_, baseline in store.baselines().items()}
     decided = {decision.id: decision.subject for decision in store.decisions()}
-    return decided | {join.id: join.spec for join in store.joins()}
+    return checked | decided | {join.id: join.spec for join in store.joins(rejected_too=True)}
 
 
 def checked_spec(store: Store, spec: JoinSpec) -> JoinSpec:

@@ -18,6 +18,7 @@ from datahub_joins.records.joins import ORIGIN_ORDER, Decision, Join, NearMiss, 
 from datahub_joins.records.levels import Baseline, Change
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision, in_force, latest, rejects
 from datahub_joins.store.migration import migrate_from_1
 
 if TYPE_CHECKING:
@@ -209,7 +210,8 @@ class Store:
                 "SELECT record FROM joins WHERE left_table = ? OR right_table = ?", table, table
             )
         decisions = [d for d in self.decisions() if d.verdict != "rejected" or not rejected_too]
-        return apply_decisions((self._decode(blob, Join) for (blob,) in rows), decisions)
+        patterns = [] if rejected_too else in_force(self.patterns())
+        return apply_decisions((self._decode(blob, Join) for (blob,) in rows), decisions, patterns)
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
@@ -232,7 +234,8 @@ class Store:
         """The joins as the last run that finished left them, whatever has been profiled or tried since."""
         if not (kept := self.get("last-joins")):
             return self.joins()
-        return apply_decisions((self._decode(blob, Join) for blob in kept.values() if blob), self.decisions())
+        joins = (self._decode(blob, Join) for blob in kept.values() if blob)
+        return apply_decisions(joins, self.decisions(), in_force(self.patterns()))
 
     def finish_scan(self, changes: list[Change], baselines: Iterable[Baseline]) -> None:
         """From here on, the next run is compared with today's joins. These are all the baselines that stay."""
@@ -301,6 +304,12 @@ class Store:
         with self._transaction() as db:
             db.executemany("DELETE FROM decisions WHERE id = ?", ((id_,) for id_ in ids))
 
+    def patterns(self) -> list[PatternDecision]:
+        return latest(self._decode(blob, PatternDecision) for blob in self.get("patterns").values())
+
+    def put_patterns(self, decisions: Iterable[PatternDecision]) -> None:
+        self.put("patterns", {each.pattern.id: msgspec.msgpack.encode(each) for each in decisions})
+
     def shelves(self, prefix: str) -> list[str]:
         query = "SELECT DISTINCT shelf FROM shelves WHERE shelf GLOB ? ORDER BY shelf"
         return [shelf for (shelf,) in self._rows(query, f"{prefix}*")]
@@ -353,13 +362,15 @@ def _join_row(join: Join) -> tuple[str, str, str, bytes]:
     return join.id, join.left.table, join.right.table, msgspec.msgpack.encode(join)
 
 
-def apply_decisions(joins: Iterable[Join], decisions: Iterable[Decision]) -> list[Join]:
+def apply_decisions(
+    joins: Iterable[Join], decisions: Iterable[Decision], patterns: Collection[JoinPattern] = ()
+) -> list[Join]:
     """Drop the rejected joins, mark the accepted and declared ones, and sort best first."""
     verdicts = {decision.id: decision.verdict for decision in decisions}
     kept = []
     for join in joins:
         verdict = verdicts.get(join.id)
-        if verdict != "rejected":
+        if verdict != "rejected" and (verdict or not rejects(patterns, join)):
             kept.append(msgspec.structs.replace(join, origin=verdict) if verdict else join)
     return sorted(
         kept,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from datahub_joins.catalog.admin.recorded_databases import list_again
 from datahub_joins.catalog.publish.decisions import Decisions, catalog_decisions, update_store
 from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_retractions
-from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
+from datahub_joins.catalog.publish.reconcile import Plan, Wanted, decided, reconcile
 from datahub_joins.catalog.publish.revision import LakeTable, Revision, known_of
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.publish.watching import Watch
@@ -26,6 +26,7 @@ from datahub_joins.pipeline.planning import limit_if_metered
 from datahub_joins.records.levels import Change
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.tables import Table
+from datahub_joins.store.join_patterns import in_force
 from datahub_joins.wording.level_words import broken_in_words
 
 _LISTING_THREADS = 16
@@ -76,13 +77,14 @@ class Backfill:
         self.publisher.workspace.cache.restore(cached)
 
         recorded = {record.table for record in records}
+        patterns = in_force(stored.patterns)
         allowed = [join for join in stored.joins.values() if not _is_forbidden(join, decisions)]
         published = {
             join.id: join for join in allowed if join.publisher != BACKFILL or join.tables <= recorded
         }
 
         revision = self._revision(tables, {record.encoder for record, _ in newest.values()} - {""})
-        joins = revision.merge(published)
+        joins = decided(revision.merge(published), decisions, patterns)
         self.warnings += filter(None, [revision.query_counts.shortfall()])
         # Each cause is said once, with one of the tables that it affects.
         faults = {cause: name for name, cause in sorted(self.publisher.workspace.databases.faults.items())}

@@ -28,7 +28,12 @@ from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import Write, entity_type, hard_delete
-from datahub_joins.catalog.state.catalog_records import FORMER_TABLES_URN, JOURNAL_URN, JoinRecord
+from datahub_joins.catalog.state.catalog_records import (
+    FORMER_TABLES_URN,
+    JOURNAL_URN,
+    PATTERNS_URN,
+    JoinRecord,
+)
 from datahub_joins.errors import JoinsError
 from datahub_joins.store import Store
 
@@ -118,7 +123,8 @@ def retract_all(catalog: Catalog) -> Removal:
         if TAG_MARK in aspects["tagProperties"].get("description", "")
     ]
     records = sorted(
-        {FORMER_TABLES_URN, *stored.urns, *catalog.search_records(removed_too=True)} - {JOURNAL_URN}
+        {FORMER_TABLES_URN, PATTERNS_URN, *stored.urns, *catalog.search_records(removed_too=True)}
+        - {JOURNAL_URN}
     )
     entities += [*tags, FLOW_URN, PLATFORM_URN, *records, JOURNAL_URN]
     existing = catalog.existing(entities)

@@ -3,13 +3,13 @@
 import os
 import time
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.publish.decisions import catalog_decisions, overrule
+from datahub_joins.catalog.publish.decisions import Decisions, catalog_decisions, overrule
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
 from datahub_joins.catalog.server.graph_client import Catalog
@@ -25,10 +25,14 @@ from datahub_joins.pipeline.verdicts import (
     record_verdict,
     specs_by_id,
 )
+from datahub_joins.records.joins import Decision, as_decided
+from datahub_joins.records.levels import Baseline
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.storage.access import Access
 from datahub_joins.store import Store
+from datahub_joins.store.baselines import current_baselines
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision, in_force, latest, rejects
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,18 @@ class Subject:
     published: list[JoinSpec]
     """One for each environment that has both tables."""
 
+    @property
+    def spec(self) -> JoinSpec:
+        return self.local or self.published[0]
+
 
 class Review:
-    def __init__(self, store: Store | None, catalog: Catalog) -> None:
-        self._store, self._catalog = store, catalog
-        self._stored_records = StoredRecords(catalog)
+    def __init__(self, store: Store | None, catalog: Catalog, access: Access = Access()) -> None:
+        self._store, self._catalog, self._access = store, catalog, access
+
+    @cached_property
+    def _stored_records(self) -> StoredRecords:
+        return StoredRecords(self._catalog)
 
     @cached_property
     def _records(self) -> list[TableRecord]:
@@ -64,20 +75,74 @@ class Review:
     def _stored(self) -> dict[str, JoinSpec]:
         return specs_by_id(self._store) if self._store else {}
 
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {urn: name for urns in self._urns for name, urn in urns.items()}
+
+    @cached_property
+    def _local_decisions(self) -> dict[str, Decision]:
+        return {each.id: each for each in self._store.decisions()} if self._store else {}
+
+    @cached_property
+    def _published_decisions(self) -> Decisions:
+        tables = {record.table for record in self._records}
+        return catalog_decisions(self._catalog, self._stored_records, tables)
+
     def _from_store(self, spec: JoinSpec) -> Subject:
         within = [published for urns in self._urns if (published := _translated(spec, urns))]
         across = _translated(spec, ChainMap(*self._urns))
         return Subject(spec, within or ([across] if across else []))
 
     def _from_catalog(self, spec: JoinSpec) -> Subject:
-        names = {urn: name for urns in self._urns for name, urn in urns.items()}
-        return Subject(_translated(spec, names), [spec])
+        return Subject(_translated(spec, self._names), [spec])
+
+    def decisions(self) -> list[Decision]:
+        """The latest on each join, in either place. A table that the store lacks is named by its URN."""
+        published = (
+            Decision.on(self._from_catalog(each.subject).spec, each.verdict, each.decided_at)
+            for each in self._published_decisions.values()
+        )
+        by_date = sorted([*published, *self._local_decisions.values()], key=lambda each: each.decided_at)
+        return list({each.id: each for each in by_date}.values())
+
+    def holds(self, subject: Subject, verdict: Verdict) -> bool:
+        """Whether each place that knows the join has this verdict on it already."""
+        held = [(self._local_decisions.get(subject.local.id), subject.local)] if subject.local else []
+        held += [(self._published_decisions.get(spec.id), spec) for spec in subject.published]
+        return all(each and (each.verdict, each.spec) == (verdict, as_decided(spec)) for each, spec in held)
+
+    def baselines(self) -> dict[str, Baseline]:
+        """The latest level of each accepted join, by the ids of `decisions`."""
+        checks = self._stored_records.checks.values()
+        published = [
+            replace(each.baseline, spec=self._from_catalog(each.baseline.spec).spec) for each in checks
+        ]
+        local = current_baselines(self._store).values() if self._store else ()
+        return {each.id: each for each in sorted([*local, *published], key=lambda each: each.accepted_at)}
+
+    def set_levels(self, baselines: Sequence[Baseline]) -> None:
+        """In the store. One that differs from the level on record replaces it, as `check --accept` does."""
+        if self._store and baselines:
+            held = self.baselines()
+            new = (b for b in baselines if b.id not in held or held[b.id].facing(b.spec).level != b.level)
+            self._store.put_baselines(replace(each, accepted_at=time.time()) for each in new)
+
+    def patterns(self) -> list[PatternDecision]:
+        return latest([*self._stored_records.patterns, *(self._store.patterns() if self._store else ())])
+
+    def suggestions_that_fit(self, pattern: JoinPattern) -> list[JoinSpec]:
+        local = [j.spec for j in self._store.joins() if rejects([pattern], j)] if self._store else []
+        published = (j for j in self._stored_records.joins.values() if j.is_rejected_by([pattern]))
+        specs = [*local, *(self._from_catalog(join.subject).spec for join in published)]
+        return list({spec.id: spec for spec in specs}.values())
 
     def by_id(self, id_: str) -> Subject:
         if spec := self._stored.get(id_):
             return self._from_store(spec)
         if record := self._stored_records.joins.get(id_) or self._stored_records.decisions.get(id_):
             return self._from_catalog(record.subject)
+        if check := self._stored_records.checks.get(id_):
+            return self._from_catalog(check.baseline.spec)
         raise UnknownJoin(id_)
 
     def by_spec(self, spec: JoinSpec) -> Subject:
@@ -127,15 +192,35 @@ class Review:
         published = [spec for subject in subjects for spec in subject.published]
         tables = {side.table for spec in published for side in (spec.left, spec.right)}
         decisions = catalog_decisions(catalog, stored, tables)
-        # This verdict is the latest, whatever the clocks of other machines said.
-        now = max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions.values())])
+        now = _after(decisions.values())
         if self._store:
             local = [subject.local for subject in subjects if subject.local]
-            record_verdict(self._store, Access(), local, verdict, now)
+            record_verdict(self._store, self._access, local, verdict, now)
         if published:
             decisions = overrule(decisions, [DecisionRecord.on(spec, verdict, now) for spec in published])
-            wanted = Wanted(tables, stored.joins, decisions)
-            catalog.apply(reconcile(catalog, stored, wanted).writes)
+            self._publish(Wanted(tables, stored.joins, decisions))
+
+    def decide_patterns(self, patterns: Sequence[JoinPattern], *, in_use: bool) -> int:
+        """Put patterns in force, or lift them. Returns how many of them that changes."""
+        stored, before = self._stored_records, self.patterns()
+        changed = [each for each in dict.fromkeys(patterns) if (each in in_force(before)) != in_use]
+        after = latest([*before, *(PatternDecision(each, in_use, _after(before)) for each in changed)])
+        if self._store:
+            self._store.put_patterns(after)
+        if self._catalog.online and after != stored.patterns:
+            tables = {table for join in stored.joins.values() for table in join.tables}
+            decisions = catalog_decisions(self._catalog, stored, tables)
+            self._publish(Wanted((), stored.joins, decisions, patterns=after))
+        return len(changed)
+
+    def _publish(self, wanted: Wanted) -> None:
+        self._catalog.apply(reconcile(self._catalog, self._stored_records, wanted).writes)
+        del self._stored_records  # The next decision must start from what was just written.
+
+
+def _after(decisions: Iterable[Decision | PatternDecision]) -> float:
+    """The time of a new decision. It is the latest, whatever the clocks of other machines said."""
+    return max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions)])
 
 
 def _translated(spec: JoinSpec, names: Mapping[str, str]) -> JoinSpec | None:

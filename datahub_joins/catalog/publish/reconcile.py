@@ -26,7 +26,8 @@ from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields
 from datahub_joins.catalog.server.writes import RUN_EVENT, Write, entity_type, hard_delete
-from datahub_joins.catalog.state.catalog_records import CheckRecord, JoinRecord, Record, TableRecord
+from datahub_joins.catalog.state.catalog_records import CheckRecord, JoinRecord, Patterns, Record, TableRecord
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision, in_force, latest
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Wanted:
     """The writes that give missing tables their pages."""
     checks: Mapping[str, CheckRecord] | None = None
     """Every check that should be on record. By default they stay, but for those of rejected joins."""
+    patterns: Sequence[PatternDecision] = ()
+    """These join the ones on record."""
 
 
 @dataclass
@@ -84,7 +87,8 @@ class Plan:
 
 
 def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
-    live = _decided(wanted.joins, wanted.decisions)
+    patterns = latest([*stored.patterns, *wanted.patterns])
+    live = decided(wanted.joins, wanted.decisions, in_force(patterns))
     plan = Plan(
         added=[join for id_, join in live.items() if id_ not in stored.joins],
         updated=[join for id_, join in live.items() if stored.joins.get(id_, join) != join],
@@ -132,6 +136,7 @@ def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
         *stored.journal([*wanted.tables, *records]),
         *wanted.created,
         *untag(catalog, stored, wanted.decisions),
+        *stored.writes([Patterns(tuple(patterns))] if patterns else ()),
         *stored.writes(records),
         *retraction,
         *withdrawn,
@@ -147,11 +152,14 @@ def reconcile(catalog: Catalog, stored: StoredRecords, wanted: Wanted) -> Plan:
     return plan
 
 
-def _decided(joins: Mapping[str, JoinRecord], decisions: Decisions) -> dict[str, JoinRecord]:
+def decided(
+    joins: Mapping[str, JoinRecord], decisions: Decisions, patterns: Sequence[JoinPattern]
+) -> dict[str, JoinRecord]:
+    """The joins that people's decisions leave."""
     return {
         id_: replace(join, origin="accepted") if id_ in decisions else join
         for id_, join in sorted(joins.items())
-        if id_ not in decisions or decisions[id_].verdict == "accepted"
+        if (decisions[id_].verdict == "accepted" if id_ in decisions else not join.is_rejected_by(patterns))
     }
 
 

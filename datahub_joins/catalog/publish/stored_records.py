@@ -8,11 +8,13 @@ from datahub_joins.catalog.server.writes import Write, is_removed
 from datahub_joins.catalog.state.catalog_records import (
     FORMER_TABLES_URN,
     JOURNAL_URN,
+    PATTERNS_URN,
     CheckRecord,
     DecisionRecord,
     FormerTables,
     JoinRecord,
     Journal,
+    Patterns,
     Record,
     TableRecord,
     digest,
@@ -39,6 +41,8 @@ class StoredRecords:
         """Table records of format 1, which list every column in the clear."""
         self._records: dict[str, Record | None] = {}
         self._searchable = catalog.search_records()
+        self._read([JOURNAL_URN, PATTERNS_URN])
+        self.patterns = [each for record in self._load([PATTERNS_URN], Patterns) for each in record.decisions]
         journalled = [key for journal in self._load([JOURNAL_URN], Journal) for key in journal.records]
         self._recent = [urn for urn in map(record_urn, journalled) if urn not in self._searchable]
         self.urns = self._searchable.union(self._recent)

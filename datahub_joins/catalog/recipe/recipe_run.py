@@ -15,7 +15,7 @@ from datahub_joins.catalog.publish.decisions import (
 )
 from datahub_joins.catalog.publish.missing_tables import create_table
 from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_retractions
-from datahub_joins.catalog.publish.reconcile import Plan, Wanted, reconcile
+from datahub_joins.catalog.publish.reconcile import Plan, Wanted, decided, reconcile
 from datahub_joins.catalog.publish.revision import Revision, has_columns, known_of
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.publish.watching import Watch
@@ -38,6 +38,7 @@ from datahub_joins.progress import Progress
 from datahub_joins.records.renaming import renamed_side
 from datahub_joins.records.specs import JoinSpec, Key, KeyExpression
 from datahub_joins.store import Store
+from datahub_joins.store.join_patterns import PatternDecision, in_force, latest
 from datahub_joins.workspace import Workspace
 
 
@@ -104,7 +105,8 @@ class RecipeRun:
 
     def plan(self, encoder: Encoder | None = None, *, encoder_failed: bool = False) -> Plan:
         catalog, stored, inventory = self._catalog, self.stored, self.inventory
-        decisions = self._decisions()
+        decisions, patterns = self._decisions(), self._patterns()
+        self.workspace.store.put_patterns(patterns)
         joins, retractable = self.published_joins(decisions)
         tables, unread = self.table_records.lake_tables(), set()
         if self._config.discover:
@@ -143,6 +145,7 @@ class RecipeRun:
             gone=inventory.dropped,
             created=self._created,
             checks=checks,
+            patterns=patterns,
         )
         plan, report = reconcile(catalog, stored, wanted), self._report
         report.tables_gone, report.writes = len(inventory.gone), len(plan.writes)
@@ -162,10 +165,10 @@ class RecipeRun:
 
     def published_joins(self, decisions: Decisions) -> tuple[dict[str, JoinRecord], list[JoinRecord]]:
         """The published joins that may stay, and those whose loss would count towards a mass retraction."""
-        rejected = {id_ for id_, decision in decisions.items() if decision.verdict == "rejected"}
+        allowed = decided(self.stored.joins, decisions, in_force(self._patterns()))
         staying, retractable = {}, []
         for id_, join in self.stored.joins.items():
-            if id_ in rejected or self._is_withdrawn(join):
+            if id_ not in allowed or self._is_withdrawn(join):
                 continue
             # The joins among a recipe's tables are its own, though `backfill` had them while discovery was off.
             if self._config.discover and join.publisher == BACKFILL and join.tables <= self.tables.keys():
@@ -197,6 +200,9 @@ class RecipeRun:
 
     def _is_sole_reader(self, table: str) -> bool:
         return self.stored.records_of([table])[table] == [table_record_urn(table, self.publisher.name)]
+
+    def _patterns(self) -> list[PatternDecision]:
+        return latest([*self.stored.patterns, *self.workspace.store.patterns()])
 
     def _decisions(self) -> Decisions:
         """Those of the catalog and of the store, under today's names. The store gets the ones that it lacks."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -12,12 +13,14 @@ from datahub_joins.records.joins import Cardinality, Decision, Evidence, Matchin
 from datahub_joins.records.levels import Baseline, Check
 from datahub_joins.records.profiles import Kind
 from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
+from datahub_joins.store.join_patterns import JoinPattern, PatternDecision
 
 FORMAT_VERSION = 2
 RESOURCE_TYPE = "datahubJoinsRecord"
 _PREFIX = "urn:li:platformResource:datahub-joins-"
 JOURNAL_URN = f"{_PREFIX}journal"
 FORMER_TABLES_URN = f"{_PREFIX}former"
+PATTERNS_URN = f"{_PREFIX}patterns"
 _OTHER_SPELLINGS = {"PRD": "PROD", "TST": "TEST", "SBX": "SANDBOX"}
 """DataHub has two names for each of these environments."""
 
@@ -115,6 +118,12 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     def tables(self) -> frozenset[str]:
         return frozenset((self.left.table, self.right.table))
 
+    def is_rejected_by(self, patterns: Iterable[JoinPattern]) -> bool:
+        """Patterns are written for the names that a recipe gives its tables, not for URNs."""
+        ends = (self.left, self.subject.left), (self.right, self.subject.right)
+        keys = [Key(end.name, side.compared.columns) for end, side in ends]
+        return self.origin == "inferred" and any(pattern.fits(*keys) for pattern in patterns)
+
     @property
     def crosses_environments(self) -> bool:
         return environment_of(self.left.table) != environment_of(self.right.table)
@@ -152,6 +161,16 @@ class CheckRecord(Struct, frozen=True, tag="check"):
         return f"{_PREFIX}check-{self.id}"
 
 
+class Patterns(Struct, frozen=True, tag="patterns"):
+    """The globs that people typed to reject joins, in force or lifted."""
+
+    decisions: tuple[PatternDecision, ...]
+
+    @property
+    def urn(self) -> str:
+        return PATTERNS_URN
+
+
 class Journal(Struct, frozen=True, tag="journal"):
     """Records that search may not show yet. It has a fixed URN, so reading it needs no search."""
 
@@ -172,7 +191,7 @@ class FormerTables(Struct, frozen=True, tag="former"):
         return FORMER_TABLES_URN
 
 
-Record = TableRecord | JoinRecord | DecisionRecord | CheckRecord | Journal | FormerTables
+Record = TableRecord | JoinRecord | DecisionRecord | CheckRecord | Patterns | Journal | FormerTables
 
 
 def digest(*parts: object) -> str:
@@ -202,7 +221,7 @@ def record_key(urn: str) -> str:
 
 
 def record_kind(urn: str) -> str:
-    """`table`, `join`, `decision`, `check`, `journal` or `former`; empty for the URN of anything else."""
+    """`table`, `join`, `decision`, `check`, `patterns`, `journal` or `former`; empty for the URN of anything else."""
     return record_key(urn).partition("-")[0] if urn.startswith(_PREFIX) else ""
 
 
