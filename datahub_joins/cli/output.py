@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import click
 from rich.cells import cell_len
 
+from datahub_joins.wording import confidence_in_words, in_words, title_of
+
 if TYPE_CHECKING:
     from datahub_joins.records.joins import Join
-    from datahub_joins.records.specs import JoinSpec
 
 
 def printable(text: object) -> str:
@@ -30,12 +31,6 @@ def print_sql(sql: str) -> None:
     click.echo("\n".join(f"    {printable(line)}" for line in sql.splitlines()))
 
 
-def join_in_words(spec: "JoinSpec") -> str:
-    from datahub_joins.wording import title_of
-
-    return title_of(spec)
-
-
 def print_wrapped(text: str, indent: str = "", *, bold: bool = False) -> None:
     """Wrapped only on a terminal. Later lines start under the first one's text."""
     lines = [indent + printable(text)]
@@ -49,8 +44,6 @@ def print_wrapped(text: str, indent: str = "", *, bold: bool = False) -> None:
 
 def print_summary(join: "Join", label: str = "") -> None:
     """A heading, then the facts, which a line's end never splits."""
-    from datahub_joins.wording import confidence_in_words, in_words, title_of
-
     heading = re.split(r"(?<=\)) (?=[→≈] )", printable(label + title_of(join.spec)), maxsplit=1)
     confidence = f"confidence {confidence_in_words(join.confidence)}"
     click.secho(_packed(heading, " ", "", "  "), bold=True)
@@ -73,7 +66,7 @@ def print_joins(joins: Sequence["Join"], output: str, *, with_sql: bool = False)
         if any(not j.measured or (j.evidence.sampled and j.evidence.left_keyless) for j in joins):
             click.echo("~ marks figures that are estimated, not measured on all of the data.", err=True)
     for join in joins if with_sql else ():
-        click.echo(f"\n{printable(join_in_words(join.spec))}")
+        click.echo(f"\n{printable(title_of(join.spec))}")
         print_sql(join.sql)
 
 
@@ -112,8 +105,6 @@ def _table(joins: Sequence["Join"]) -> list[str]:
 
 
 def _cells(join: "Join") -> tuple[str, ...]:
-    from datahub_joins.wording import confidence_in_words, in_words
-
     said = in_words(join)
     return (
         printable(join.left),
