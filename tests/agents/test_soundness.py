@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import pytest
 
 from tests.agents.clients import agent_of
@@ -174,3 +175,28 @@ def test_the_sql_is_neither_run_nor_quoted(agent, tmp_path, caplog):
     assert [result.is_error for result in results] == [False] * 4 + [True] * 4
     assert "planted" not in json.dumps([result.model_dump(mode="json") for result in results]) + caplog.text
     assert not list(tmp_path.iterdir())
+
+
+def test_a_sum_is_flagged_just_when_running_the_query_repeats_its_rows(firm, agent, draw):
+    joins = [join for join in firm.joins() if join.matching == "exact" and not join.spec.is_derived]
+    db, outcomes = duckdb.connect(), set()
+    for table in {key.table for join in joins for key in (join.left, join.right)}:
+        file = firm.store.parent / "lake" / f"{table}.csv"
+        db.execute(
+            f'CREATE TABLE "{table}" AS SELECT *, row_number() OVER () AS n FROM read_csv(?)', [str(file)]
+        )
+    for _ in range(60):
+        tables = [draw.choice(joins).left.table]
+        clause = f'FROM "{tables[0]}"'
+        for _ in range(draw.randint(1, 3)):
+            join = draw.choice([j for j in joins if (j.left.table in tables) != (j.right.table in tables)])
+            tables += {join.left.table, join.right.table} - set(tables)
+            pairs = zip(join.left.columns, join.right.columns, strict=True)
+            on = " AND ".join(f'"{join.left.table}".{a} = "{join.right.table}".{b}' for a, b in pairs)
+            clause += f' JOIN "{tables[-1]}" ON {on}'
+        summed = f'"{draw.choice(tables)}".n'
+        ((repeats,),) = db.sql(f"SELECT count(*) > count(DISTINCT {summed}) {clause}").fetchall()
+        verdict = agent.ask("check_sql", sql=f"SELECT sum({summed}) {clause}")["verdict"]
+        assert (verdict != "sound") == repeats, (summed, clause)
+        outcomes.add(repeats)
+    assert outcomes == {True, False}
