@@ -1,16 +1,18 @@
 """The queries that list what has broken a join: its orphans, its rows without a key, or its repeated keys."""
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 
 from datahub_joins.records.levels import Flaw
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec, Operand
-from datahub_joins.sql.engine_traits import Engine
+from datahub_joins.sql.aliases import plain_names
+from datahub_joins.sql.engine_traits import DUCKDB, Engine
 from datahub_joins.sql.expressions import text_of
 from datahub_joins.sql.figure_queries import null_word_tests
 from datahub_joins.sql.line_breaks import comment
-from datahub_joins.sql.query_tables import QueryTable, own_table
+from datahub_joins.sql.query_tables import QueryTable, engine_table, own_table
 from datahub_joins.sql.sides import Side, join_tests
 from datahub_joins.sql.statements import Link, Select, from_clause, query_sql, terminated
 
@@ -26,8 +28,12 @@ _TITLES = {
 def culprits_sql(
     spec: JoinSpec, flaw: Flaw, tables: tuple[TableProfile, TableProfile], dialect: str | None
 ) -> str:
-    """Over exactly what was measured."""
-    return titled(flaw, query_sql([Link(spec)], list(map(own_table, tables)), dialect, select=culprits(flaw)))
+    """For DuckDB or the tables' own database, it reads exactly what was measured."""
+    found = list(map(own_table, tables))
+    if dialect not in (None, DUCKDB):
+        names = plain_names({table.name for table in tables})
+        found = [engine_table(table, (names[table.name],), assumed=True) for table in tables]
+    return titled(flaw, query_sql([Link(spec)], found, dialect, select=culprits(flaw)))
 
 
 def titled(flaw: Flaw, sql: str) -> str:
@@ -48,8 +54,8 @@ def _select(
     aliases: Sequence[str],
 ) -> tuple[list[str], dict[str, str]]:
     spec = links[0].spec
-    # `from_clause` names the items of the left table's lists first, and in the same way.
-    items = (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in range(1, 100))
+    # `from_clause` names the items of lists in the same way, the left table's first.
+    items = (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in itertools.count(1))
     sides = [
         Side(engine, *each, items) for each in zip((spec.left, spec.right), tables, aliases, strict=True)
     ]

@@ -39,8 +39,8 @@ def flaw_in_words(flaw: Flaw, spec: JoinSpec, before: Level, now: Level) -> str:
     if flaw == "left-repeats":
         left, right, now = right, left, now.turned()
     return (
-        f"Rows multiply, since {right} repeats keys: the join makes {about}{now.joined_rows:,} of "
-        f"{count_of(now.left_matched, 'matched row')} of {left}."
+        f"Rows multiply, since {right} repeats keys: the join turns {count_of(now.left_matched, 'matched row')} "
+        f"of {left} into {about}{now.joined_rows:,}."
     )
 
 

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from datahub_joins.catalog.publish.assertions import assertion_urn
+from datahub_joins.catalog.publish.pages import page_urn
 from datahub_joins.catalog.state.catalog_records import CheckRecord
 from tests.catalog.shop import customer_id, messages, run_pipeline, write_csv, write_orders
 from tests.catalog.test_doctor import ingest
@@ -118,6 +119,26 @@ def test_ours_is_removed_with_its_history_and_nobody_elses(accepted, way):
         and not site.gms.runs
         and assertion_urn(site.id) not in site.gms.entities
     )
+
+
+def test_a_level_moves_with_its_tables(accepted):
+    accepted.ingest()
+    keep_customers(accepted, range(40))
+    report = accepted.ingest(env="DEV", create_missing_tables=True)
+    (moved,) = accepted.records(CheckRecord)
+    assert (
+        report.joins_broken == 1
+        and moved.left.table.endswith(",DEV)")
+        and moved.baseline.level.match_rate == 1
+    )
+    assert accepted.gms.quality_tab(accepted.urn("orders")) == {}
+
+
+def test_backfill_says_which_pages_it_would_hide(published):
+    join = published.joins()["orders>stores"]
+    published.gms.delete(join.urn)
+    output = published.backfill("--dry-run")
+    assert f"{page_urn(join)}: this page is taken down" in output and "Other pages hidden: 1." in output
 
 
 def test_retract_tells_join_pages_from_the_tables_that_we_created(site):

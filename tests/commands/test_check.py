@@ -6,11 +6,17 @@ import shutil
 import sqlite3
 
 import duckdb
+import openpyxl
 import pytest
+from msgspec.structs import replace
 
 from datahub_joins.api import JoinFinder, JoinsError
-from datahub_joins.records.levels import Level, flaws_of
+from datahub_joins.matching.crosswalks import Crosswalks
+from datahub_joins.matching.row_matcher import Match
+from datahub_joins.records.levels import Baseline, Level, flaws_of
 from datahub_joins.records.specs import Key, spec_of
+from datahub_joins.storage.access import Access
+from datahub_joins.store import Store
 from tests.lakes import run, run_json, write
 
 CUSTOMERS = [f"CU-{n * 7919 % 100_000:05}" for n in range(100)]
@@ -71,6 +77,7 @@ def test_orphans_fail_with_or_without_a_scan_until_their_level_is_accepted(accep
     assert id_ in result.stdout and "from 100% to 67%" in result.stdout and "CU-" not in result.output
     assert shop.finder.joins() == before
     assert sorted(key for _, key in rows_of(shop.check(1)["sql"])) == sorted(CUSTOMERS[67:] * 3)
+    assert "read_" not in shop.check(1, "--dialect", "trino")["sql"]
     assert shop.check(0, "--tolerance", "0.4")["status"] == "holds"
 
     assert f"{id_} is broken" in shop.scan().stderr
@@ -109,7 +116,7 @@ def test_slow_decay_adds_up(shop):
 def test_repeated_keys_and_lost_keys_are_listed(accepted):
     accepted.customers(CUSTOMERS + CUSTOMERS[:2])
     found = accepted.check(1)
-    assert found["flaws"] == ["repeats"] and "306 of 300" in found["message"]
+    assert found["flaws"] == ["repeats"] and "300 matched rows of orders into 306" in found["message"]
     assert sorted(rows_of(found["sql"])) == [(key, 2) for key in sorted(CUSTOMERS[:2])]
     accepted.customers()
     accepted.orders(CUSTOMERS * 2 + [""] * 60 + ["NULL"] * 40)
@@ -168,6 +175,41 @@ def test_derived_joins_have_orphans_too(shop, left, how, orphans):
     lost, *repeated = found["sql"].split(";\n\n")
     assert found["now"]["match_rate"] == 0.9 and len(rows_of(lost)) == orphans
     assert [rows_of(sql) for sql in repeated] == [[(CUSTOMERS[-1], 2)]] * ("items" not in how.values())
+
+
+def test_a_fuzzy_join_is_measured_through_its_crosswalk(accepted):
+    accepted.orders([key + "x" for key in CUSTOMERS * 3])
+    folder = Crosswalks(str(accepted.store / "crosswalks"), Access())
+    folder.write("pairs.parquet", {(f"{key}x".lower(),): Match((key.lower(),), 0.9) for key in CUSTOMERS})
+    spec = spec_of((accepted.join.left, accepted.join.right), [[("lower",)]] * 2, folder.uri("pairs.parquet"))
+    with Store(accepted.store) as store:
+        store.put_baselines([replace(Baseline.of(accepted.join), spec=spec)])
+    accepted.check(0)
+    accepted.customers(CUSTOMERS[5:])
+    assert len(rows_of(accepted.check(1)["sql"])) == 15
+    shutil.rmtree(accepted.store / "crosswalks")
+    assert accepted.check(1)["status"] == "unchecked"
+
+
+def test_a_sheet_and_a_partitioned_folder_are_found_again(shop):
+    def parents(keys):
+        book = openpyxl.Workbook()
+        book.active.append(["other", "sheet"])
+        book.active.append([1, 2])
+        sheet = book.create_sheet("people")
+        for row in [("key", "age"), *((key, 30) for key in keys)]:
+            sheet.append(row)
+        book.save(shop.lake / "book.xlsx")
+        shutil.rmtree(shop.lake / "parts", ignore_errors=True)
+        for part in (0, 1):
+            write(shop.lake / f"parts/half={part}", "data", {"key": keys[part::2]})
+
+    parents(CUSTOMERS)
+    shop.scan()
+    for table in ("book/people", "parts"):
+        shop.finder.add("orders", table, "customer_id", "key")
+    parents(CUSTOMERS[10:])
+    assert [len(rows_of(check.sql)) for check in shop.finder.check()] == [30, 30]
 
 
 def test_overlapping_versions_are_listed(shop):

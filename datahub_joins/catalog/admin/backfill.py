@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from datahub_joins.catalog.admin.recorded_databases import list_again
 from datahub_joins.catalog.publish.decisions import Decisions, catalog_decisions, update_store
 from datahub_joins.catalog.publish.publisher import BACKFILL, Publisher, check_retractions
 from datahub_joins.catalog.publish.reconcile import Plan, Wanted, decided, reconcile
@@ -18,6 +17,7 @@ from datahub_joins.catalog.publish.watching import Watch
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.state.catalog_records import JoinRecord, TableRecord, environment_of
 from datahub_joins.catalog.state.sealing import SECRET_VARIABLE, Content, Sealer
+from datahub_joins.databases.listing_again import list_again
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.encoder.sidecar.client import SidecarError
 from datahub_joins.errors import JoinsError, MissingExtra
@@ -25,8 +25,13 @@ from datahub_joins.lake import find_tables, table_at
 from datahub_joins.pipeline.planning import limit_if_metered
 from datahub_joins.records.levels import Change
 from datahub_joins.records.profiles import TableProfile
+<<<<<<< HEAD
 from datahub_joins.records.tables import Table
 from datahub_joins.store.join_patterns import in_force
+=======
+from datahub_joins.records.tables import Skipped, Table
+from datahub_joins.storage.access import Access
+>>>>>>> e76db73 (Describe the checks, and give their SQL for any engine)
 from datahub_joins.wording.level_words import broken_in_words
 
 _LISTING_THREADS = 16
@@ -136,7 +141,7 @@ class Backfill:
     ) -> dict[str, LakeTable]:
         workspace = self.publisher.workspace
         recorded = [content.profile.table for _, content in newest.values()] if self.measure else []
-        in_databases, faults = list_again(recorded, workspace.access)
+        in_databases, faults = _in_databases(recorded, workspace.access)
         limit_if_metered(workspace.budget, in_databases.values())
         with ThreadPoolExecutor(_LISTING_THREADS) as pool:
             profiles = list(pool.map(lambda pair: self._with_files(in_databases, *pair), newest.values()))
@@ -198,6 +203,21 @@ class Backfill:
         except (SidecarError, MissingExtra) as error:
             self.warnings.append(f"Fuzzy joins stay as they were. {error}")
         return Revision(self.publisher, tables, known, encoder_failed=True)
+
+
+def _in_databases(recorded: list[Table], access: Access) -> tuple[dict[str, Table], dict[str, str]]:
+    """By URI, the databases' tables that can be read, and for each of the others the cause.
+
+    A database in use has always changed since its recipe ran, so a table only needs to have the same columns.
+    """
+    old = {table.uri: replace(table, name=table.uri) for table in recorded if table.database}
+    readable, causes = {}, {}
+    for uri, new in list_again(old.values(), access).items():
+        if isinstance(new, Table) and new.logged_columns == old[uri].logged_columns:
+            readable[uri] = new
+        else:
+            causes[uri] = new.cause if isinstance(new, Skipped) else "it is gone, or its columns have changed"
+    return readable, causes
 
 
 def _is_forbidden(join: JoinRecord, decisions: Decisions) -> bool:

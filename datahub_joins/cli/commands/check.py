@@ -89,7 +89,8 @@ def _print(checks: Sequence["Check"]) -> None:
         if each.status != "holds":
             was = f" As {each.origin}: {level_in_words(each.accepted)}." if each.accepted else ""
             click.echo(f"    {printable(each.message)}{was}")
-            print_sql(each.sql)
+            if each.sql:
+                print_sql(each.sql)
 
 
 def _summary(checks: Sequence["Check"]) -> str:
