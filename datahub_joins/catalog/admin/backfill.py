@@ -25,13 +25,9 @@ from datahub_joins.lake import find_tables, table_at
 from datahub_joins.pipeline.planning import limit_if_metered
 from datahub_joins.records.levels import Change
 from datahub_joins.records.profiles import TableProfile
-<<<<<<< HEAD
-from datahub_joins.records.tables import Table
-from datahub_joins.store.join_patterns import in_force
-=======
 from datahub_joins.records.tables import Skipped, Table
 from datahub_joins.storage.access import Access
->>>>>>> e76db73 (Describe the checks, and give their SQL for any engine)
+from datahub_joins.store.join_patterns import in_force
 from datahub_joins.wording.level_words import broken_in_words
 
 _LISTING_THREADS = 16
