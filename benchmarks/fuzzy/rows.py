@@ -1,6 +1,6 @@
 """Precision, recall and calibration of `match`'s matcher on every fuzzy set, with the encoder and without.
 
-python benchmarks/fuzzy_rows.py DATA
+python -m benchmarks fuzzy rows DATA
 
 The matcher's trees learn from these sets, so each task is scored by trees that were trained without it.
 The tasks of every set but autofj share values or sources, so those sets are left out whole.
@@ -17,10 +17,10 @@ from pathlib import Path
 
 import click
 import numpy as np
-from fuzzy_models import cached_encoder, labelled_tasks, vectors_option
-from product import COMMAND
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from benchmarks.harness.product import COMMAND
+from benchmarks.training.matcher import cached_encoder, labelled_tasks, vectors_option
 from datahub_joins.cli.encoder_options import endpoint_option
 from datahub_joins.encoder.sidecar.client import connect
 from datahub_joins.matching.column_pairs import HIGHEST_GUESS

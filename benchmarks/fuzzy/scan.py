@@ -1,4 +1,4 @@
-"""What the encoder adds to `scan`: python benchmarks/fuzzy_scan.py DATA
+"""What the encoder adds to `scan`: python -m benchmarks fuzzy scan DATA
 
 First, (country, year) tables in two bodies' spellings, where it should add matches. Then the `keys` schemas,
 where it should add no false reference.
@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 import duckdb
-from fuzzy_rows import sidecar
-from product import run, run_json
 
+from benchmarks.fuzzy.rows import sidecar
+from benchmarks.harness.product import run, run_json
 from datahub_joins.train.matcher_labels import LabelledFiles
 
 BODIES = ("cow_iso", "fao_eurostat", "fips_un", "gw_worldbank", "imf_ioc", "polity_un", "worldbank_iso")

@@ -2,16 +2,12 @@
 
 import json
 import os
-import sys
 import time
 from pathlib import Path
 
 import msgspec
 
 from datahub_joins.catalog.state.catalog_records import from_aspect, record_kind
-
-sys.path.append(str(Path(__file__).parents[1]))
-
 from tests.catalog import gms
 
 gms.PAGE_SIZE = 1000  # As a real server gives, where the tests want many pages.

@@ -12,9 +12,9 @@ from collections import Counter
 from pathlib import Path
 
 import click
-from company_lake import LAYOUTS, CompanyLake, build_lake
-from product import run, run_json
 
+from benchmarks.harness.product import run, run_json
+from benchmarks.lakes.company import LAYOUTS, CompanyLake, build_lake
 from datahub_joins.records.specs import Key
 from datahub_joins.train.scoring import calibration_error
 

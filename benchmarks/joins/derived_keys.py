@@ -1,4 +1,4 @@
-"""Score keys that need a step, on the `keys` schemas rewritten by each kind: python benchmarks/derived_keys.py KEYS
+"""Score keys that need a step, on the `keys` schemas rewritten by each kind: python -m benchmarks joins derived_keys KEYS
 
 A case is right if the SQL of a suggested join returns exactly its true pairs of rows. A join is derived if its rows are
 not those of a plain equality of its columns. A derived join is false unless its rows are exactly those of a case, of a
@@ -23,9 +23,9 @@ from types import ModuleType
 import click
 import duckdb
 from click.testing import CliRunner
-from derived.lake import Case, Column, Lake, Link, Pairs, read_schema
-from derived.rewrites import KEYS, KINDS, TIMES, VERSIONS, plant_counter
 
+from benchmarks.lakes.derived.lake import Case, Column, Lake, Link, Pairs, read_schema
+from benchmarks.lakes.derived.rewrites import KEYS, KINDS, TIMES, VERSIONS, plant_counter
 from datahub_joins.cli import main as product
 
 SCHEMAS = {
@@ -216,7 +216,7 @@ def main(
     work: Path | None,
     verbose: bool,
 ) -> None:
-    planner = Planner(importlib.import_module(f"derived.{spellings.replace('-', '_')}"))
+    planner = Planner(importlib.import_module(f"benchmarks.lakes.derived.{spellings.replace('-', '_')}"))
     score, chosen = Score(), list(kinds or KINDS)
     with tempfile.TemporaryDirectory() as scratch:
         root = (work or Path(scratch)).resolve() / spellings

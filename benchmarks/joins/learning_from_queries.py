@@ -1,7 +1,7 @@
 """Give half of each `applications` lake's keys as queries, run `retrain ranker`, and score the other half.
 
-python benchmarks/learning_from_queries.py DATA --folds FOLDS   # each lake with models that never saw it
-python benchmarks/learning_from_queries.py DATA --models DIR
+python -m benchmarks joins learning_from_queries DATA --folds FOLDS   # each lake with models that never saw it
+python -m benchmarks joins learning_from_queries DATA --models DIR
 """
 
 import argparse

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 import duckdb
-from product import run, run_json
 
+from benchmarks.harness.product import run, run_json
 from datahub_joins.train.shipped.corpus import trains_on_publisher
 
 

@@ -2,8 +2,8 @@
 
 \b
 python -m datahub_joins.train.shipped DATA --out OUT --folds FOLDS
-python benchmarks/references.py DATA/keys --folds FOLDS --hidden --merged
-python benchmarks/references.py DATA/applications --folds FOLDS --skip-constant
+python -m benchmarks joins references DATA/keys --folds FOLDS --hidden --merged
+python -m benchmarks joins references DATA/applications --folds FOLDS --skip-constant
 """
 
 import csv
@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import mean
 
 import click
-from product import run_json
 
+from benchmarks.harness.product import run_json
 from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.train.scoring import calibration_error

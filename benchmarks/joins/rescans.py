@@ -10,8 +10,9 @@ import tempfile
 from pathlib import Path
 
 import click
-from product import run, run_json
-from stand_in import Server
+
+from benchmarks.harness.product import run, run_json
+from benchmarks.harness.stand_in import Server
 
 
 def edit(table: Path, draw: random.Random) -> None:

@@ -17,8 +17,8 @@ from pathlib import Path
 from random import Random
 
 import pycountry
-from multikey_aliases import aliased_keys, read_rows
 
+from benchmarks.lakes.aliases import aliased_keys, read_rows
 from datahub_joins.encoder.training.key_corpus import SampledTable, hold_back, sampled_table
 from datahub_joins.encoder.training.synonyms import Pair
 

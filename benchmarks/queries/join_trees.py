@@ -1,6 +1,6 @@
 """Score `path` on text-to-SQL sets: given a gold query's tables, is our tree the gold query's?
 
-python benchmarks/join_trees.py SET [SET ...] [--stores FOLDER] [--misses]
+python -m benchmarks queries join_trees SET [SET ...] [--stores FOLDER] [--misses]
 
 A SET has a folder for each database, with its tables in `lake/` and a list of gold queries in `queries.json`. No key
 is declared, and the scan sees no query. A case is a distinct SELECT that joins three tables or more. `path` gets the

@@ -1,6 +1,6 @@
 """Recover the join conditions of public queries, scored against DuckDB's planner; then time logs of 100,000.
 
-python benchmarks/query_joins.py FOLDER [SIZE OF THE LOG OF ALL-DIFFERENT QUERIES]
+python -m benchmarks queries query_joins FOLDER [SIZE OF THE LOG OF ALL-DIFFERENT QUERIES]
 
 FOLDER has a folder for each set of queries. It holds either `schema.sql` and a file for each query, as the Join
 Order Benchmark's repository does, or Spider's `tables.json` and `dev.json`.

@@ -1,6 +1,6 @@
 """How often text that is not UTF-8 is decoded without one wrong character.
 
-    python benchmarks/code_pages.py [FOLDER ...] [--seed N]
+    python -m benchmarks reading code_pages [FOLDER ...] [--seed N]
 
 The text comes from Debian's iso-codes and coreutils packages: each country's regions, and the names of countries,
 languages and currencies and program messages in each language. It is saved in the language's code pages, as tables

@@ -1,6 +1,6 @@
 """How much of a folder of real CSV files is read, and whether the row counts are right.
 
-    python benchmarks/reading.py FOLDER [--sql]
+    python -m benchmarks reading files FOLDER [--sql]
 
 `datahub-joins profile` reads the folder into an empty store. Each table's rows, plus the rows that its notes
 say were skipped, are compared with the count from Python's csv module, which knows nothing of our reader and

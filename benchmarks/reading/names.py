@@ -1,6 +1,6 @@
 """How often real headers keep their names, and how often values pass for names.
 
-    python benchmarks/names.py FOLDER [--left-out] [--list]
+    python -m benchmarks reading names FOLDER [--left-out] [--list]
 
 Every CSV file under FOLDER is taken to have a header. Its first 60 rows are read in three forms:
 

@@ -1,13 +1,13 @@
 """What each part of the training gives, at one short length of it, on data that none of it trains on.
 
-    python benchmarks/encoder_ablations.py DATA [--only NAME] [--backbone NAME]
+    python -m benchmarks search ablations DATA [--only NAME] [--backbone NAME]
 
 Each figure is the percentage of questions whose nearest vector is the right one.
 
 \b
   keys       a key of 1 to 4 columns of a held-back `described` table, from the other half of its rows
   words      such a key's description, from its cells
-  reworded   a key of `multikey_aliases.py`, three rows long, from the same rows in another spelling
+  reworded   a key of `lakes aliases`, three rows long, from the same rows in another spelling
   aliases    a cell of those keys, from another spelling
   autofj, countries   the right row of a `fuzzy` task, for rows not spelled alike; the mean over tasks
 """
@@ -18,11 +18,11 @@ from random import Random
 from statistics import fmean
 
 import click
-from build_encoder import SHIPPED, wordnet_option
-from encoder_corpus import described_tables, training_corpus
-from multikey_aliases import aliased_keys, read_rows
 from rapidfuzz import fuzz, process
 
+from benchmarks.lakes.aliases import aliased_keys, read_rows
+from benchmarks.lakes.encoder_corpus import described_tables, training_corpus
+from benchmarks.training.encoder import SHIPPED, wordnet_option
 from datahub_joins.cli.encoder_options import device_option
 from datahub_joins.encoder.hardware import choose_device, load_on
 from datahub_joins.encoder.serialise import serialise_key

@@ -1,7 +1,7 @@
 """MAP@30 and R@30 of `search` on keys of several columns, with decoys.
 
-python benchmarks/multikey.py typos DATA      PolyJoin's benchmark, on the `base` tables
-python benchmarks/multikey.py aliases DATA    The same, with real aliases and translations in place of typos
+python -m benchmarks search multikey typos DATA      PolyJoin's benchmark, on the `base` tables
+python -m benchmarks search multikey aliases DATA    The same, with real aliases and translations in place of typos
 """
 
 import json
@@ -12,10 +12,10 @@ from pathlib import Path
 
 import click
 import numpy as np
-from multikey_lake import Queries, build, build_aliased
-from product import run
 from sklearn.feature_extraction.text import HashingVectorizer
 
+from benchmarks.harness.product import run
+from benchmarks.lakes.multikey import Queries, build, build_aliased
 from datahub_joins import JoinFinder
 from datahub_joins.search.searcher import StoreSearch
 
@@ -95,7 +95,7 @@ def typos(data: Path, seed: int, sample: int, widths: tuple[int, ...], every: in
 @seed_option
 @sample_option
 def aliases(data: Path, seed: int, sample: int) -> None:
-    from multikey_aliases import aliased_keys
+    from benchmarks.lakes.aliases import aliased_keys
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -1,4 +1,4 @@
-"""P@10 of single-column search on FREYJA's lake: python benchmarks/single_search.py DATA"""
+"""P@10 of single-column search on FREYJA's lake: python -m benchmarks search one_column DATA"""
 
 import csv
 import json
@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
-from product import run
+from benchmarks.harness.product import run
 
 
 def rows_of(path: Path) -> list[list[str]]:

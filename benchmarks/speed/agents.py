@@ -18,8 +18,8 @@ import numpy as np
 import psutil
 from mcp import Client, StdioServerParameters
 from msgspec.structs import replace
-from product import COMMAND
 
+from benchmarks.harness.product import COMMAND
 from datahub_joins import JoinFinder
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import ColumnProfile, TableProfile

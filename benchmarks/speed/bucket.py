@@ -13,8 +13,9 @@ import click
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from product import COMMAND, run_json, timed
-from slow_bucket import SlowBucket
+
+from benchmarks.harness.product import COMMAND, run_json, timed
+from benchmarks.harness.slow_bucket import SlowBucket
 
 FORMATS = "parquet", "csv", "series", "delta", "iceberg"
 _PARTS = 3

@@ -1,6 +1,6 @@
 """Time `check` after a table has changed, beside the same tests in dbt and as bare queries in DuckDB.
 
-python benchmarks/speed_check.py [DBT_EXECUTABLE]
+python -m benchmarks speed check [DBT_EXECUTABLE]
 
 A child in Parquet refers to four parents. Each tool tests the four references and the parents' uniqueness, as a new
 process. Times are CPU seconds, the least of three runs taken in turn.

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import click
-from fuzzy_rows import match_arguments
-from open_data import copy_files
-from product import COMMAND, run, timed
-from stand_in import Server
 
+from benchmarks.fuzzy.rows import match_arguments
+from benchmarks.harness.product import COMMAND, run, timed
+from benchmarks.harness.stand_in import Server
+from benchmarks.lakes.open_data import copy_files
 from datahub_joins import JoinFinder
 from datahub_joins.records.specs import Key
 from datahub_joins.train.labels import read_labels, write_labels

@@ -1,7 +1,7 @@
 """Databases as a source, on a PostgreSQL server of this machine that is there to be thrown away.
 
-python benchmarks/databases.py keys URL DATA/keys
-python benchmarks/databases.py tpch URL PARQUET_FOLDER DATAHUB
+python -m benchmarks speed databases keys URL DATA/keys
+python -m benchmarks speed databases tpch URL PARQUET_FOLDER DATAHUB
 
 URL is a superuser's, without a database, such as postgresql://postgres@127.0.0.1:5432. The databases that are
 made there have names that start with `benchmark_`. DATAHUB is the `datahub` program of an environment with
@@ -26,9 +26,9 @@ import psutil
 import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
-from product import COMMAND, timed
 from pyarrow import csv
 
+from benchmarks.harness.product import COMMAND, timed
 from datahub_joins import Join, JoinFinder
 from datahub_joins.databases.server_connection import ServerConnection
 from datahub_joins.lake import open_table, table_at

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from product import COMMAND, run_json, timed
+
+from benchmarks.harness.product import COMMAND, run_json, timed
 
 RANDOM = np.random.default_rng(0)
 COUNTRIES = np.array(["".join(RANDOM.choice(list("aeiouklmnrst"), 8)) for _ in range(200)])

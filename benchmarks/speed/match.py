@@ -1,6 +1,6 @@
 """Time `match` against a peer on tasks of fuzzy/autofj, as whole processes with cold caches.
 
-python benchmarks/fuzzy_speed.py DATA --peer "python peer.py"
+python -m benchmarks speed match DATA --peer "python peer.py"
 
 The peer is given the left file, the right (reference) file, and a path to write `left_row,right_row` to.
 """
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import click
 import numpy as np
-from fuzzy_rows import match_arguments, pairs_in, scores
-from product import COMMAND, timed
 
+from benchmarks.fuzzy.rows import match_arguments, pairs_in, scores
+from benchmarks.harness.product import COMMAND, timed
 from datahub_joins.train.matcher_labels import LabelledFiles
 
 

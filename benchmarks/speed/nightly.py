@@ -9,9 +9,10 @@ import tempfile
 from pathlib import Path
 
 import click
-from product import run
-from slow_bucket import SlowBucket
-from stand_in import Server
+
+from benchmarks.harness.product import run
+from benchmarks.harness.slow_bucket import SlowBucket
+from benchmarks.harness.stand_in import Server
 
 
 def shortened(content: bytes) -> bytes:

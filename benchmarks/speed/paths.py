@@ -1,6 +1,6 @@
 """Time the choice of a tree in a graph that is already in memory, as the server for agents holds it.
 
-python benchmarks/speed_paths.py [TABLES]
+python -m benchmarks speed paths [TABLES]
 
 The graph is connected, and a third of its references lead to five hubs, which is the hard case. Times are CPU times.
 On a graph small enough to search whole, it also counts how often looking only near the tables finds the best tree.

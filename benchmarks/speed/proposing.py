@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from datasketch import MinHash, MinHashLSHEnsemble
-from references import merged_lake
 
+from benchmarks.joins.references import merged_lake
 from datahub_joins import JoinFinder
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.overlaps import reference_pairs

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import mean, median
 
 import click
-from open_data import copy_files
-from product import COMMAND, run_json, timed
 
+from benchmarks.harness.product import COMMAND, run_json, timed
+from benchmarks.lakes.open_data import copy_files
 from datahub_joins import JoinFinder
 
 QUERIES = 1000

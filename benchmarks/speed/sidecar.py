@@ -1,6 +1,6 @@
 """Time the sidecar over HTTP against sentence-transformers in process, on the same model and texts.
 
-    python benchmarks/sidecar.py DATA [--device cuda]
+    python -m benchmarks speed sidecar DATA [--device cuda]
 
 The cells are distinct values of the CSV files under DATA/fuzzy, and the keys have 2 to 4 columns of the
 `described` tables. One caller embeds them, a call after another. The peer, which must be installed, runs with
@@ -21,8 +21,8 @@ from random import Random
 from typing import Any
 
 import click
-from encoder_corpus import described_tables
 
+from benchmarks.lakes.encoder_corpus import described_tables
 from datahub_joins.cli.encoder_options import device_option
 from datahub_joins.encoder.hardware import choose_device
 from datahub_joins.encoder.model import load_encoder

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 import click
-from open_data import copy_files
-from product import COMMAND, run_json, timed, timed_recipe
+
+from benchmarks.harness.product import COMMAND, run_json, timed, timed_recipe
+from benchmarks.lakes.open_data import copy_files
 
 
 @click.command(help=__doc__)

@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 import click
-from product import COMMAND, timed, timed_recipe
+
+from benchmarks.harness.product import COMMAND, timed, timed_recipe
 
 SUMMARIZE = """
 import duckdb, pathlib, sys

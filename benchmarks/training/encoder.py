@@ -1,17 +1,17 @@
 """Train the adapter that the package ships.
 
-    python benchmarks/build_encoder.py DATA
+    python -m benchmarks training encoder DATA
 
-`encoder_corpus.py` says what it trains on. WordNet's files come with Debian's `wordnet-base`.
+`lakes encoder_corpus` says what it trains on. WordNet's files come with Debian's `wordnet-base`.
 """
 
 import time
 from pathlib import Path
 
 import click
-from encoder_corpus import training_corpus
 
 import datahub_joins
+from benchmarks.lakes.encoder_corpus import training_corpus
 from datahub_joins.cli.console import progress_bars
 from datahub_joins.cli.encoder_options import device_option
 from datahub_joins.encoder.hardware import choose_device

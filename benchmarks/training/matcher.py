@@ -1,6 +1,6 @@
 """Rebuild the row matcher's shipped trees, for the shipped encoder.
 
-python benchmarks/fuzzy_models.py DATA
+python -m benchmarks training matcher DATA
 
 Besides DATA, the trees learn from the names of languages, language families and scripts in Debian's iso-codes,
 through pycountry (LGPL 2.1).

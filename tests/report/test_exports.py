@@ -78,7 +78,10 @@ def test_dbml_escapes_what_would_end_a_name(odd):
 
 def test_mermaid_spells_markup_as_character_codes(odd):
     labels = re.findall(r'"([^"]*)"', odd.export("mermaid"))
-    assert not re.search(r"[<>\[\]{}*`%&#;\\\n]|direction TB", re.sub(r"#\d+;|\([^()]*% match\)|\([^()]*rest \d+%\)", "", "".join(labels)))
+    assert not re.search(
+        r"[<>\[\]{}*`%&#;\\\n]|direction TB",
+        re.sub(r"#\d+;|\([^()]*% match\)|\([^()]*rest \d+%\)", "", "".join(labels)),
+    )
     decoded = [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) for label in labels]
     assert {ODD_CHILD, ODD_PARENT} <= set(decoded)
     assert any(label.startswith(f"{ODD_LEFT[0]} = ") for label in decoded)

@@ -1,1 +1,1 @@
-"""The lakes, rewrites and spellings of benchmarks/derived_keys.py."""
+"""The lakes, rewrites and spellings of python -m benchmarks joins derived_keys."""

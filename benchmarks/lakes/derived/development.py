@@ -1,6 +1,6 @@
 """The spellings to look at and debug on."""
 
-from derived.spellings import (
+from benchmarks.lakes.derived.spellings import (
     Affix,
     Calendar,
     LostZeros,

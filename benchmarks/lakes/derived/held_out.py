@@ -1,6 +1,6 @@
 """The spellings for the reported figure. Do not read them or debug on them, or that figure is no longer blind."""
 
-from derived.spellings import (
+from benchmarks.lakes.derived.spellings import (
     Affix,
     Calendar,
     LostZeros,

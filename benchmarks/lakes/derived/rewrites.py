@@ -13,8 +13,8 @@ from itertools import pairwise
 from random import Random
 from typing import Any
 
-from derived.lake import INTEGER, Column, Lake, Link, Row
-from derived.spellings import (
+from benchmarks.lakes.derived.lake import INTEGER, Column, Lake, Link, Row
+from benchmarks.lakes.derived.spellings import (
     Affix,
     Calendar,
     LostZeros,

@@ -1,7 +1,7 @@
 """Put shared keys and fuzzy joins on the references' scale: the chance that the join is right and of use.
 
 Each arrives with a score of whether its columns name the same things. A logistic regression adds what the
-measurement and the chosen references say. `benchmarks/shared_keys.py` fits it on model-labelled suggestions.
+measurement and the chosen references say. The benchmark `joins shared_keys` fits it on model-labelled suggestions.
 """
 
 import math

@@ -26,7 +26,8 @@ _OTHER_LATIN = ("cp1250", "iso8859-2", "cp1254", "cp1257")
 _OTHER_ALPHABETS = ("cp1251", "koi8-r", "cp866", "iso8859-5", "cp1253", "cp1255", "cp1256", "cp874")
 _EAST_ASIAN = ("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949")
 # A few Western accents fit other one-byte code pages about as well, and Western files are far more common.
-# So those pages must win by this much of the detector's confidence. benchmarks/code_pages.py measures it.
+# So those pages must win by this much of the detector's confidence.
+# The benchmark `reading code_pages` measures it.
 _LEAD = 0.05
 _WORD = re.compile(rb"[A-Za-z][\x80-\xff]|[\x80-\xff][A-Za-z\x80-\xff]")
 

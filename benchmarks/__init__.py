@@ -1,0 +1,1 @@
+"""Measure the product. docs/benchmarks.md has the data, the methods and the figures."""

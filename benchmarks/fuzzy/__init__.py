@@ -1,0 +1,1 @@
+"""Which rows a fuzzy join pairs."""

@@ -1,0 +1,1 @@
+"""Run the product as users do, against servers on loopback."""

@@ -1,0 +1,1 @@
+"""Which joins a scan finds, and whether their figures hold."""

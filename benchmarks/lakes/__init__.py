@@ -1,0 +1,1 @@
+"""The lakes and texts that the benchmarks build."""

@@ -1,0 +1,1 @@
+"""Queries that are written from joins, checked, or read for theirs."""

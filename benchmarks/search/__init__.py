@@ -1,0 +1,1 @@
+"""Which tables a search ranks first, and what the encoder adds."""
