@@ -8,12 +8,18 @@ from pathlib import Path
 import duckdb
 import httpx
 import msgspec
+import numpy as np
 import pytest
 from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError
 
+from datahub_joins import JoinFinder
 from datahub_joins.catalog.state.catalog_records import to_aspect
 from datahub_joins.catalog.state.sealing import Sealer
 from datahub_joins.discover.index.key_vectors import TableVectors
+from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.models.loading import Models, matcher_file
+from datahub_joins.store.model_shelf import ModelShelf
+from datahub_joins.train.calibration import calibrated
 from tests.catalog.shop import SECRET, SHOP_JOINS, messages, run_pipeline, write_children, write_csv
 from tests.catalog.strict import Status
 from tests.encoder.tiny import tiny_backbone
@@ -45,8 +51,8 @@ def town_names():
 
 
 def write_surveys(folder, rows=120):
-    """Most of the towns have lost a letter."""
-    names = [name[:-3] + name[-2:] if n % 4 else name for n, name in enumerate(town_names())]
+    """Most of the towns have gained a word."""
+    names = [f"{name} Town" if n % 4 else name for n, name in enumerate(town_names())]
     write_csv(folder / "surveys.csv", ["town", "score"], [(names[n % 60], f"{n}.5") for n in range(rows)])
 
 
@@ -209,6 +215,21 @@ def test_the_recipe_for_a_sidecar_runs_as_it_is(towns, sidecars, s3, monkeypatch
     assert towns.joins()[FUZZY].crosswalk.startswith("s3://lake-joins/crosswalks/")
     assert vectors(towns, "towns").keys == (("town",),)
     assert "Writes: 0." in towns.command("ingest", recipe)
+
+
+def test_a_scan_and_a_recipe_take_the_matcher_of_their_encoder(towns, sidecars):
+    models, store = str(towns.folder / "models"), towns.folder / "kept"
+    finder = JoinFinder(towns.folder / "scanned", endpoints=[sidecars[0]], models=models)
+
+    def fuzzy_joins():
+        towns.ingest(transformers=embeddings(sidecars[0]), models=models, store=store)
+        return FUZZY in towns.joins(), any(join.crosswalk for join in finder.scan(towns.lake))
+
+    never = calibrated(Models.load().meaning, np.full(100, 0.99), np.zeros(100, bool))
+    for url, found in ((sidecars[1], True), (sidecars[0], False)):
+        with connect([url]) as encoder:
+            ModelShelf(models).install(matcher_file(encoder.version), never.content())
+        assert fuzzy_joins() == (found, found)
 
 
 def test_the_transformer_is_listed_once(site):

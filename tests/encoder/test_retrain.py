@@ -12,6 +12,7 @@ from datahub_joins.encoder.training.descriptions import LocalDescriber, describe
 from datahub_joins.encoder.training.key_corpus import read_samples
 from datahub_joins.encoder.weights import ADAPTER_FILE, choose_weights
 from datahub_joins.lake import find_tables
+from datahub_joins.models.loading import Models
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.store import Store
 from datahub_joins.store.model_shelf import ModelShelf
@@ -56,9 +57,13 @@ def test_better_weights_are_installed_and_can_be_rolled_back(store_dir):
     assert f"Installed {in_use(store_dir)}" in result.stdout
     assert in_use(store_dir) != before
     assert not list(store_dir.glob("*checkpoint*"))
+    shelf, shipped = ModelShelf(str(store_dir / "models")), Models.load()
+    assert "matcher is recalibrated" in result.stdout
+    assert shipped.for_encoder(in_use(store_dir), shelf).meaning != shipped.meaning
     for version in (before, choose_weights().version):
         assert retrain(store_dir, "--rollback").exit_code == 0
         assert in_use(store_dir) == version
+        assert shipped.for_encoder(version, shelf) == shipped
     assert retrain(store_dir, "--rollback").exit_code == 1
 
 

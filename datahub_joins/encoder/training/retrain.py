@@ -1,6 +1,6 @@
 """Train on a lake's own tables, and install the adapter only if it beats the one in use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,9 @@ def retrain_encoder(
     backbone: str | None = None,
     checkpoint_file: Path,
     progress: Progress = silent,
+    before_install: Callable[[Weights], None] = lambda _: None,
 ) -> Retrained:
+    """If `before_install` fails, the old weights stay, and so does the checkpoint."""
     training, held_back = hold_back(tables)
     start, in_use = choose_weights(models, backbone), choose_weights(models)
     progress("Scoring", 0, 2)
@@ -62,6 +64,7 @@ def retrain_encoder(
     progress("Scoring", 2, 2)
     if better := new.beats(old):
         assert trained.adapter
+        before_install(trained)
         ModelShelf(models).install(ADAPTER_FILE, trained.adapter)
     checkpoint_file.unlink(missing_ok=True)
     return Retrained(len(training), len(held_back), old, new, trained.version if better else None)

@@ -63,6 +63,7 @@ def encoder(
     It learns from the samples that `profile` or `scan` left in the store. A fifth of the tables is held
     back, and the new weights are installed only if they score better there. If a run is stopped, the same
     command goes on from its last checkpoint. A column with no description is described by its name.
+    The fuzzy matcher is recalibrated for the new weights, and installed with them.
 
     \b
     Examples:
@@ -93,7 +94,10 @@ def encoder(
     from datahub_joins.encoder.training.descriptions import LocalDescriber, describe_missing
     from datahub_joins.encoder.training.key_corpus import choose_tables, read_samples
     from datahub_joins.encoder.training.retrain import retrain_encoder
+    from datahub_joins.models.loading import import_lightgbm, matcher_file
+    from datahub_joins.train.recalibration import install_matcher
 
+    import_lightgbm()  # Recalibrating needs it. If it cannot load, say so before hours of training.
     chosen = choose_device(device)
     with Store(store_dir, create=False) as store, progress_bars() as progress:
         profiles = choose_tables(store.profiles())
@@ -114,6 +118,7 @@ def encoder(
         described = [column.description is not None for table in tables for column in table.columns]
         click.echo(f"{sum(described)} of {len(described)} columns have a description.", err=True)
         location = store.models_location(models)
+        shelf = ModelShelf(location)
         result = retrain_encoder(
             tables,
             location,
@@ -122,8 +127,13 @@ def encoder(
             backbone=backbone,
             checkpoint_file=store.folder / "encoder-checkpoint.safetensors",
             progress=progress,
+            before_install=lambda weights: install_matcher(shelf, weights, tables, chosen),
         )
     _report(result, location)
+    if result.installed and shelf.current(matcher_file(result.installed)):
+        click.echo("The fuzzy matcher is recalibrated for it.")
+    elif result.installed:
+        click.echo("The lake has too few names to recalibrate the fuzzy matcher, so the shipped one stays.")
 
 
 def _report(result: "Retrained", location: str) -> None:
