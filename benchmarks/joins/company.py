@@ -1,5 +1,7 @@
 """Rebuild the `keys` schemas as company lakes, and score the joins that `scan` suggests.
 
+python -m benchmarks joins company DATA [--folds FOLDS]
+
 Each lake has up to three layers, two environments and a snapshot, laid out and named by a seed. A suggestion is
 intended if it is a declared key that leads to the child's own layer, or to another where that has no such parent.
 With --folds, each schema is scanned with models that never saw it.

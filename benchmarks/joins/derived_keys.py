@@ -1,4 +1,6 @@
-"""Score keys that need a step, on the `keys` schemas rewritten by each kind: python -m benchmarks joins derived_keys KEYS
+"""Score keys that need a step, on the `keys` schemas with their keys rewritten.
+
+python -m benchmarks joins derived_keys DATA/keys [--folds FOLDS]
 
 A case is right if the SQL of a suggested join returns exactly its true pairs of rows. A join is derived if its rows are
 not those of a plain equality of its columns. A derived join is false unless its rows are exactly those of a case, of a

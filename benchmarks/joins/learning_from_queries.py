@@ -1,10 +1,8 @@
-"""Give half of each `applications` lake's keys as queries, run `retrain ranker`, and score the other half.
+"""Give half of an application's keys as queries, run `retrain ranker`, and score the other half.
 
-python -m benchmarks joins learning_from_queries DATA --folds FOLDS   # each lake with models that never saw it
-python -m benchmarks joins learning_from_queries DATA --models DIR
+python -m benchmarks joins learning_from_queries DATA [--folds FOLDS]
 """
 
-import argparse
 import dataclasses
 import json
 import random
@@ -13,17 +11,20 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
+import click
 from click.testing import CliRunner
 
-from datahub_joins.cli import main
+from datahub_joins import cli
 from datahub_joins.models.loading import Models
 from datahub_joins.store.model_shelf import ModelShelf
 from datahub_joins.train.labels import read_labels, write_labels
 from datahub_joins.usage.scripts import quoted
 
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
 
 def run(*arguments: object) -> str:
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(cli.main, list(map(str, arguments)), catch_exceptions=False)
     return result.stdout if result.exit_code == 0 else result.output
 
 
@@ -60,20 +61,19 @@ def as_shipped(folder: Path | None):
     return patch.object(Models, "load", loaded)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--folds", type=Path)
-    parser.add_argument("--models", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    options, results = parser.parse_args(), []
-    for lake in sorted(path for path in (options.data / "applications").iterdir() if path.is_dir()):
-        models = options.models
-        if options.folds:
-            fold_of = json.loads((options.folds / "folds.json").read_text())
-            models = options.folds / str(fold_of[f"applications/{lake.name}"])
+@click.command(help=__doc__)
+@click.argument("data", type=FOLDER)
+@click.option("--folds", type=FOLDER, help="Score each lake with the models that never saw it.")
+@click.option("--models", type=FOLDER, help="Or score all with these.")
+@click.option("--seed", default=0)
+def main(data: Path, folds: Path | None, models: Path | None, seed: int) -> None:
+    results = []
+    for lake in sorted(path for path in (data / "applications").iterdir() if path.is_dir()):
+        if folds:
+            fold_of = json.loads((folds / "folds.json").read_text())
+            models = folds / str(fold_of[f"applications/{lake.name}"])
         with tempfile.TemporaryDirectory() as work, as_shipped(models):
-            before, after, verdict = trial(lake, Path(work), options.seed)
+            before, after, verdict = trial(lake, Path(work), seed)
         results.append((before, after))
         changes = (f"{name} {before[name]:.2f} → {after[name]:.2f}" for name in ("precision", "recall", "f1"))
         print(
@@ -83,3 +83,7 @@ if __name__ == "__main__":
     for name in ("precision", "recall", "f1"):
         old, new = (mean(scores[name] for scores in side) for side in zip(*results, strict=True))
         print(f"Mean {name}: {old:.3f} → {new:.3f}")
+
+
+if __name__ == "__main__":
+    main()

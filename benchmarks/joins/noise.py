@@ -1,4 +1,9 @@
-"""Scan open-data files whose publishers no model trained on, and print 50 suggestions at random to be read."""
+"""Print 50 random suggestions among unrelated open-data files, to be read and judged.
+
+python -m benchmarks joins noise OPEN [--seed N]
+
+It scans only the files whose publishers no ranking model trained on.
+"""
 
 import random
 import shutil

@@ -1,6 +1,9 @@
-"""Does a lake give the same joins whatever ran before? Edits one table a night, and compares three runs.
+"""Check that a lake gives the same joins whatever ran before.
 
-They are a rescan with the store kept, a recipe's night from an empty store, and first runs of both on that lake.
+python -m benchmarks joins rescans LAKE ...
+
+It edits one table a night. A rescan with the store kept, and a recipe's night from an empty store, are each compared
+with a first run on that night's lake.
 """
 
 import csv

@@ -1,4 +1,6 @@
-"""Fit and check the confidence of shared keys and fuzzy joins, on open data whose suggestions are model-labelled.
+"""Fit and check the confidence of shared keys and fuzzy joins, on model-labelled open data.
+
+python -m benchmarks joins shared_keys FILES
 
 FILES is laid out as source/publisher/... The publishers that the ranking models train on give the weights for
 `discover/select/confidence.py`. The others are scanned apart, to check the weights that are there now.

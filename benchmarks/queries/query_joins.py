@@ -1,6 +1,6 @@
-"""Recover the join conditions of public queries, scored against DuckDB's planner; then time logs of 100,000.
+"""Score the joins that are read from public queries against DuckDB's planner, and time long logs.
 
-python -m benchmarks queries query_joins FOLDER [SIZE OF THE LOG OF ALL-DIFFERENT QUERIES]
+python -m benchmarks queries query_joins FOLDER
 
 FOLDER has a folder for each set of queries. It holds either `schema.sql` and a file for each query, as the Join
 Order Benchmark's repository does, or Spider's `tables.json` and `dev.json`.
@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
 import duckdb
 import loky
 
@@ -209,9 +210,16 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-if __name__ == "__main__":
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--different", default=100_000, help="Statements in the log where all differ.")
+def main(folder: Path, different: int) -> None:
     tune_process()
-    sets = sorted(path for path in Path(sys.argv[1]).iterdir() if path.is_dir())
+    sets = sorted(path for path in folder.iterdir() if path.is_dir())
     print(f"All: {_worded(*map(sum, zip(*map(accuracy, sets), strict=True)))}")
     speed(sets, 100_000, all_different=False)
-    speed(sets, int(sys.argv[2]) if len(sys.argv) > 2 else 100_000, all_different=True)
+    speed(sets, different, all_different=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,6 @@
 """How often text that is not UTF-8 is decoded without one wrong character.
 
-    python -m benchmarks reading code_pages [FOLDER ...] [--seed N]
+python -m benchmarks reading code_pages [FOLDER ...]
 
 The text comes from Debian's iso-codes and coreutils packages: each country's regions, and the names of countries,
 languages and currencies and program messages in each language. It is saved in the language's code pages, as tables
@@ -8,7 +8,6 @@ with 1, 3, 10 or 100 cells that are not ASCII. The UTF-8 files of each FOLDER ar
 code page that can hold them.
 """
 
-import argparse
 import gettext
 import json
 import random
@@ -16,6 +15,8 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+
+import click
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import Access, table_at
@@ -89,14 +90,13 @@ def is_decoded(text: str, encoding: str, path: Path) -> bool:
         return False
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folders", nargs="*", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+@click.command(help=__doc__)
+@click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--seed", default=0)
+def main(folders: tuple[Path, ...], seed: int) -> None:
     results = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        for encoding, size, text in samples(arguments.folders, arguments.seed):
+        for encoding, size, text in samples(list(folders), seed):
             results[encoding, size].append(is_decoded(text, encoding, Path(folder, "table.csv")))
     print(" " * 10, *(f"{size:>9}" for size in (*SIZES, FILES)))
     for encoding in LOCALES:

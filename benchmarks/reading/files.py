@@ -1,19 +1,19 @@
 """How much of a folder of real CSV files is read, and whether the row counts are right.
 
-    python -m benchmarks reading files FOLDER [--sql]
+python -m benchmarks reading files FOLDER [--sql]
 
 `datahub-joins profile` reads the folder into an empty store. Each table's rows, plus the rows that its notes
 say were skipped, are compared with the count from Python's csv module, which knows nothing of our reader and
 assumes commas and one header row. With --sql, each table's SQL is counted in DuckDB too.
 """
 
-import argparse
 import csv
 import subprocess
 import sys
 import tempfile
 import time
 
+import click
 import duckdb
 
 from datahub_joins.errors import UnreadableTable
@@ -50,18 +50,16 @@ def time_reader(tables: list[Table]) -> tuple[float, dict[str, str]]:
     return time.process_time() - start, refused
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder")
-    parser.add_argument("--sql", action="store_true", help="also count each table's SQL in DuckDB")
-    arguments = parser.parse_args()
-
-    tables = [table for table in find_tables(arguments.folder).tables if table.uri.lower().endswith(".csv")]
+@click.command(help=__doc__)
+@click.argument("lake", metavar="FOLDER", type=click.Path(exists=True, file_okay=False))
+@click.option("--sql", is_flag=True, help="Also count each table's SQL in DuckDB.")
+def main(lake: str, sql: bool) -> None:
+    tables = [table for table in find_tables(lake).tables if table.uri.lower().endswith(".csv")]
     if not tables:
-        parser.error(f"{arguments.folder} holds no CSV file")
+        raise click.UsageError(f"{lake} holds no CSV file")
     seconds, refused = time_reader(tables)
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "datahub_joins", "profile", arguments.folder, "--store", folder]
+        command = [sys.executable, "-m", "datahub_joins", "profile", lake, "--store", folder]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         with Store(folder) as store:
             stored = {profile.name: profile for profile in store.profiles()}
@@ -70,7 +68,7 @@ def main() -> None:
         wrong_sql = [
             profile.name
             for profile in profiles
-            if arguments.sql
+            if sql
             and database.sql(f"SELECT count(*) FROM {profile.relation}").fetchall() != [(profile.rows,)]
         ]
 
@@ -82,7 +80,7 @@ def main() -> None:
     print(f"row counts agree: {len(agreeing):,} ({len(agreeing) / len(tables):.2%})")
     print(f"  of which after counted skips: {sum(each.rows != counts[each.name] for each in agreeing):,}")
     print(f"SQL reads a clean copy: {sum('clean copy' in ' '.join(each.notes) for each in profiles):,}")
-    if arguments.sql:
+    if sql:
         print(f"SQL gives another count: {len(wrong_sql):,}", *wrong_sql)
     for table in tables:
         if table.name not in stored:

@@ -1,6 +1,6 @@
-"""Time `check` after a table has changed, beside the same tests in dbt and as bare queries in DuckDB.
+"""Time `check` after a table has changed, beside dbt and bare queries in DuckDB.
 
-python -m benchmarks speed check [DBT_EXECUTABLE]
+python -m benchmarks speed check [--dbt PROGRAM]
 
 A child in Parquet refers to four parents. Each tool tests the four references and the parents' uniqueness, as a new
 process. Times are CPU seconds, the least of three runs taken in turn.
@@ -14,6 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import click
 import duckdb
 
 from datahub_joins import JoinFinder
@@ -87,7 +88,13 @@ def compare(folder: Path, rows: int, keys: int, dbt: str | None) -> None:
     print(f"{rows:,} rows, {keys:,} keys a parent: {times}; check with nothing changed {unchanged:.2f}")
 
 
-if __name__ == "__main__":
+@click.command(help=__doc__)
+@click.option("--dbt", metavar="PROGRAM", help="The `dbt` of an environment with dbt-duckdb.")
+def main(dbt: str | None) -> None:
     for size in ((10_000, 500), (5_000_000, 200_000)):
         with tempfile.TemporaryDirectory() as scratch:
-            compare(Path(scratch), *size, sys.argv[1] if len(sys.argv) > 1 else None)
+            compare(Path(scratch), *size, dbt)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,6 @@
-"""Whole-process times of the commands that have no benchmark of their own, and of the Python API's calls.
+"""Time the commands that have no benchmark of their own, and the Python API's calls.
+
+python -m benchmarks speed commands DATA OPEN small|large
 
 The small lake is the `chinook` schema with 10 open-data files. The large one is all of DATA/keys with --files of
 them. Each half has a recipe of its own, so that `backfill` has joins to find. The catalog is the tests' stand-in on

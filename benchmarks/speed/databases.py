@@ -1,5 +1,6 @@
-"""Databases as a source, on a PostgreSQL server of this machine that is there to be thrown away.
+"""Score and time a database as a source, on a local PostgreSQL server that you can throw away.
 
+\b
 python -m benchmarks speed databases keys URL DATA/keys
 python -m benchmarks speed databases tpch URL PARQUET_FOLDER DATAHUB
 

@@ -1,4 +1,6 @@
-"""The bytes that a nightly recipe reads from an empty store, after 5% of the tables were appended to.
+"""Count the bytes that a nightly recipe reads with an empty store, after 5% of the tables have grown.
+
+python -m benchmarks speed nightly FOLDER
 
 The CSV files under FOLDER go to an S3 server on loopback, which counts the bytes of objects that it sends. A
 table that is to grow starts without its last twentieth, and each night other tables get theirs.

@@ -1,6 +1,6 @@
-"""Time the choice of a tree in a graph that is already in memory, as the server for agents holds it.
+"""Time the choice of a tree in a graph that is in memory, as the server for agents holds it.
 
-python -m benchmarks speed paths [TABLES]
+python -m benchmarks speed paths [--tables N]
 
 The graph is connected, and a third of its references lead to five hubs, which is the hard case. Times are CPU times.
 On a graph small enough to search whole, it also counts how often looking only near the tables finds the best tree.
@@ -8,9 +8,10 @@ On a graph small enough to search whole, it also counts how often looking only n
 
 import random
 import statistics
-import sys
 import time
 from unittest import mock
+
+import click
 
 from datahub_joins.graph import routing, steiner
 from datahub_joins.graph.routing import Request, Router
@@ -37,6 +38,8 @@ def requests(draw: random.Random, joins: list, count: int, number: int) -> dict[
     }
 
 
+@click.command(help=__doc__)
+@click.option("--tables", "size", default=10_000, show_default=True)
 def main(size: int) -> None:
     draw = random.Random(0)
     joins = random_references(draw, size, hubs=5)
@@ -66,4 +69,4 @@ def main(size: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+    main()

@@ -1,15 +1,16 @@
-"""Propose parents for every key-like column of all the `keys` schemas in one lake, beside LSH Ensemble.
+"""Time proposing parents for the `keys` schemas in one lake, beside LSH Ensemble.
+
+python -m benchmarks speed proposing DATA
 
 Needs datasketch. Both start from columns that are already sketched: the peer's MinHashes are not timed.
 """
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import click
 import numpy as np
-from datasketch import MinHash, MinHashLSHEnsemble
 
 from benchmarks.joins.references import merged_lake
 from datahub_joins import JoinFinder
@@ -20,7 +21,9 @@ from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.train.labels import read_labels
 
 
-def minhashes(lake: LakeIndex) -> dict[int, MinHash]:
+def minhashes(lake: LakeIndex) -> dict[int, object]:
+    from datasketch import MinHash
+
     sketches = {}
     for number in np.flatnonzero(lake.key_like).tolist():
         batches = canonical_columns(
@@ -32,7 +35,11 @@ def minhashes(lake: LakeIndex) -> dict[int, MinHash]:
     return sketches
 
 
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(data: Path) -> None:
+    from datasketch import MinHashLSHEnsemble
+
     with tempfile.TemporaryDirectory() as folder:
         work = merged_lake(sorted(path.parent for path in data.glob("keys/*/lake")), Path(folder))
         profiles = JoinFinder(work / "store").profile(work / "lake").profiles()
@@ -63,4 +70,4 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

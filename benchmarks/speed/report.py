@@ -1,4 +1,6 @@
-"""Time the report of a lake of 5,000 tables: writing it, opening it in Chromium, and clicking through it.
+"""Time the report of 5,000 tables: writing it, opening it in Chromium, and clicking through it.
+
+python -m benchmarks speed report STORE
 
 The lake is made of copies of the tables and joins in STORE, a scanned store. One table in five also
 references a single parent, which ties the copies together.

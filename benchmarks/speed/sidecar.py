@@ -1,6 +1,6 @@
 """Time the sidecar over HTTP against sentence-transformers in process, on the same model and texts.
 
-    python -m benchmarks speed sidecar DATA [--device cuda]
+python -m benchmarks speed sidecar DATA [--device cuda]
 
 The cells are distinct values of the CSV files under DATA/fuzzy, and the keys have 2 to 4 columns of the
 `described` tables. One caller embeds them, a call after another. The peer, which must be installed, runs with
