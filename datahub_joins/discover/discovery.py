@@ -75,12 +75,21 @@ def discover_lake(
         workspace.models,
     )
     patterns = in_force(workspace.store.patterns())
-    with lake.spread_over(workspace.scheduler):
-        measured = measure_candidates(
-            lake, models, measurer, decisions, min_confidence, workspace.progress, patterns
+
+    def measure(heeded: Sequence[Decision]) -> Measured:
+        with lake.spread_over(workspace.scheduler):
+            own = measure_candidates(
+                lake, models, measurer, heeded, min_confidence, workspace.progress, patterns
+            )
+        given = (
+            given_contender(lake, measurer, d.spec) for d in heeded if d.spec and d.verdict != "rejected"
         )
-    given = (given_contender(lake, measurer, d.spec) for d in decisions if d.spec and d.verdict != "rejected")
-    measured.certain.extend(filter(None, given))
+        own.certain.extend(filter(None, given))
+        return own
+
+    measured = measure(decisions)
+    if lapsed := _lapsed(lake, measured.certain, decisions):
+        measured = measure([decision for decision in decisions if decision.id not in lapsed])
     selection = Selection(lake, min_confidence)
     known = None
     if knowledge and knowledge.queries:
@@ -88,6 +97,9 @@ def discover_lake(
 
         known = KnownJoins(lake, measurer, knowledge, _decided(decisions))
     contenders = _choose(lake, selection, measured, models.ranker, known)
+    if lapsed:
+        followed = {contender.join_id(lake) for contender in contenders if not contender.objection}
+        contenders += [contender for id_, contender in lapsed.items() if id_ not in followed]
     unread, crosswalks = frozenset(measurer.unread), {}
     if fuzzy:
         chosen = [contender for contender in contenders if not contender.objection]
@@ -97,6 +109,22 @@ def discover_lake(
         unread |= fuzzy.unread
     found = replace(_discovery(lake, contenders), unread=unread, crosswalks=crosswalks)
     return known.noted(found) if known else found
+
+
+def _lapsed(
+    lake: LakeIndex, certain: Sequence[Contender], decisions: Sequence[Decision]
+) -> dict[str, Contender]:
+    """By id, the accepted joins in which no row matches any more.
+
+    Their keys may be written in a new way, as with another prefix, so their columns are ranked like any others.
+    """
+    accepted = {decision.id for decision in decisions if decision.verdict == "accepted"}
+    return {
+        id_: each
+        for each in certain
+        if each.measurement.left.rows and each.measurement.right.rows and not each.measurement.joined_rows
+        if (id_ := each.join_id(lake)) in accepted
+    }
 
 
 def measure_candidates(

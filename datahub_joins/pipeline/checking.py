@@ -77,7 +77,11 @@ def is_released(check: Check, is_declared: bool) -> bool:
 
 
 def settled(baseline: Baseline, check: Check) -> Baseline:
-    """An estimated level gives way to the first measured one that bears it out."""
-    if not baseline.level.measured and check.status == "holds" and check.now and check.now.measured:
-        return replace(baseline, level=check.now)
+    """An estimated level gives way to the first measured one that bears it out.
+
+    One without a match, as of a key declared on an empty table, could never fail. It gives way to the first with any.
+    """
+    level, now = baseline.level, check.now
+    if now and now.left_matched and (not level.left_matched or (now.measured and not level.measured)):
+        return replace(baseline, level=now) if check.status == "holds" else baseline
     return baseline

@@ -15,10 +15,28 @@ from datahub_joins.pipeline.typed_joins import BadJoin, typed_join, typed_steps
 from datahub_joins.pipeline.verdicts import Verdict
 from datahub_joins.records.joins import Decision
 from datahub_joins.records.levels import Baseline, Level
-from datahub_joins.records.specs import JoinSpec, Key, KeySteps
+from datahub_joins.records.specs import JoinSpec, Key, KeyExpression, KeySteps
 from datahub_joins.store.join_patterns import JoinPattern, PatternDecision, in_force
 
 _Columns = Annotated[tuple[str, ...], Meta(min_length=1)]
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class _Counts(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A `Level` without the rates that follow from its counts, since to edit those would change nothing."""
+
+    left_rows: _Count
+    left_matched: _Count
+    right_rows: _Count
+    right_matched: _Count
+    joined_rows: _Count
+    left_keyless: _Count | None = None
+    shared_keys: _Count | None = None
+    measured: bool = True
+
+    def __post_init__(self) -> None:
+        if self.left_matched > self.left_rows or self.right_matched > self.right_rows:
+            raise ValueError("a level has more matched rows than rows")
 
 
 class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -37,10 +55,12 @@ class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
     valid_from: str | None = None
     valid_to: str | None = None
     end_included: bool = False
-    level: Level | None = None
+    level: _Counts | None = None
     """Of an accepted join, so that `check` on a new store does not take broken data for the norm."""
     spelling: tuple[KeySteps, KeySteps] | None = None
     """The steps under which that level was measured."""
+    fuzzy: bool = False
+    """Whether it was measured through a crosswalk."""
 
     @classmethod
     def of(cls, spec: JoinSpec) -> "_Entry":
@@ -60,7 +80,7 @@ class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     def spec(self) -> JoinSpec:
         how = msgspec.structs.asdict(self)
-        del how["level"], how["spelling"]
+        del how["level"], how["spelling"], how["fuzzy"]
         left, right = (Key(how.pop(side), how.pop(f"{side}_on")) for side in ("left", "right"))
         spec = typed_join(left, right, **how)
         if self.spelling and list(map(len, self.spelling)) != [len(left.columns), len(right.columns)]:
@@ -68,9 +88,21 @@ class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return spec.with_steps(self.spelling) if self.spelling else spec
 
     def at_level(self, baseline: Baseline) -> "_Entry":
-        baseline = baseline.facing(self.spec())
-        steps = baseline.spec.left.steps, baseline.spec.right.steps
-        return replace(self, level=baseline.level, spelling=steps if any(map(any, steps)) else None)
+        spec, fuzzy = self.spec(), bool(baseline.spec.via)
+        baseline = baseline.facing(spec)
+        steps = _steps_of(baseline.spec.left, spec.left), _steps_of(baseline.spec.right, spec.right)
+        level = msgspec.convert(baseline.level, _Counts, from_attributes=True)
+        return replace(self, level=level, spelling=steps if any(map(any, steps)) else None, fuzzy=fuzzy)
+
+    def accepted(self) -> "FiledDecision":
+        level = self.level and msgspec.convert(self.level, Level, from_attributes=True)
+        return FiledDecision(self.spec(), "accepted", level, self.fuzzy)
+
+
+def _steps_of(measured: KeyExpression, typed: KeyExpression) -> KeySteps:
+    """In the order in which the key was typed, which a scan need not keep."""
+    steps = {(operand.column, operand.transforms): operand.steps for operand in measured.operands}
+    return tuple(steps.get((operand.column, operand.transforms), ()) for operand in typed.operands)
 
 
 class _File(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -83,6 +115,7 @@ class FiledDecision(NamedTuple):
     spec: JoinSpec
     verdict: Verdict
     level: Level | None = None
+    fuzzy: bool = False
 
 
 def decisions_text(
@@ -117,8 +150,10 @@ def _is_kept_whole(entry: _Entry, decision: Decision) -> bool:
 def read_decisions(path: Path) -> tuple[list[FiledDecision], list[JoinPattern]]:
     try:
         with path.open("rb") as stream:
-            file = msgspec.convert(yaml.load(stream, _StrictLoader) or {}, _File)
-        decisions = [FiledDecision(entry.spec(), "accepted", entry.level) for entry in file.accepted]
+            headings = msgspec.convert(yaml.load(stream, _StrictLoader) or {}, dict)
+        # A heading whose last entry has been moved away reads as null.
+        file = msgspec.convert({name: entries or [] for name, entries in headings.items()}, _File)
+        decisions = [entry.accepted() for entry in file.accepted]
         decisions += [FiledDecision(entry.spec(), "rejected") for entry in file.rejected]
     except (yaml.YAMLError, msgspec.ValidationError, JoinsError) as error:
         advice = " Put a name such as no or 2024 in quotes." if "Expected `str" in str(error) else ""
@@ -130,7 +165,6 @@ class _StrictLoader(yaml.SafeLoader):
     """A merge in git can repeat a heading, and YAML would then drop all that stands under the first."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
+        if len({str(key.value) for key, _ in node.value}) < len(node.value):
             raise yaml.MarkedYAMLError(problem="a key is given twice", problem_mark=node.start_mark)
-        return mapping
+        return super().construct_mapping(node, deep)

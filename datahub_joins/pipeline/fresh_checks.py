@@ -12,6 +12,7 @@ from datahub_joins.measure.again import Obstacle, Remeasurer
 from datahub_joins.pipeline.checking import blocked, check_joins, known_levels, settled
 from datahub_joins.pipeline.planning import limit_if_metered
 from datahub_joins.profile.profiler import profile_table
+from datahub_joins.records.joins import Decision
 from datahub_joins.records.levels import Baseline, Check, Flaw
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec
@@ -26,6 +27,22 @@ class NotWatched(JoinsError):
         super().__init__(
             f"No accepted or declared join has the id {id_}. `datahub-joins check` shows the ids."
         )
+
+
+class NoLevel(JoinsError):
+    def __init__(self, id_: str, cause: str, *, is_gone: bool = True) -> None:
+        advice = f" To give it up, run `datahub-joins review reject {id_}`." * is_gone
+        super().__init__(f"The join {id_} has no level to accept. {cause}{advice}")
+
+
+def accepted_now(baseline: Baseline) -> Baseline:
+    """As a level that a person has set. One without a match is refused, since no check could fail it."""
+    if not baseline.level.left_matched:
+        cause = (
+            "No row matches. If its key is written in a new way, scan first, or give `review add` the steps."
+        )
+        raise NoLevel(baseline.id, cause)
+    return replace(baseline, accepted_at=time.time())
 
 
 def check_store(
@@ -54,12 +71,10 @@ def check_store(
         for spec, now in _new_levels(tables, due, found).items():
             origin = baselines[spec.id].origin if spec.id in baselines else decisions[spec.id].verdict
             if isinstance(now, Baseline):
-                found[spec.id] = baselines[spec.id] = replace(
-                    now, origin=origin, accepted_at=time.time() * accept
-                )
+                now = replace(now, origin=origin)
+                found[spec.id] = baselines[spec.id] = accepted_now(now) if accept else now
             elif accept:
-                advice = f" To give it up, run `datahub-joins review reject {spec.id}`." * now.is_gone
-                raise JoinsError(f"The join {spec.id} has no level to accept. {now.cause}{advice}")
+                raise NoLevel(spec.id, now.cause, is_gone=now.is_gone)
             else:
                 checks.append(replace(blocked(spec, now), origin=origin))
 
@@ -67,6 +82,12 @@ def check_store(
         write_sql = partial(_sql, tables, dialect)
         checks += check_joins(tables, own, known_levels(own, found), write_sql, tolerance=tolerance)
         store.put_baselines(settled(baselines[check.id], check) for check in checks if check.id in baselines)
+        if accept:  # A scan may have followed the key to a new form, which is now the accepted one.
+            store.put_decisions(
+                Decision.on(each.spec, "accepted", each.accepted_at)
+                for each in own
+                if each.origin == "accepted" and not each.is_about(decisions[each.id].subject)
+            )
     return sorted(checks, key=lambda c: (c.status == "holds", c.status, c.left, c.right))
 
 

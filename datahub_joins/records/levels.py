@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
 from datahub_joins.records.joins import Evidence, Join, Origin
-from datahub_joins.records.specs import JoinSpec, Key
+from datahub_joins.records.specs import JoinSpec, Key, KeyExpression
 
 Flaw = Literal["orphans", "empty", "keyless", "repeats", "left-repeats", "gone"]
 """Rows have lost their partner; no row has a key; rows have lost their key; the right or the left table has
@@ -34,6 +34,7 @@ class Level(Struct, frozen=True, gc=False):
     joined_rows: int
     left_keyless: int | None = None
     measured: bool = True
+    shared_keys: int | None = None
     match_rate: float = 0
     """It always follows from the counts, as `row_growth` does."""
     row_growth: float = 0
@@ -45,11 +46,11 @@ class Level(Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, seen: Evidence, measured: bool) -> "Level":
         counts = seen.left_rows, seen.left_matched, seen.right_rows, seen.right_matched, seen.joined_rows
-        return cls(*counts, seen.left_keyless, measured)
+        return cls(*counts, seen.left_keyless, measured, seen.shared_keys)
 
     def turned(self) -> "Level":
         counts = self.right_rows, self.right_matched, self.left_rows, self.left_matched, self.joined_rows
-        return Level(*counts, None, self.measured)
+        return Level(*counts, None, self.measured, self.shared_keys)
 
     @property
     def orphans(self) -> int:
@@ -58,6 +59,10 @@ class Level(Struct, frozen=True, gc=False):
     @property
     def keyed_share(self) -> float:
         return self.left_rows / max(self.left_rows + (self.left_keyless or 0), 1)
+
+    def rows_per_right_key(self, left: KeyExpression) -> float:
+        """Among the keys that match. A left row with a list multiplies even where every key is unique."""
+        return self.right_matched / self.shared_keys if left.is_list and self.shared_keys else self.row_growth
 
 
 class Baseline(Struct, frozen=True, gc=False):
@@ -149,12 +154,21 @@ def flaws_of(before: Level, now: Level, spec: JoinSpec, tolerance: float = 0) ->
         keyed = before.keyed_share
         if keyed - now.keyed_share > max(_KEYS_LOST * keyed + min(noise(keyed), keyed / 2), least):
             flaws.append("keyless")
-    # A parent on the left gets more rows as its child grows. Its own key is the one that must stay unique.
-    growths: dict[Flaw, tuple[float, float]] = {
-        "repeats": (before.row_growth, now.row_growth),
-        "left-repeats": (before.turned().row_growth, now.turned().row_growth),
-    }
-    for flaw, (was, is_now) in growths.items():
-        if was < _NEARLY_UNIQUE:
-            return (*flaws, flaw) if is_now - max(was, 1) > slack(was - 1) else tuple(flaws)
-    return (*flaws, "repeats") if now.row_growth > _MORE_GROWTH * before.row_growth else tuple(flaws)
+    # A child gets more rows for each key as it grows. The side that was unique is the one that must stay so.
+    right = [level.rows_per_right_key(spec.left) for level in (before, now)]
+    left = [level.turned().rows_per_right_key(spec.right) for level in (before, now)]
+    unique: dict[Flaw, list[float]] = {}
+    if right[0] < _NEARLY_UNIQUE:
+        unique["repeats"] = right
+    if left[0] < _NEARLY_UNIQUE and (not unique or _is_one_to_one(before)):
+        unique["left-repeats"] = left
+    flaws += [flaw for flaw, (was, is_now) in unique.items() if is_now - max(was, 1) > slack(was - 1)]
+    if not unique and now.row_growth > _MORE_GROWTH * before.row_growth:
+        flaws.append("repeats")
+    return tuple(flaws)
+
+
+def _is_one_to_one(level: Level) -> bool:
+    """Whether chance cannot explain it. With few rows for many parents, a child that may repeat often does not."""
+    chance_pairs = level.left_matched * (level.left_matched - 1) / 2 / max(level.right_rows, 1)
+    return level.joined_rows == level.right_matched and chance_pairs > _DEVIATIONS**2

@@ -11,6 +11,8 @@ from datahub_joins.wording.join_words import title_of
 
 def level_in_words(level: Level) -> str:
     """Such as "67% of rows match (200 of 300), 410 rows out"."""
+    if not level.left_rows:
+        return "no row has a key"
     about, rows = "" if level.measured else "~", "rows with a key" if level.left_keyless else "rows"
     parts = [
         f"{about}{percent(level.match_rate)} of {rows} match ({level.left_matched:,} of {level.left_rows:,})"

@@ -84,6 +84,26 @@ def test_check_and_a_recipe_share_the_levels_of_their_store(accepted):
     site.command("check", "--store", "kept")
 
 
+def test_a_new_store_takes_the_files_level_though_the_catalog_has_it(accepted):
+    site = accepted
+    site.ingest(store="kept")
+    (site.folder / "decisions.yml").write_text(site.command("review", "export", "--store", "kept"))
+    keep_customers(site, range(50))
+    site.command("scan", site.lake, "--no-semantic", "--store", "ci")
+    site.command("review", "import", "decisions.yml", "--store", "ci")
+    assert "Matches fell" in site.command("check", "--store", "ci", status=1)
+
+
+def test_a_new_prefix_is_published_and_fails_until_it_is_accepted(accepted):
+    site, orders = accepted, accepted.lake / "orders.csv"
+    site.ingest()
+    orders.write_text(orders.read_text().replace(",CU-", ",acct:CU-"))
+    assert site.ingest().joins_broken == 1 and site.joins()["orders>customers"].match_rate == 1
+    site.command("check", "--accept", site.id)
+    assert site.ingest().joins_broken == 0 and "acct:" in site.command("review", "list")
+    assert history(site) == ["SUCCESS", "FAILURE", "SUCCESS"]
+
+
 def test_a_run_that_search_has_not_indexed_is_not_doubled_and_a_lost_assertion_returns(accepted):
     accepted.gms.lag()
     accepted.ingest()

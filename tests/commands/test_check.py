@@ -174,7 +174,66 @@ def test_derived_joins_have_orphans_too(shop, left, how, orphans):
     found = shop.check(1)
     lost, *repeated = found["sql"].split(";\n\n")
     assert found["now"]["match_rate"] == 0.9 and len(rows_of(lost)) == orphans
-    assert [rows_of(sql) for sql in repeated] == [[(CUSTOMERS[-1], 2)]] * ("items" not in how.values())
+    assert [rows_of(sql) for sql in repeated] == [[(CUSTOMERS[-1], 2)]]
+
+
+@pytest.mark.parametrize("first", ["", "cus_"])
+def test_a_scan_follows_a_new_prefix_and_check_fails_until_that_is_accepted(shop, first):
+    def orders(prefix):
+        shop.orders([prefix + key for key in numbers * 3])
+
+    numbers = [key[3:] for key in CUSTOMERS]
+    shop.customers(numbers)
+    orders(first)
+    shop.scan()
+    shop.finder.accept(shop.join.id)
+    orders("acct-")
+    with pytest.raises(JoinsError, match="No row matches"):
+        shop.finder.accept_level(shop.join.id)
+    for _ in range(2):
+        assert "is broken" in shop.scan().stderr
+        (join,) = shop.finder.joins()
+        assert (join.id, join.origin, len(rows_of(join.sql))) == (shop.join.id, "accepted", 300)
+        assert len(rows_of(shop.check(1)["sql"])) == 300
+    shop.finder.accept_level(shop.join.id)
+    assert "is broken" not in shop.scan().stderr and "drop-prefix:acct-" in shop.finder.export_decisions()
+    shop.check(0)
+
+    shop.orders([f"other{n}" for n in range(300)])
+    shop.scan()
+    assert [join.match_rate for join in shop.finder.joins()] == [0] and shop.check(1)["flaws"] == ["orphans"]
+
+
+def test_a_level_without_matches_gives_way_to_the_first_with_some(shop):
+    shop.orders([""] * 300)
+    shop.scan()
+    shop.finder.add("orders", "customers", "customer_id", "customer_id")
+    assert "no row has a key" in run(shop.store, "check").stdout
+    shop.orders()
+    shop.scan()
+    shop.customers(CUSTOMERS[:50])
+    assert shop.check(1)["flaws"] == ["orphans"]
+
+
+def imported(shop, text):
+    """A new store, as in a CI job."""
+    shutil.rmtree(shop.store)
+    shop.scan()
+    (file := shop.store / "decisions.yml").write_text(text)
+    assert [shop.finder.import_decisions(file) for _ in range(2)] == [1, 0]
+    return shop
+
+
+def test_a_new_store_hears_from_the_file_of_a_lost_column_and_of_a_new_spelling(accepted):
+    text = accepted.finder.export_decisions()
+    accepted.customers(column="client")
+    assert imported(accepted, text).check(1)["flaws"] == ["gone"]
+    accepted.customers([key.lower() for key in CUSTOMERS])
+    assert imported(accepted, text).check(1)["flaws"] == ["orphans"]
+    accepted.finder.accept_level(accepted.join.id)
+    assert imported(accepted, accepted.finder.export_decisions()).check(0)
+    (file := accepted.store / "old.yml").write_text(text)
+    assert accepted.finder.import_decisions(file) == 1
 
 
 def test_a_fuzzy_join_is_measured_through_its_crosswalk(accepted):
@@ -189,6 +248,7 @@ def test_a_fuzzy_join_is_measured_through_its_crosswalk(accepted):
     assert len(rows_of(accepted.check(1)["sql"])) == 15
     shutil.rmtree(accepted.store / "crosswalks")
     assert accepted.check(1)["status"] == "unchecked"
+    assert imported(accepted, accepted.finder.export_decisions()).check(1)["status"] == "unchecked"
 
 
 def test_a_sheet_and_a_partitioned_folder_are_found_again(shop):
@@ -311,3 +371,9 @@ def test_a_parent_on_the_left_may_gain_children_but_not_repeat():
     spec, before = spec_of((Key("a", ("x",)), Key("b", ("y",)))), Level(50, 50, 500, 500, 500)
     assert flaws_of(before, Level(50, 50, 5000, 5000, 5000), spec) == ()
     assert flaws_of(before, Level(51, 51, 500, 500, 510), spec) == ("left-repeats",)
+
+
+def test_a_one_to_one_join_must_stay_so_unless_it_was_by_chance():
+    spec = spec_of((Key("a", ("x",)), Key("b", ("y",))))
+    assert flaws_of(Level(90, 90, 100, 90, 90), Level(180, 180, 100, 90, 180), spec) == ("left-repeats",)
+    assert flaws_of(Level(90, 90, 9000, 90, 90), Level(180, 180, 9000, 178, 180), spec) == ()

@@ -93,6 +93,7 @@ def test_the_files_levels_let_a_new_store_see_that_a_join_broke(scanned, store, 
 
 
 ENTRY = "- {left: orders, left_on: [product_id], right: products, right_on: [id]}\n"
+LEVEL = "{left_rows: 1, left_matched: 2, right_rows: 1, right_matched: 1, joined_rows: 2}"
 
 
 @pytest.mark.parametrize(
@@ -103,6 +104,7 @@ ENTRY = "- {left: orders, left_on: [product_id], right: products, right_on: [id]
         (f"rejected:\n{ENTRY}acepted: []", "unknown field `acepted`"),
         (f"rejected:\n{ENTRY.replace('[id]', '[no]')}", "in quotes"),
         (f"rejected:\n{ENTRY.replace('}', ', left_steps: [upper]}')}", "no step upper"),
+        (f"accepted:\n{ENTRY[:-2]}, level: {LEVEL}}}", "more matched rows than rows"),
         (f"<<<<<<< HEAD\nrejected:\n{ENTRY}", "line 2"),
     ],
 )
@@ -111,6 +113,12 @@ def test_a_faulty_file_changes_nothing(store, tmp_path, text, message):
     with pytest.raises(JoinsError, match=message):
         JoinFinder(store).import_decisions(tmp_path / "file")
     assert not JoinFinder(store).decisions()
+
+
+def test_an_emptied_heading_and_an_anchor_are_read(store, tmp_path):
+    other = "- {<<: *first, left_on: [customer_id], right: customers}"
+    (tmp_path / "file").write_text(f"accepted:\nrejected:\n- &first {ENTRY[2:]}{other}")
+    assert JoinFinder(store).import_decisions(tmp_path / "file") == 2 and not ids(store)
 
 
 def test_a_decision_on_a_table_that_is_gone_is_skipped(store, tmp_path):
@@ -136,4 +144,4 @@ def test_any_join_survives_the_file(tmp_path_factory, names, glued, versioned):
     )
     file = tmp_path_factory.getbasetemp() / "any.yml"
     file.write_text(decisions_text([Decision.on(spec, "accepted", 1)], [], {}, pytest.fail), "utf-8")
-    assert read_decisions(file) == ([(spec, "accepted", None)], [])
+    assert read_decisions(file) == ([(spec, "accepted", None, False)], [])

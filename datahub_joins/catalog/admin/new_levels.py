@@ -1,19 +1,19 @@
 """`check --accept`: a join's new level, put in the store, in the catalog, or in both."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 
 from msgspec.structs import replace
 
+from datahub_joins.catalog.publish.decisions import overrule
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
 from datahub_joins.catalog.publish.watching import after, baseline_of
 from datahub_joins.catalog.server.graph_client import Catalog, NoServer, find_server
-from datahub_joins.catalog.state.catalog_records import CheckRecord
+from datahub_joins.catalog.state.catalog_records import CheckRecord, DecisionRecord
 from datahub_joins.errors import JoinsError
-from datahub_joins.pipeline.fresh_checks import NotWatched
+from datahub_joins.pipeline.fresh_checks import NoLevel, NotWatched, accepted_now
 from datahub_joins.records.levels import Baseline, Check
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec
@@ -46,11 +46,8 @@ def accept_levels(
             if id_ not in specs:
                 raise NotWatched(id_)
             if id_ not in watched:
-                raise JoinsError(
-                    f"The join {id_} is no longer published, so it has no level to accept. "
-                    f"To give it up, run `datahub-joins review reject {id_}`."
-                )
-            accepted[id_] = _holding(stored, replace(watched[id_], accepted_at=time.time()))
+                raise NoLevel(id_, "It is no longer published.")
+            accepted[id_] = _holding(stored, accepted_now(watched[id_]))
         checks = [*accept_in_store(own), *(record.check for record in accepted.values())]
         local = store.baselines() if store else {}
     for id_, (twin, urns) in twins.items():
@@ -58,7 +55,13 @@ def accept_levels(
             accepted[id_] = _holding(stored, replace(local[twin], spec=renamed(local[twin].spec, urns)))
     if accepted:
         tables = {table for record in accepted.values() for table in record.tables}
-        wanted = Wanted(tables, stored.joins, stored.decisions, checks=stored.checks | accepted)
+        new_forms = (
+            DecisionRecord.on(record.baseline.spec, "accepted", record.baseline.accepted_at)
+            for id_, record in accepted.items()
+            if id_ in stored.decisions and not record.baseline.is_about(stored.decisions[id_].subject)
+        )
+        decisions = overrule(stored.decisions, new_forms)
+        wanted = Wanted(tables, stored.joins, decisions, checks=stored.checks | accepted)
         catalog.apply(reconcile(catalog, stored, wanted).writes)
     return checks
 

@@ -50,7 +50,7 @@ class Subject:
 
 class Review:
     def __init__(self, store: Store | None, catalog: Catalog, access: Access = Access()) -> None:
-        self._store, self._catalog, self._access = store, catalog, access
+        self.store, self._catalog, self._access = store, catalog, access
 
     @cached_property
     def _stored_records(self) -> StoredRecords:
@@ -63,17 +63,17 @@ class Review:
     @cached_property
     def _urns(self) -> list[dict[str, str]]:
         """For each environment, the URNs of the store's tables that the catalog has a record of."""
-        if not self._store or not self._records:
+        if not self.store or not self._records:
             return []
         by_environment = defaultdict(list)
         for record in self._records:
             by_environment[environment_of(record.table)].append(record)
-        tables = [profile.table for profile in self._store.profiles()]
+        tables = [profile.table for profile in self.store.profiles()]
         return [urns_by_name(tables, records) for records in by_environment.values()]
 
     @cached_property
     def _stored(self) -> dict[str, JoinSpec]:
-        return specs_by_id(self._store) if self._store else {}
+        return specs_by_id(self.store) if self.store else {}
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -81,7 +81,7 @@ class Review:
 
     @cached_property
     def _local_decisions(self) -> dict[str, Decision]:
-        return {each.id: each for each in self._store.decisions()} if self._store else {}
+        return {each.id: each for each in self.store.decisions()} if self.store else {}
 
     @cached_property
     def _published_decisions(self) -> Decisions:
@@ -117,21 +117,14 @@ class Review:
         published = [
             replace(each.baseline, spec=self._from_catalog(each.baseline.spec).spec) for each in checks
         ]
-        local = current_baselines(self._store).values() if self._store else ()
+        local = current_baselines(self.store).values() if self.store else ()
         return {each.id: each for each in sorted([*local, *published], key=lambda each: each.accepted_at)}
 
-    def set_levels(self, baselines: Sequence[Baseline]) -> None:
-        """In the store. One that differs from the level on record replaces it, as `check --accept` does."""
-        if self._store and baselines:
-            held = self.baselines()
-            new = (b for b in baselines if b.id not in held or held[b.id].facing(b.spec).level != b.level)
-            self._store.put_baselines(replace(each, accepted_at=time.time()) for each in new)
-
     def patterns(self) -> list[PatternDecision]:
-        return latest([*self._stored_records.patterns, *(self._store.patterns() if self._store else ())])
+        return latest([*self._stored_records.patterns, *(self.store.patterns() if self.store else ())])
 
     def suggestions_that_fit(self, pattern: JoinPattern) -> list[JoinSpec]:
-        local = [j.spec for j in self._store.joins() if rejects([pattern], j)] if self._store else []
+        local = [j.spec for j in self.store.joins() if rejects([pattern], j)] if self.store else []
         published = (j for j in self._stored_records.joins.values() if j.is_rejected_by([pattern]))
         specs = [*local, *(self._from_catalog(join.subject).spec for join in published)]
         return list({spec.id: spec for spec in specs}.values())
@@ -148,9 +141,9 @@ class Review:
     def by_spec(self, spec: JoinSpec) -> Subject:
         """The tables are named as the store or their recipe names them, or by URN."""
         try:
-            if not self._store:
+            if not self.store:
                 raise JoinsError("The catalog holds no table records, and there is no store.")
-            return self._from_store(checked_spec(self._store, spec))
+            return self._from_store(checked_spec(self.store, spec))
         except JoinsError:
             if not self._records:
                 raise
@@ -193,9 +186,9 @@ class Review:
         tables = {side.table for spec in published for side in (spec.left, spec.right)}
         decisions = catalog_decisions(catalog, stored, tables)
         now = _after(decisions.values())
-        if self._store:
+        if self.store:
             local = [subject.local for subject in subjects if subject.local]
-            record_verdict(self._store, self._access, local, verdict, now)
+            record_verdict(self.store, self._access, local, verdict, now)
         if published:
             decisions = overrule(decisions, [DecisionRecord.on(spec, verdict, now) for spec in published])
             self._publish(Wanted(tables, stored.joins, decisions))
@@ -205,8 +198,8 @@ class Review:
         stored, before = self._stored_records, self.patterns()
         changed = [each for each in dict.fromkeys(patterns) if (each in in_force(before)) != in_use]
         after = latest([*before, *(PatternDecision(each, in_use, _after(before)) for each in changed)])
-        if self._store:
-            self._store.put_patterns(after)
+        if self.store:
+            self.store.put_patterns(after)
         if self._catalog.online and after != stored.patterns:
             tables = {table for join in stored.joins.values() for table in join.tables}
             decisions = catalog_decisions(self._catalog, stored, tables)

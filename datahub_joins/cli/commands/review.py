@@ -17,7 +17,6 @@ from datahub_joins.wording import count_of, in_words, title_of
 if TYPE_CHECKING:
     from datahub_joins.catalog.admin.review import Review, Subject
     from datahub_joins.pipeline.verdicts import Verdict
-    from datahub_joins.store import Store
 
 
 def _review_options(command: Callable) -> Callable:
@@ -44,7 +43,7 @@ def _side_options(side: str) -> Callable[[Callable], Callable]:
 
 
 @contextmanager
-def _open(store_dir: Path, local: bool) -> Iterator[tuple["Review", "Store | None"]]:
+def _open(store_dir: Path, local: bool) -> Iterator["Review"]:
     from datahub_joins.catalog.admin.review import Review
     from datahub_joins.catalog.server.graph_client import Catalog, NoServer, find_server
     from datahub_joins.store import Store
@@ -58,7 +57,7 @@ def _open(store_dir: Path, local: bool) -> Iterator[tuple["Review", "Store | Non
     with ExitStack() as stack:
         wanted = store_dir.exists() or not catalog.online
         store = stack.enter_context(Store(store_dir, create=False)) if wanted else None
-        yield Review(store, catalog), store
+        yield Review(store, catalog)
 
 
 def _report(subject: "Subject", verdict: "Verdict") -> None:
@@ -69,7 +68,7 @@ def _report(subject: "Subject", verdict: "Verdict") -> None:
 
 
 def _decide(ids: tuple[str, ...], verdict: "Verdict", store_dir: Path, local: bool) -> None:
-    with _open(store_dir, local) as (session, _):
+    with _open(store_dir, local) as session:
         known = {each.pattern.id: each.pattern for each in session.patterns()}
         patterns = [known[id_] for id_ in ids if id_ in known]
         subjects = [session.by_id(id_) for id_ in ids if id_ not in known]
@@ -133,7 +132,7 @@ def reject(ids: tuple[str, ...], dry_run: bool, store_dir: Path, local: bool, **
     from datahub_joins.store.join_patterns import JoinPattern
 
     pattern = JoinPattern(**given)
-    with _open(store_dir, local) as (session, _):
+    with _open(store_dir, local) as session:
         fitting = session.suggestions_that_fit(pattern)
         if not dry_run:
             session.decide_patterns([pattern], in_use=True)
@@ -150,7 +149,7 @@ def list_(output: str, store_dir: Path, local: bool) -> None:
     """List the decisions and the patterns, oldest first, with the declared keys."""
     from datahub_joins.pipeline.verdicts import listed
 
-    with _open(store_dir, local) as (session, _):
+    with _open(store_dir, local) as session:
         entries = listed(session.decisions(), session.patterns())
     if output == "json":
         print_json(entries)
@@ -168,7 +167,7 @@ def export(store_dir: Path, local: bool) -> None:
     """Print the decisions as a YAML file to keep in git."""
     from datahub_joins.pipeline.decision_files import decisions_text
 
-    with _open(store_dir, local) as (session, _):
+    with _open(store_dir, local) as session:
         text = decisions_text(session.decisions(), session.patterns(), session.baselines(), warn)
     click.echo(text.encode(), nl=False)  # UTF-8, whatever the terminal's encoding is.
 
@@ -180,7 +179,7 @@ def import_(file: Path, store_dir: Path, local: bool) -> None:
     """Record the decisions of a file like the one that `review export` prints. Other decisions stay."""
     from datahub_joins.catalog.admin.decision_import import import_decisions
 
-    with _open(store_dir, local) as (session, _):
+    with _open(store_dir, local) as session:
         click.echo(f"{count_of(import_decisions(session, file, warn), 'new decision')} recorded.")
 
 
@@ -234,11 +233,11 @@ def add(
         spec = typed_join(Key(left, left_on), Key(right, right_on), **how)
     except BadJoin as error:
         raise click.UsageError(printable(error)) from None
-    with _open(store_dir, local) as (session, store):
+    with _open(store_dir, local) as session:
         subject = session.by_spec(spec)
         session.decide([subject], "accepted")
-        if store and (own := subject.local):
-            (join,) = (join for join in store.joins(own.left.table) if join.id == own.id)
+        if session.store and (own := subject.local):
+            (join,) = (join for join in session.store.joins(own.left.table) if join.id == own.id)
             click.echo(f"{join.id}: {' · '.join(in_words(join).facts)}")
             if not join.measured:
                 warn(ESTIMATED)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from datahub_joins.discover.given import given_contender
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.known.checking import KnownJoin, known_joins
-from datahub_joins.discover.known.weighing import choose_known, id_of, support
+from datahub_joins.discover.known.weighing import choose_known, support
 from datahub_joins.discover.select.selection import Contender, Selection
 from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.records.joins import Discovery, Join, QueryCounts, usage_in_words
@@ -35,8 +35,8 @@ class KnownJoins:
         lake, found = self._lake, defaultdict(list)
         # A shared key that was turned down has no calibrated confidence for usage to add to.
         for contender in (*references, *(each for each in sharing if not each.objection)):
-            found[id_of(lake, contender)].append(contender)
-        discovered = {id_of(lake, contender) for contender in references if not contender.objection}
+            found[contender.join_id(lake)].append(contender)
+        discovered = {contender.join_id(lake) for contender in references if not contender.objection}
         known, self._counts = known_joins(lake, self._measurer, self._knowledge, discovered)
         self._known = {each.spec.id: each for each in known}
         written = [
@@ -52,7 +52,7 @@ class KnownJoins:
             if support(given.measurement) >= _LEAST_LABEL_SUPPORT
         ]
         twins = {each.spec.id for each, _ in written}
-        others = [each for each in (*references, *sharing) if id_of(lake, each) not in twins]
+        others = [each for each in (*references, *sharing) if each.join_id(lake) not in twins]
         return choose_known(selection, written, found, others) + others
 
     def noted(self, discovery: Discovery) -> Discovery:

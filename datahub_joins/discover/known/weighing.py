@@ -10,7 +10,6 @@ from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS
 from datahub_joins.discover.select.selection import Contender, Selection
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.records.joins import percent
-from datahub_joins.records.specs import join_id
 
 _ONE_QUERY = 0.75
 """The confidence that one query gives a join in which every row matches."""
@@ -18,11 +17,6 @@ _DECLARATION = 10
 """A test or a semantic model weighs as much as this many queries."""
 _ESTABLISHED = 3
 """With this weight, a join is listed even beside a likelier one."""
-
-
-def id_of(lake: LakeIndex, contender: Contender) -> str:
-    spec = contender.measurement.spec
-    return spec.id if spec else join_id(lake.key(contender.left), lake.key(contender.right))
 
 
 def support(measurement: Measurement) -> float:

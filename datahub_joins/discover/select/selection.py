@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.records.joins import Relation
+from datahub_joins.records.specs import join_id
 
 SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
 
@@ -27,6 +28,10 @@ class Contender:
     """A fuzzy join's crosswalk."""
     reasons: tuple[str, ...] = ()
     """For a join whose reasons do not follow from its features."""
+
+    def join_id(self, lake: LakeIndex) -> str:
+        spec = self.measurement.spec
+        return spec.id if spec else join_id(lake.key(self.left), lake.key(self.right))
 
 
 class Selection:
