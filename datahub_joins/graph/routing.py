@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from datahub_joins.errors import JoinsError
 from datahub_joins.graph.hops import Hop, cost_of, crossing_cost, parent_of
 from datahub_joins.graph.separation import Separation
-from datahub_joins.graph.steiner import Edge, Node, TreeSearch
+from datahub_joins.graph.steiner import MOST_TREES, Edge, Node, TreeSearch
 from datahub_joins.records.joins import Join, Placement
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Router:
                 raise JoinsError(f"{reason} To join them all the same, record the join with `review add`.")
         if alone := [table for table in wanted if table not in self._partners]:
             raise _no_route(wanted, f": {alone[0]} has no joins")
-        found = self._search(request) if len(request.tables) > 1 else [[]]
+        found = self._search(request) if len(request.tables) > 1 else self._ways_out(request)
         trees = [self._with_other_roles(_in_order(tree, request.tables), request) for tree in found]
         if trees and not any(trees):
             raise JoinsError(
@@ -102,7 +102,17 @@ class Router:
         trees = [tree for tree in trees if tree and {hop.join for hop in tree}.issuperset(request.via_joins)]
         if not trees:
             raise self._why_not(request)
-        return trees
+        return trees[:MOST_TREES]
+
+    def _ways_out(self, request: Request) -> list[list[Join]]:
+        """From a table towards itself in another role: no join, for a self-join, or one to a table that leads back."""
+        if request.inner:
+            return self._search(request._replace(tables=request.tables + request.inner, inner=()))
+        (table,) = request.tables
+        partners = self._partners[table].keys() - request.closed - {table}
+        roles = (self.between(table, partner, request) for partner in partners)
+        firsts = sorted((joins[0] for joins in roles if len(joins) > 1), key=request.preference)
+        return [[], *([join] for join in firsts)]
 
     def _search(self, request: Request) -> list[list[Join]]:
         # The order decides between equally cheap trees, so it must not depend on the order of the arguments.
@@ -196,7 +206,7 @@ def _in_order(joins: Sequence[Join], named: Sequence[str]) -> tuple[Hop, ...]:
             if (backward := join.right.table in ways) != (join.left.table in ways):
                 hop = Hop.of(join, backward)
                 ways[hop.target.table] = (*ways[hop.source.table], hop)
-    return tuple({hop.target.table: hop for table in named for hop in ways[table]}.values())
+    return tuple({hop.target.table: hop for table in (*named, *ways) for hop in ways[table]}.values())
 
 
 def _no_route(tables: Sequence[str], why: str = "") -> NoRoute:

@@ -123,3 +123,14 @@ def test_a_table_that_is_named_again_takes_its_next_role():
     assert best(router, ["flights", "airports", "airports"], roles[1:]) == set(roles[1:])
     with pytest.raises(JoinsError, match="No route"):
         best(router, ["flights", "airports"], roles[1:])
+
+
+def test_a_table_reaches_itself_by_a_self_join_or_through_one_that_refers_to_it_twice():
+    roles = {reference("flights", "airports", column=column) for column in ("origin", "destination")}
+    others, hub = [*roles, reference("shops", "airports")], reference("airports", "airports", column="hub")
+    assert best(Router(others, {}), ["airports", "airports"]) == roles
+    router = Router([*others, hub], {})
+    assert best(router, ["airports", "airports"]) == {hub}
+    assert best(router, ["airports", "airports"], ["flights"]) == roles
+    with pytest.raises(JoinsError, match="no further join"):
+        Router(others, {}).trees(Request.of(["airports", "airports"], avoid=["flights"]))
