@@ -15,7 +15,7 @@ UV := $(LOWEST)/bin/uv
 # The oldest Python that the project supports, if the PATH or pyenv has it.
 OLDEST_PYTHON = $(shell PYENV_VERSION=3.10 python3.10 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
 # The core: what needs neither torch nor a browser, less most of the catalog's slow tests.
-CORE_TESTS := $(addprefix tests/,commands databases discover lake matching pipeline profile release sql store train) \
+CORE_TESTS := $(addprefix tests/,agents commands databases discover lake matching pipeline profile release sql store train) \
 	$(addprefix tests/catalog/test_,doctor.py recipe.py source.py sql.py) \
 	$(addprefix tests/report/test_,api.py chains.py exports.py) \
 	tests/sidecar/test_connections.py
