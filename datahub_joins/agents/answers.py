@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from datahub_joins.agents.snapshot import Snapshot
 from datahub_joins.records.joins import Join, Origin
-from datahub_joins.wording import in_words
+from datahub_joins.wording import JoinWords
 
 Kind = Literal[
     "missing_key_part",
@@ -17,6 +17,7 @@ Kind = Literal[
     "unknown_join",
     "doubtful_join",
     "fuzzy_join",
+    "lost_rows",
     "cross_join",
     "fan_out",
     "two_children",
@@ -61,8 +62,8 @@ class KnownJoin(_Model):
     """Null if plain equality of the columns is the whole join. Otherwise copy the join from this query."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, join: Join, table: str | None, dialect: str | None) -> "KnownJoin":
-        words, spec = in_words(join, table), join.spec
+    def of(cls, snapshot: Snapshot, join: Join, from_right: bool, dialect: str | None) -> "KnownJoin":
+        words, spec = JoinWords(join, join.spec, from_right), join.spec
         is_plain = join.matching == "exact" and not (
             spec.is_derived or any(spec.left.steps + spec.right.steps)
         )

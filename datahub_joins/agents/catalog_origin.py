@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,22 +14,22 @@ from msgspec.structs import replace
 from datahub_joins.agents.known_tables import KnownTables
 from datahub_joins.agents.snapshot import Snapshot
 from datahub_joins.catalog.publish.decisions import Decisions, catalog_decisions
+from datahub_joins.catalog.publish.reconcile import decided
 from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import field_names
 from datahub_joins.catalog.state.catalog_records import End, JoinRecord, TableRecord, environment_of
-from datahub_joins.catalog.state.sealing import Content, Sealer
-from datahub_joins.discover.index.column_index import ColumnIndex
-from datahub_joins.discover.index.kinship import Kinship
+from datahub_joins.catalog.state.sealing import Sealer
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Decision, Join
 from datahub_joins.records.profiles import ColumnProfile, Spelling, TableProfile
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.tables import Column, Table
 from datahub_joins.store.database import apply_decisions
+from datahub_joins.store.join_patterns import in_force
 
 _PATIENCE = 10
-"""A snapshot that has outlived this many refreshes is too old to answer from while the next one is read."""
+"""After this many refreshes a snapshot is too old to answer from, or to keep because the joins are as they were."""
 
 
 class CatalogOrigin:
@@ -38,22 +38,18 @@ class CatalogOrigin:
     def __init__(self, graph: DataHubGraph, secret: str, refresh: float) -> None:
         self._graph, self._sealer, self._refresh = graph, Sealer(secret), refresh
         self._lock = threading.Lock()
-        self._reader: threading.Thread | None = None
-        self._started = 0.0
+        self._reader = threading.Thread()
+        self._read_at = self._built_at = 0.0
         self._snapshot: Snapshot | None = None
         self._basis: object = None
         self._failure = ""
 
     def current(self) -> tuple[Snapshot, list[str]]:
         with self._lock:
-            age = time.monotonic() - self._started
-            if not (self._reader and self._reader.is_alive()) and (
-                age >= self._refresh or not self._snapshot
-            ):
-                self._started, self._reader = (
-                    time.monotonic(),
-                    threading.Thread(target=self._read, daemon=True),
-                )
+            age = time.monotonic() - self._read_at
+            if not self._reader.is_alive() and (age >= self._refresh or not self._snapshot):
+                self._read_at = time.monotonic()
+                self._reader = threading.Thread(target=self._read, daemon=True)
                 self._reader.start()
                 if not self._snapshot or (age >= _PATIENCE * self._refresh and not self._failure):
                     self._reader.join()
@@ -66,16 +62,14 @@ class CatalogOrigin:
         try:
             catalog = Catalog(self._graph)
             stored = StoredRecords(catalog)
-            decisions = catalog_decisions(
-                catalog, stored, {t for join in stored.joins.values() for t in join.tables}
-            )
-            # The tables' records are large. A joined table that changes also changes the records of its joins.
-            basis = stored.urns, stored.joins, {id_: each.verdict for id_, each in decisions.items()}
-            if basis != self._basis:
-                self._snapshot, self._basis = (
-                    _snapshot(catalog, stored, decisions, self._sealer).warm(),
-                    basis,
-                )
+            joined = {table for join in stored.joins.values() for table in join.tables}
+            decisions = catalog_decisions(catalog, stored, joined)
+            # The tables' records are large, and a joined table that changes also changes those of its joins.
+            verdicts = {id_: each.verdict for id_, each in decisions.items()}
+            basis = stored.urns, stored.joins, stored.patterns, verdicts
+            if basis != self._basis or self._read_at - self._built_at >= _PATIENCE * self._refresh:
+                self._snapshot = _snapshot(catalog, stored, decisions, self._sealer).warm()
+                self._basis, self._built_at = basis, self._read_at
             self._failure = ""
         except JoinsError as error:
             self._failure = str(error)
@@ -85,42 +79,48 @@ class CatalogOrigin:
 
 
 def _snapshot(catalog: Catalog, stored: StoredRecords, decisions: Decisions, sealer: Sealer) -> Snapshot:
-    if not (all_records := stored.tables()):
+    records, patterns = stored.tables(), in_force(stored.patterns)
+    if not (known := catalog.known(record.table for record in records)):
         raise JoinsError("The catalog holds no table records. Run a recipe with the lake-joins source first.")
-    known = catalog.known(record.table for record in all_records)
-    records = {record.table: record for record in all_records if record.table in known}
-    opened = [
-        (r.table, sealer.open(r)) for r in all_records if r.secret == sealer.fingerprint and r.table in known
-    ]
-    contents: dict[str, Content] = dict(sorted(opened, key=lambda pair: pair[1].profile.profiled_at))
-    published = [join for join in stored.joins.values() if join.tables <= records.keys()]
-    ends = defaultdict(list)
-    for join in published:
-        for end, count in zip((join.left, join.right), join.cardinality.split("-to-"), strict=True):
-            ends[end.table].append((end, count == "one" and not join.spec))
-
-    names, tables, sealed = _names(records), {}, set()
-    for urn, record in records.items():
-        profile = contents[urn].profile if urn in contents else None
-        joined = {column.name for end, _ in ends[urn] for column in end.columns}
-        if not profile or not joined <= {column.name for column in profile.columns}:
-            profile = _outline(record, field_names(catalog.tables([urn])[urn]), ends[urn])
-            sealed.add(names[urn])
-        table = replace(profile.table, name=names[urn], environment=environment_of(urn))
-        tables[names[urn]] = replace(profile, table=table)
-
+    published = [join for join in decided(stored.joins, decisions, patterns).values() if join.tables <= known]
+    tables = _tables(catalog, [record for record in records if record.table in known], published, sealer)
+    names = {urn: name for name, urn in tables.urns.items()}
     # The joins keep the catalog's ids, so the decisions apply before they are renamed.
-    joins = apply_decisions((_join(join, names, tables) for join in published), decisions.values())
-    decided = [
+    joins = apply_decisions((_join(join, names, tables.profiles) for join in published), decisions.values())
+    verdicts = [
         Decision.on(renamed(each.subject, names), each.verdict, each.decided_at)
         for each in decisions.values()
         if each.left.table in names and each.right.table in names
     ]
-    urns = {name: urn for urn, name in names.items()}
+    return Snapshot(tables, joins, verdicts, (), tables.places.placements(), patterns)
+
+
+def _tables(
+    catalog: Catalog, records: Sequence[TableRecord], joins: Iterable[JoinRecord], sealer: Sealer
+) -> KnownTables:
+    """Each table has its latest profile that the secret opens, or else an outline."""
+    opened = [
+        (record.table, sealer.open(record)) for record in records if record.secret == sealer.fingerprint
+    ]
+    contents = dict(sorted(opened, key=lambda pair: pair[1].profile.profiled_at))
+    ends = defaultdict(list)
+    for join in joins:
+        for end, count in zip((join.left, join.right), join.cardinality.split("-to-"), strict=True):
+            ends[end.table].append((end, count == "one" and not join.spec))
+
+    by_urn = {record.table: record for record in records}
+    names, profiles, sealed = _names(by_urn), {}, set()
+    for urn, name in names.items():
+        profile = contents[urn].profile if urn in contents else None
+        joined = {column.name for end, _ in ends[urn] for column in end.columns}
+        if not profile or not joined <= {column.name for column in profile.columns}:
+            profile = _outline(by_urn[urn], field_names(catalog.tables([urn])[urn]), ends[urn])
+            sealed.add(name)
+        profiles[name] = replace(
+            profile, table=replace(profile.table, name=name, environment=environment_of(urn))
+        )
     sql_names = {names[urn]: content.sql_name for urn, content in contents.items() if content.sql_name}
-    whole = [profile for name, profile in tables.items() if name not in sealed]
-    placements = Kinship(ColumnIndex(whole)).placements() if whole else {}
-    return Snapshot(KnownTables(tables, urns, sql_names, frozenset(sealed)), joins, decided, (), placements)
+    return KnownTables(profiles, {name: urn for urn, name in names.items()}, sql_names, frozenset(sealed))
 
 
 def _names(records: Mapping[str, TableRecord]) -> dict[str, str]:

@@ -32,12 +32,12 @@ class KnownTables:
     """The tables whose records cannot be opened, and of which only the columns' names are known."""
 
     def warm(self) -> None:
-        _ = self.places, self._by_urn, self._names, self._last_parts
+        if self.profiles:
+            _ = self.places, self._by_urn, self._names, self._last_parts
 
     @cached_property
-    def places(self) -> Places | None:
-        opened = [profile for name, profile in self.profiles.items() if name not in self.sealed]
-        return Places(opened) if opened else None
+    def places(self) -> Places:
+        return Places(list(self.profiles.values()))
 
     def named(self, given: str) -> str:
         """The table with this name, URN, location, or name in SQL. The error says which ones come close."""

@@ -13,6 +13,7 @@ from datahub_joins.graph.join_graph import Findings
 from datahub_joins.graph.paths import Planner
 from datahub_joins.records.joins import Decision, Join, NearMiss, Placement
 from datahub_joins.sql.query_tables import QueryTable, engine_table
+from datahub_joins.store.join_patterns import JoinPattern
 
 Paired = TypeVar("Paired", Join, Decision, NearMiss)
 
@@ -43,6 +44,8 @@ class Snapshot:
     decisions: Sequence[Decision] = ()
     near_misses: Sequence[NearMiss] = ()
     placements: Mapping[str, Placement] = field(default_factory=dict)
+    patterns: Sequence[JoinPattern] = ()
+    """Those that reject joins now."""
 
     def warm(self) -> Snapshot:
         """Build now what the first answers would wait for."""

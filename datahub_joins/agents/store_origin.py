@@ -8,6 +8,7 @@ from datahub_joins.agents.known_tables import KnownTables
 from datahub_joins.agents.snapshot import Snapshot
 from datahub_joins.errors import NOT_SCANNED
 from datahub_joins.store import Store
+from datahub_joins.store.join_patterns import in_force
 
 _LAST_SCAN = "A scan is under way or has stopped early, so this answer is from the scan before it."
 
@@ -53,4 +54,7 @@ class StoreOrigin:
         tables = earlier if earlier and earlier.profiles == profiles else KnownTables(profiles)
         joins = [join for join in store.joins() if {join.left.table, join.right.table} <= profiles.keys()]
         self._is_whole, self._notes = is_scanned, [] if is_scanned else [NOT_SCANNED]
-        return Snapshot(tables, joins, store.decisions(), store.near_misses(), store.placements()).warm()
+        patterns = in_force(store.patterns())
+        return Snapshot(
+            tables, joins, store.decisions(), store.near_misses(), store.placements(), patterns
+        ).warm()

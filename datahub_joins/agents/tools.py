@@ -72,7 +72,8 @@ class Tools:
                 columns=[column.name for column in profile.columns[:_MOST_COLUMNS]],
                 total_joins=len(joins),
                 joins=[
-                    KnownJoin.of(snapshot, join, name, dialect) for join in joins[offset : offset + limit]
+                    KnownJoin.of(snapshot, join, join.left.table != name, dialect)
+                    for join in joins[offset : offset + limit]
                 ],
                 notes=notes,
             )
@@ -82,7 +83,10 @@ class Tools:
         tables: Annotated[
             list[TableName],
             Field(
-                min_length=2, max_length=20, description="First the table whose rows you want one of each."
+                min_length=2,
+                max_length=20,
+                description="First the table whose rows you want one of each. "
+                "Name a table twice to join it in two roles.",
             ),
         ],
         left_joins: Annotated[
@@ -112,7 +116,7 @@ class Tools:
                 dialect=dialect,
                 exact=False,
             )
-            joins = [KnownJoin.of(snapshot, hop.join, hop.source.table, dialect) for hop in chain.steps]
+            joins = [KnownJoin.of(snapshot, hop.join, hop.backward, dialect) for hop in chain.steps]
             if any(snapshot.tables.sealed & {join.table, join.partner} for join in joins):
                 route = "; ".join(map(str, chain.steps))
                 raise JoinsError(
@@ -139,6 +143,7 @@ class Tools:
                 snapshot.between(Decision, left, right),
                 snapshot.between(NearMiss, left, right),
                 lambda: places,
+                snapshot.patterns,
             )
             through = []
             if not found.suggested:
@@ -158,7 +163,8 @@ class Tools:
             ]
             suggested = [
                 SuggestedJoin(
-                    **dict(KnownJoin.of(snapshot, j, left, dialect)), reasons=list(j.evidence.reasons)
+                    **dict(KnownJoin.of(snapshot, j, j.left.table != left, dialect)),
+                    reasons=list(j.evidence.reasons),
                 )
                 for j in found.suggested
             ]

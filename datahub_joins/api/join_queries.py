@@ -33,6 +33,7 @@ class JoinQueries(FinderBase):
         from datahub_joins.graph.missing_links import advice_on, missing_links
         from datahub_joins.graph.paths import Planner
         from datahub_joins.graph.routing import NoRoute
+        from datahub_joins.store.join_patterns import in_force
 
         tables, via, avoid = [start, end, *more], as_names(via), as_names(avoid)
         with self._findings(dialect) as findings:
@@ -41,7 +42,8 @@ class JoinQueries(FinderBase):
                 chain = planner.chain(tables, via=via, avoid=avoid, left=left)
             except NoRoute as error:
                 with self._open() as store:
-                    links = missing_links(findings, store.near_misses(), planner.request(tables, via, avoid))
+                    misses, patterns = store.near_misses(), in_force(store.patterns())
+                links = missing_links(findings, misses, patterns, planner.request(tables, via, avoid))
                 raise NoRoute("\n".join([str(error), *map(advice_on, links)])) from None
             if not measure:
                 return chain

@@ -7,7 +7,7 @@ from datahub_joins.discover.index.kinship import Kinship
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.overlaps import LEAST_CONTAINMENT, containment
 from datahub_joins.profile.roles import is_row_number
-from datahub_joins.records.joins import Join
+from datahub_joins.records.joins import Join, Placement
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.wording import percent
 
@@ -22,6 +22,9 @@ class Places:
         index = ColumnIndex(profiles)
         self._profiles, self._numbers, self._kinship = profiles, index.table_number, Kinship(index)
         self._family = dict(zip(self._numbers, self._kinship.family.tolist(), strict=True))
+
+    def placements(self) -> dict[str, Placement]:
+        return self._kinship.placements()
 
     def remark(self, joins: list[Join], left: str, right: str) -> str | None:
         """What keeps two tables apart, whatever their columns hold."""

@@ -1,6 +1,8 @@
 import shutil
 from unittest.mock import Mock
 
+import pytest
+
 from datahub_joins.agents.catalog_origin import CatalogOrigin
 from datahub_joins.agents.mcp_server import server_of
 from datahub_joins.catalog.server.graph_client import find_server
@@ -55,6 +57,11 @@ def test_it_follows_runs_and_reviews_and_keeps_the_measured_steps(published):
         assert partners(agent, "customers") == ["visits"]
         checked = agent.ask("check_sql", sql="FROM orders JOIN customers USING (customer_id)")
         assert checked["problems"][0]["kind"] == "rejected_join"
+        site.command("review", "reject", "--column", "*_sku")
+        assert partners(agent, "products") == []
+        checked = agent.ask("check_sql", sql="FROM orders JOIN products ON product_sku = sku")
+        assert "by the pattern" in checked["problems"][0]["message"]
+        assert "The pattern" in agent.ask("explain_join", left="orders", right="products")["remarks"][0]
 
 
 def test_without_the_secret_all_but_the_query_works(published):
@@ -75,6 +82,39 @@ def test_tables_of_one_name_are_told_apart(published):
         assert "2 tables fit" in agent.error("table_joins", table="customers")
         (partner,) = partners(agent, "other.customers")
     assert partner.endswith("/other/orders")
+
+
+@pytest.mark.parametrize("secret", [SECRET, ""])
+def test_no_route_crosses_environments_through_a_table_that_both_use(site, secret):
+    lake = site.folder / "twins"
+    for environment, own in (("prod", range(60)), ("dev", range(100, 140))):
+        customers = [(customer_id(n), f"c{n}@shop.test") for n in own]
+        orders = [
+            (f"{environment}{n}", customers[n % 37][0], f"SKU{n % 31 * 13:04}X") for n in range(5 * len(own))
+        ]
+        write_csv(lake / environment / "customers.csv", ["customer_id", "email"], customers)
+        write_csv(lake / environment / "orders.csv", ["order_id", "customer_id", "sku"], orders)
+    shutil.copy(site.lake / "products.csv", lake)
+    site.ingest(
+        path_specs=[{"include": f"{lake}/{glob}.csv"} for glob in ("*", "*/*")], create_missing_tables=True
+    )
+    with agent_of_catalog(secret, refresh=300) as agent:
+
+        def way_to(table):
+            return agent.ask("explain_join", left="prod/customers", right=table)["connected_through"]
+
+        assert partners(agent, "products") == ["dev/orders", "prod/orders"]
+        assert (way_to("products"), way_to("dev/customers")) == (["prod/orders"], [])
+        assert "different environments" in agent.error("join_query", tables=["prod.orders", "dev.customers"])
+
+
+def test_it_sees_a_change_to_a_table_without_joins(published):
+    site = published
+    with agent_of_catalog() as agent:
+        for header in (["planet_id", "moons"], ["planet_id", "rings"]):
+            write_csv(site.lake / "planets.csv", header, [(n, n % 3) for n in range(8)])
+            site.ingest(create_missing_tables=True)
+            assert agent.ask("table_joins", table="planets")["columns"] == header
 
 
 def test_an_empty_catalog_is_an_error_that_says_what_to_do(site):

@@ -153,6 +153,15 @@ def test_our_own_sql_is_recognised_in_each_dialect(request, lake):
                 )
 
 
+def test_orphans_are_noted(derived):  # noqa: F811
+    with agent_of(derived) as agent:
+        answer = agent.ask(
+            "check_sql", sql="FROM carts c JOIN buyers b ON replace(c.buyer, 'b_', '') = b.buyer"
+        )
+    (problem,) = answer["problems"]
+    assert (answer["verdict"], problem["kind"]) == ("sound", "lost_rows") and "80%" in problem["message"]
+
+
 def test_equality_on_a_fuzzy_key_is_doubtful(shop):  # noqa: F811
     with agent_of(shop) as agent:
         answer = agent.ask("check_sql", sql="FROM finance.orders JOIN suppliers ON vendor = supplier")

@@ -1,9 +1,10 @@
 import itertools
 import json
+import shutil
 
 import pytest
 
-from datahub_joins import JoinsError, Key
+from datahub_joins import JoinFinder, JoinsError, Key
 from datahub_joins.records.joins import NearMiss
 from datahub_joins.store import Store
 from tests.report.lakes import ODD_PARENT, command, count
@@ -51,18 +52,20 @@ def test_a_table_that_is_named_twice_joins_in_both_its_roles(shop):
     assert "JOIN customers AS customers_2" in chain.sql and count(chain.sql) == chain.rows.rows_out == 8
     assert {step.source.columns for step in chain.steps} == {("buyer",), ("payer",), ("country",)}
     assert chain.warnings == ()
+    buyers_and_payers = shop.path("customers", "customers", via="sales/orders", measure=True)
+    assert count(buyers_and_payers.sql) == buyers_and_payers.rows.rows_out == 8
 
 
-def test_where_there_is_no_route_the_error_names_the_turned_down_join_that_would_give_one(shop):
+def test_where_there_is_no_route_the_error_names_the_turned_down_join_that_would_give_one(shop, tmp_path):
+    finder = JoinFinder(shutil.copytree(shop.store, tmp_path / "store"))
     island, country = Key("island", ("sand",)), Key("countries", ("country",))
-    with Store(shop.store) as store:
+    with Store(finder.store) as store:
         store.replace_near_misses([NearMiss(island, country, 0.3, 1.0, "Too unlikely.")])
-    try:
-        with pytest.raises(JoinsError, match=r"turned down island \(sand\) → countries \(country\).* 0.30"):
-            shop.path("customers", "island")
-    finally:
-        with Store(shop.store) as store:
-            store.replace_near_misses([])
+    with pytest.raises(JoinsError, match=r"turned down island \(sand\) → countries \(country\).* 0.30"):
+        finder.path("customers", "island")
+    finder.reject_pattern(column="sand")
+    with pytest.raises(JoinsError, match=r"that you know of\.$"):
+        finder.path("customers", "island")
 
 
 def test_several_tables_give_one_query_at_the_grain_of_the_first(shop):

@@ -12,7 +12,8 @@ from datahub_joins.agents.soundness.equalities import Equalities, Groups, Value
 from datahub_joins.agents.soundness.step_checks import WrittenSide, step_faults
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Decision, Join, NearMiss
-from datahub_joins.records.specs import JoinSpec, spec_of
+from datahub_joins.records.specs import JoinSpec, Key, spec_of
+from datahub_joins.store.join_patterns import JoinPattern
 from datahub_joins.usage.outlines import Outline
 from datahub_joins.usage.terms import Mention, Part, Term
 from datahub_joins.wording import in_words, percent, title_of
@@ -36,15 +37,17 @@ class Recognised:
         return [end.table.name for end in self.ends if end.table]
 
     @property
-    def written(self) -> str:
-        columns = [
-            dict.fromkeys(name for pair in self.equal for name in sorted(pair[at].columns)) for at in (0, 1)
+    def keys(self) -> list[Key]:
+        return [
+            Key(table, tuple(dict.fromkeys(name for pair in self.equal for name in sorted(pair[at].columns))))
+            for at, table in enumerate(self.tables)
         ]
-        sides = (
-            f"{table} ({', '.join(own)})" if own else table
-            for table, own in zip(self.tables, columns, strict=True)
+
+    @property
+    def written(self) -> str:
+        return (" = " if self.equal else " with ").join(
+            str(key) if key.columns else key.table for key in self.keys
         )
-        return (" = " if self.equal else " with ").join(sides)
 
     @property
     def has_whole_key(self) -> bool:
@@ -102,18 +105,15 @@ class Recogniser:
         one, other = (term.mention for term in equal[0]) if equal else sorted(pair, key=_name)
         ends, tables = (one, other), (_name(one), _name(other))
         unknown = Recognised(ends, _oriented(self.outline, ends), "unknown")
-        for decision in self.snapshot.between(Decision, *tables):
-            if decision.verdict == "rejected" and self._is_written(decision.subject, ends):
-                unknown.status = "faulty"
-                unknown.faults = [("rejected_join", f"A person rejected {title_of(decision.subject)}.")]
+        rejection = self._rejection(unknown)
         known = self.snapshot.between(Join, *tables)
         fits = [(join, way, missing) for join in known for way, missing in self._fits(join.spec, ends)]
         whole = [self._checked(join, way) for join, way, missing in fits if not missing]
         best = min(whole, key=lambda each: (each.status == "faulty", len(each.faults)), default=None)
-        if best and not (unknown.faults and best.status == "faulty"):
+        if best and not (rejection and best.status == "faulty"):
             return best
-        if unknown.faults:
-            return unknown
+        if rejection:
+            return Recognised(ends, unknown.equal, "faulty", None, [("rejected_join", rejection)])
         is_implied = self._is_implied(unknown)
         for join, way, missing in sorted(fits, key=lambda fit: len(fit[2])):
             if not (is_implied and self._needs_no_whole_key(way, missing)):
@@ -123,11 +123,25 @@ class Recogniser:
                 return Recognised(
                     way, _oriented(self.outline, way), "faulty", join, [("missing_key_part", text)]
                 )
-        if is_implied:
+        if pattern := self._rejecting_pattern(unknown):
+            unknown.status = "faulty"
+            unknown.faults = [("rejected_join", f"A person rejected such joins, by the pattern {pattern}.")]
+        elif is_implied:
             unknown.status = "implied"
         else:
             unknown.faults = [("unknown_join", self._why_unknown(unknown, known))]
         return unknown
+
+    def _rejection(self, written: Recognised) -> str:
+        for decision in self.snapshot.between(Decision, *written.tables):
+            if decision.verdict == "rejected" and self._is_written(decision.subject, written.ends):
+                return f"A person rejected {title_of(decision.subject)}."
+        return ""
+
+    def _rejecting_pattern(self, written: Recognised) -> JoinPattern | None:
+        return next(
+            (each for each in self.snapshot.patterns if written.equal and each.fits(*written.keys)), None
+        )
 
     def _fits(self, spec: JoinSpec, ends: Ends) -> Iterator[tuple[Ends, list[tuple[str, str]]]]:
         """Each way in which the statement compares some of the join's columns, with the pairs that it leaves out."""
@@ -155,7 +169,9 @@ class Recogniser:
 
     def _checked(self, join: Join, ends: Ends) -> Recognised:
         sides = self._sides(self.outline, join.spec, ends)
-        faults = list(dict.fromkeys(step_faults(sides)))
+        words, faults = in_words(join), list(dict.fromkeys(step_faults(sides)))
+        if faults and self._is_as_we_write_it(join, sides):
+            faults = []
         if join.spec.via:
             faults = [
                 (
@@ -163,10 +179,11 @@ class Recogniser:
                     f"Equality misses the keys that are spelled differently: {title_of(join.spec)}.",
                 )
             ]
-        elif faults and self._is_as_we_write_it(join, sides):
-            faults = []
+        elif join.match_rate < 1 or (join.evidence.left_keyless and not join.spec.left.leaves_rows_out):
+            text = f"An inner join drops rows of {join.left.table}: {words.headline}. A left join keeps them."
+            faults.append(("lost_rows", text))
         is_faulty = any(kind.startswith("missing") for kind, _ in faults)
-        if (words := in_words(join)).standing == "doubtful":
+        if words.standing == "doubtful":
             faults.append(("doubtful_join", f"{title_of(join.spec)}: {words.cautions[0]}"))
         return Recognised(
             ends, _oriented(self.outline, ends), "faulty" if is_faulty else "known", join, faults

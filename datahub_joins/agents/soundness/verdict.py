@@ -18,6 +18,8 @@ from datahub_joins.usage.scripts import referenced, split, without_jinja
 
 _LONGEST_SCRIPT = 200_000
 _ERRORS = ("missing_key_part", "missing_step", "missing_condition", "rejected_join")
+_SEVERITIES: dict[str, Severity] = {"lost_rows": "note", **dict.fromkeys(_ERRORS, "error")}
+"""A join's other faults are warnings."""
 
 
 def check_script(snapshot: Snapshot, script: str, dialect: str | None) -> SqlCheck:
@@ -38,12 +40,12 @@ def check_script(snapshot: Snapshot, script: str, dialect: str | None) -> SqlChe
         equalities = Equalities(outline)
         found = Recogniser(snapshot, outline, equalities, own_outline).joins()
         for each in found:
-            known = KnownJoin.of(snapshot, each.join, None, dialect) if each.join else None
+            known = KnownJoin.of(snapshot, each.join, False, dialect) if each.join else None
             joins.append(CheckedJoin(written=each.written, status=each.status, known=known))
             problems += [
                 Problem(
                     kind=kind,
-                    severity="error" if kind in _ERRORS else "warning",
+                    severity=_SEVERITIES.get(kind, "warning"),
                     tables=each.tables,
                     message=text,
                 )
