@@ -32,7 +32,7 @@ class Agent:
 
 @contextmanager
 def connected(server):
-    """`server` is one in this process, or the parameters that start one."""
+    """`server` is one in this process, or a transport to one."""
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
         yield Agent(portal, client)
 

@@ -3,7 +3,7 @@ import shutil
 import sys
 
 import pytest
-from mcp import StdioServerParameters
+from mcp import StdioServerParameters, stdio_client
 
 from datahub_joins import JoinFinder
 from tests.agents.clients import agent_of, connected
@@ -14,9 +14,8 @@ from tests.report.lakes import count
 
 def test_a_client_starts_the_command_and_gets_four_described_read_only_tools(firm):
     arguments = ["-m", "datahub_joins", "mcp", "--store", str(firm.store), "--dialect", "trino"]
-    with connected(
-        StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
-    ) as agent:
+    command = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+    with connected(stdio_client(command, errlog=sys.__stderr__)) as agent:
         tools = agent.tools()
         sql = agent.ask("join_query", tables=["lines", "customers"])["sql"]
     assert [tool.name for tool in tools] == ["table_joins", "join_query", "explain_join", "check_sql"]
