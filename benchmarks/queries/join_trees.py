@@ -1,14 +1,12 @@
 """Score `path` on text-to-SQL sets: given a gold query's tables, is our tree the gold query's?
 
-python -m benchmarks queries join_trees SET [SET ...] [--stores FOLDER] [--misses]
-
 A SET has a folder for each database, with its tables in `lake/` and a list of gold queries in `queries.json`. No key
 is declared, and the scan sees no query. A case is a distinct SELECT that joins three tables or more. `path` gets the
 tables that it selects from or filters on, and must find the others and every join. A table at the end of a branch
 counts as a filter, since it is there to be counted or to drop rows. The stricter score leaves those out too.
 """
 
-import argparse
+import csv
 import json
 import re
 import tempfile
@@ -17,11 +15,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import click
 import sqlglot
 from scipy.cluster.hierarchy import DisjointSet
 from sqlglot import exp
 
 from datahub_joins import JoinFinder, JoinsError
+from datahub_joins.records.profiles import TableProfile
+from datahub_joins.store import Store
 
 Column = tuple[str, str]
 Pair = tuple[Column, Column]
@@ -37,7 +38,7 @@ class Case(NamedTuple):
     """Those that are joined to only one other."""
 
 
-def case_of(select: exp.Select, columns: dict[str, set[str]]) -> Case | None:
+def case_of(select: exp.Select, columns: dict[str, list[str]]) -> Case | None:
     """None unless it joins three of the database's tables or more, all connected by equalities."""
     sources = [each.this for each in (select.args.get("from_"), *select.args.get("joins", ())) if each]
     tables = {each.alias_or_name.lower(): each.name.lower() for each in sources}
@@ -66,19 +67,28 @@ def case_of(select: exp.Select, columns: dict[str, set[str]]) -> Case | None:
     return Case(tables, tuple(pairs), used, ends) if connected.n_subsets == 1 else None
 
 
-def cases_of(database: Path) -> Iterator[Case]:
-    columns = {
-        file.stem.lower(): {
-            name.strip('"') for name in file.read_text().partition("\n")[0].lower().split(",")
-        }
-        for file in (database / "lake").glob("*.csv")
-    }
+def header_of(file: Path) -> list[str]:
+    with file.open(encoding="utf-8", newline="") as rows:
+        return [name.lower() for name in next(csv.reader(rows), ())]
+
+
+def cases_of(database: Path, columns: dict[str, list[str]]) -> Iterator[Case]:
     selects = {}
     for query in json.loads((database / "queries.json").read_text()):
         if query.count(",") + query.lower().count("join") > 1:
             tree = sqlglot.parse_one(query, "sqlite", error_level=sqlglot.ErrorLevel.IGNORE)
             selects |= {select.sql().lower(): select for select in tree.find_all(exp.Select)}
     return filter(None, (case_of(select, columns) for select in selects.values()))
+
+
+def as_scanned(case: Case, columns: dict[str, list[str]], profiles: Iterable[TableProfile]) -> Case:
+    """A scan numbers a column whose name could be a cell value, so the columns are paired by their position."""
+    shown = {
+        (profile.name.lower(), name): (profile.name.lower(), column.name.lower())
+        for profile in profiles
+        for name, column in zip(columns[profile.name.lower()], profile.columns, strict=False)
+    }
+    return case._replace(pairs=tuple((shown.get(a, a), shown.get(b, b)) for a, b in case.pairs))
 
 
 def equal_columns(pairs: Iterable[Pair]) -> set[frozenset[Column]]:
@@ -99,9 +109,9 @@ def pairs_of(joins: Iterable) -> list[Pair]:
     ]
 
 
-def outcome(finder: JoinFinder, case: Case, given: frozenset[str]) -> str:
+def outcome(finder: JoinFinder, case: Case) -> str:
     wanted, joins = equal_columns(case.pairs), {join.id: join for join in finder.joins()}
-    chain, tables = None, [table for alias, table in case.tables.items() if alias in given]
+    chain, tables = None, [table for alias, table in case.tables.items() if alias in case.ends | case.used]
     try:
         chain = finder.path(*tables) if len(tables) > 1 else None
     except JoinsError as error:
@@ -123,28 +133,34 @@ def can_make(wanted: set[frozenset[Column]], pairs: Iterable[Pair]) -> bool:
     return equal_columns(pair for pair in pairs if any(set(pair) <= group for group in wanted)) == wanted
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("sets", nargs="+", type=Path)
-    parser.add_argument("--stores", type=Path, help="Keeps the scans for the next run.")
-    parser.add_argument("--misses", action="store_true")
-    arguments = parser.parse_args()
+def outcomes_of(database: Path, folder: Path) -> Iterator[tuple[Case, str]]:
+    columns = {file.stem.lower(): header_of(file) for file in (database / "lake").glob("*.csv")}
+    if not (cases := list(cases_of(database, columns))):
+        return
+    finder = JoinFinder(folder, semantic=False, warn=lambda _: None)
+    if not Store.exists(folder):
+        finder.scan(database / "lake")
+    with Store(folder) as store:
+        profiles = store.profiles()
+    for case in cases:
+        yield case, outcome(finder, as_scanned(case, columns, profiles))
+
+
+@click.command(help=__doc__)
+@click.argument("sets", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--stores", type=Path, help="Keep the scans here.")
+@click.option("--misses", is_flag=True, help="Print the cases in which the trees differ.")
+def main(sets: tuple[Path, ...], stores: Path | None, misses: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in arguments.sets:
+        for folder in sets:
             outcomes, strict = Counter(), 0
             for database in sorted(folder.iterdir()):
-                store = (arguments.stores or Path(scratch)) / folder.name / database.name
-                finder, cases = (
-                    JoinFinder(store, semantic=False, warn=lambda _: None),
-                    list(cases_of(database)),
-                )
-                if cases and not store.exists():
-                    finder.scan(database / "lake")
-                for case in cases:
-                    found = outcome(finder, case, case.ends | case.used)
+                for case, found in outcomes_of(
+                    database, (stores or Path(scratch)) / folder.name / database.name
+                ):
                     outcomes[found] += 1
                     strict += found == "right" and case.ends <= case.used
-                    if arguments.misses and found != "right":
+                    if misses and found != "right":
                         print(found, database.name, case, sep="\t")
             total = outcomes.total()
             print(f"{folder.name}: {total} cases; the stricter score is {strict / total:.1%}")

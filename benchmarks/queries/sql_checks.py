@@ -1,7 +1,8 @@
 """What `check_sql` says of the gold queries of text-to-SQL sets, and of the same queries with one join spoiled.
 
-A SET is laid out as for `queries join_trees`. No key is declared, and the scan sees no query. A join is spoiled by dropping
-its condition, or by comparing another column of the same table. Gold queries have faults too: see them with --show.
+A SET is laid out as for `queries join_trees`. No key is declared, and the scan sees no query. A join is spoiled by
+dropping its condition, or by comparing another column of the same table. Gold queries have faults too: see them with
+--show.
 """
 
 import json
