@@ -94,6 +94,25 @@ def test_a_new_store_takes_the_files_level_though_the_catalog_has_it(accepted):
     assert "Matches fell" in site.command("check", "--store", "ci", status=1)
 
 
+def test_the_files_level_goes_to_a_catalog_that_has_forgotten_it(accepted):
+    site = accepted
+    site.ingest()
+    (site.folder / "decisions.yml").write_text(site.command("review", "export"))
+    site.command("retract", "--publisher", "shop")
+    keep_customers(site, range(50))
+    assert site.ingest().joins_broken == 0
+    assert "1 new decision" in site.command("review", "import", "decisions.yml")
+    assert site.ingest().joins_broken == 1 and history(site) == ["SUCCESS", "FAILURE"]
+    assert "0 new" in site.command("review", "import", "decisions.yml") and site.gms.writes == []
+
+
+def test_a_join_of_an_unreadable_table_is_not_counted_as_checked(accepted):
+    accepted.ingest()
+    (accepted.lake / "customers.csv").write_bytes(b"")
+    report = accepted.ingest()
+    assert (report.joins_checked, report.joins_unchecked, history(accepted)) == (0, 1, ["SUCCESS"])
+
+
 def test_a_new_prefix_is_published_and_fails_until_it_is_accepted(accepted):
     site, orders = accepted, accepted.lake / "orders.csv"
     site.ingest()

@@ -228,6 +228,11 @@ def test_a_new_store_hears_from_the_file_of_a_lost_column_and_of_a_new_spelling(
     text = accepted.finder.export_decisions()
     accepted.customers(column="client")
     assert imported(accepted, text).check(1)["flaws"] == ["gone"]
+    accepted.customers()
+    (accepted.lake / "backup").mkdir()
+    (accepted.lake / "customers.csv").rename(accepted.lake / "backup/customers.csv")
+    assert imported(accepted, text).check(1)["flaws"] == ["gone"]
+    shutil.rmtree(accepted.lake / "backup")
     accepted.customers([key.lower() for key in CUSTOMERS])
     assert imported(accepted, text).check(1)["flaws"] == ["orphans"]
     accepted.finder.accept_level(accepted.join.id)

@@ -117,6 +117,7 @@ def test_a_large_lake_opens_on_its_groups_and_their_hubs(visit, databases):
     page = visit(databases)
     assert sorted(page.locator(".tile > b").all_text_contents()) == sorted(f"db{d}" for d in range(12))
     expect(page.locator(".tile > span")).to_have_text(["Hub core"] * 12)
+    expect(page.locator(".tile").filter(has_text="db3")).to_contain_text("14 tables · 13 joins · 11 to others")
     page.locator(".tile").filter(has_text="db3").click()
     expect(page.locator(".card")).to_have_count(14)
     page.get_by_role("link", name="To other groups").click()
@@ -133,6 +134,11 @@ def test_a_lake_of_one_group_opens_on_it_and_its_pages_hold_every_table(visit, s
     expect(page.locator("#range")).to_have_text("16–30 of 30 tables")
     assert len(names | set(page.locator(".card b").all_text_contents())) == 30
     assert page.locator(".edge").count() == page.locator(".card").count() - 1
+
+
+def test_a_self_join_does_not_lift_a_table_in_the_list(visit, shop):
+    page = visit(lake_of(shop, joins_between(shop, [("a", "a"), ("a", "b"), ("c", "b")])), "#list=tables")
+    expect(page.locator(".entry span")).to_have_text(["b", "a", "c"])
 
 
 def test_fifteen_tables_are_readable_as_they_open(visit, bookstore):

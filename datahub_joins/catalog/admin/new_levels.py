@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from datahub_joins.catalog.publish.decisions import overrule
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
-from datahub_joins.catalog.publish.watching import after, baseline_of
+from datahub_joins.catalog.publish.watching import baseline_of, with_level
 from datahub_joins.catalog.server.graph_client import Catalog, NoServer, find_server
-from datahub_joins.catalog.state.catalog_records import CheckRecord, DecisionRecord
+from datahub_joins.catalog.state.catalog_records import DecisionRecord
 from datahub_joins.errors import JoinsError
 from datahub_joins.pipeline.fresh_checks import NoLevel, NotWatched, accepted_now
 from datahub_joins.records.levels import Baseline, Check
@@ -47,12 +47,13 @@ def accept_levels(
                 raise NotWatched(id_)
             if id_ not in watched:
                 raise NoLevel(id_, "It is no longer published.")
-            accepted[id_] = _holding(stored, accepted_now(watched[id_]))
+            accepted[id_] = with_level(stored, accepted_now(watched[id_]), is_todays=True)
         checks = [*accept_in_store(own), *(record.check for record in accepted.values())]
         local = store.baselines() if store else {}
     for id_, (twin, urns) in twins.items():
         if twin in own:
-            accepted[id_] = _holding(stored, replace(local[twin], spec=renamed(local[twin].spec, urns)))
+            baseline = replace(local[twin], spec=renamed(local[twin].spec, urns))
+            accepted[id_] = with_level(stored, baseline, is_todays=True)
     if accepted:
         tables = {table for record in accepted.values() for table in record.tables}
         new_forms = (
@@ -82,12 +83,3 @@ def _twins(
         if all(urn in names for urn in urns) and (twin := renamed(spec, names).id) in local:
             twins[id_] = twin, {names[urn]: urn for urn in urns}
     return twins
-
-
-def _holding(stored: StoredRecords, baseline: Baseline) -> CheckRecord:
-    spec, level, old = baseline.spec, baseline.level, stored.checks.get(baseline.id)
-    last = stored.joins.get(spec.id) or stored.checks[spec.id]
-    check = Check(spec.id, spec.left.key, spec.right.key, baseline.origin, "holds", (), level, level, "")
-    return CheckRecord(
-        last.publisher, last.left, last.right, baseline, check, after(old.checked_at if old else 0)
-    )

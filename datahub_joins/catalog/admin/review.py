@@ -120,6 +120,22 @@ class Review:
         local = current_baselines(self.store).values() if self.store else ()
         return {each.id: each for each in sorted([*local, *published], key=lambda each: each.accepted_at)}
 
+    def published_levels(self) -> dict[str, Baseline]:
+        """By id, the level of each join that the catalog publishes or checks."""
+        from datahub_joins.catalog.publish.watching import baseline_of  # It imports all of discovery.
+
+        stored = self._stored_records
+        seen = {id_: baseline_of(join) for id_, join in stored.joins.items()}
+        return seen | {id_: record.baseline for id_, record in stored.checks.items()}
+
+    def publish_levels(self, baselines: Iterable[Baseline]) -> None:
+        """Each replaces one of `published_levels`, and the next run checks its join."""
+        from datahub_joins.catalog.publish.watching import with_level
+
+        stored = self._stored_records
+        if new := {each.id: with_level(stored, each, is_todays=False) for each in baselines}:
+            self._publish(Wanted((), stored.joins, stored.decisions, checks=stored.checks | new))
+
     def patterns(self) -> list[PatternDecision]:
         return latest([*self._stored_records.patterns, *(self.store.patterns() if self.store else ())])
 

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from datahub_joins.catalog.publish.decisions import Decisions
 from datahub_joins.catalog.publish.publisher import Publisher
 from datahub_joins.catalog.publish.revision import LakeTable
+from datahub_joins.catalog.publish.stored_records import StoredRecords
 from datahub_joins.catalog.state.catalog_records import CheckRecord, End, JoinRecord, env_in, environment_of
 from datahub_joins.measure.again import Obstacle, Remeasurer
 from datahub_joins.pipeline.changes import changes_between, changes_in_store
 from datahub_joins.pipeline.checking import check_joins, following, is_released, known_levels, settled
-from datahub_joins.records.levels import Baseline, Change, Flaw, Level
+from datahub_joins.records.levels import Baseline, Change, Check, Flaw, Level, Status
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec
@@ -87,7 +88,7 @@ class Watch:
                 ends = self._now(last.left), self._now(last.right)
                 baseline, when = settled(baselines[id_], check), old.checked_at if old else 0
                 if (new := CheckRecord(self.publisher.name, *ends, baseline, check, when)) != old:
-                    records[id_] = replace(new, checked_at=after(when))
+                    records[id_] = replace(new, checked_at=_after(when))
         return records
 
     def with_store(self, *, online: bool) -> tuple[list[Change], dict[str, CheckRecord]]:
@@ -199,7 +200,19 @@ class Watch:
         )
 
 
-def after(checked_at: float) -> float:
+def with_level(stored: StoredRecords, baseline: Baseline, *, is_todays: bool) -> CheckRecord:
+    """The record of a published or checked join whose level a person sets. An older level waits for the next run."""
+    spec, level, old = baseline.spec, baseline.level, stored.checks.get(baseline.id)
+    last = stored.joins.get(spec.id) or stored.checks[spec.id]
+    status: Status = "holds" if is_todays else "unchecked"
+    keys, now = (spec.left.key, spec.right.key), level if is_todays else None
+    check = Check(spec.id, *keys, baseline.origin, status, (), level, now, "")
+    return CheckRecord(
+        last.publisher, last.left, last.right, baseline, check, _after(old.checked_at if old else 0)
+    )
+
+
+def _after(checked_at: float) -> float:
     """The time of a new check. It is the latest, whatever the clocks of other machines said."""
     return round(max(time.time(), checked_at + 1e-3), 3)
 

@@ -127,9 +127,8 @@ class RecipeRun:
             moved=inventory.moved,
         )
         changes, checks = watch.with_store(online=catalog.online)
-        self._report.note_changes(
-            changes, [each for each in checks.values() if each.publisher == self.publisher.name]
-        )
+        own_checks = [each for each in checks.values() if each.publisher == self.publisher.name]
+        self._report.note_changes(changes, own_checks, self.table_records.stale)
         self._warn_of_faults()
 
         records = self.table_records.wanted()

@@ -1,6 +1,6 @@
 """What a recipe's run counts."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from datahub.ingestion.api.source import SourceReport
@@ -41,6 +41,8 @@ class LakeJoinsReport(SourceReport):
     """The first few lost, weakened and added joins, with their figures before and after."""
     joins_checked: int = 0
     joins_broken: int = 0
+    joins_unchecked: int = 0
+    """Accepted or declared joins of a table that this run did not read."""
     writes: int = 0
     """A server gets these directly, so the sink's own count leaves them out."""
 
@@ -50,13 +52,19 @@ class LakeJoinsReport(SourceReport):
         """All of them. The printed report leaves them out."""
         return self._changes
 
-    def note_changes(self, changes: list[Change], checks: Iterable[CheckRecord]) -> None:
+    def note_changes(
+        self, changes: list[Change], checks: Iterable[CheckRecord], unread: Collection[str]
+    ) -> None:
+        """A join of an `unread` table keeps its last result, which is no check of this run."""
         self._changes, self.joins_weakened = changes, sum(each.change == "weakened" for each in changes)
         for change in changes:
             if len(named := self.join_changes.setdefault(change.change, [])) < _CHANGES_NAMED:
                 named.append(f"{change.id} {change_in_words(change)}")
-        for check in (record.check for record in checks):
-            self.joins_checked += check.status != "unchecked"
+        for record in checks:
+            if (check := record.check).status != "unchecked" and record.tables.isdisjoint(unread):
+                self.joins_checked += 1
+            else:
+                self.joins_unchecked += 1
             if check.status == "broken":
                 self.joins_broken += 1
                 self.warning(

@@ -49,13 +49,14 @@ def ingest(recipe: Path, dry_run: bool, all_changes: bool) -> None:
         counts = source.report
         print_changes(counts.changes(), every=all_changes, store=None if dry_run else source.config.store)
         weakened = f" ({counts.joins_weakened:,} weakened)" if counts.joins_weakened else ""
-        broken = f"Accepted or declared: {counts.joins_checked:,} checked, {counts.joins_broken:,} broken. "
+        unchecked = f", {counts.joins_unchecked:,} unchecked" if counts.joins_unchecked else ""
+        broken = f"Accepted or declared: {counts.joins_checked:,} checked, {counts.joins_broken:,} broken{unchecked}. "
         click.echo(
             f"Tables: {counts.tables_profiled:,} profiled, {counts.tables_unchanged:,} unchanged, "
             f"{counts.tables_skipped:,} skipped, {counts.tables_waiting:,} waiting, "
             f"{counts.tables_gone:,} gone. "
             f"Joins: {counts.joins_added:,} added, {counts.joins_updated:,} updated{weakened}, "
             f"{counts.joins_retracted:,} retracted. "
-            f"{broken if counts.joins_checked else ''}"
+            f"{broken if counts.joins_checked or unchecked else ''}"
             f"Writes{' not sent' if dry_run else ''}: {counts.writes:,}."
         )

@@ -33,7 +33,8 @@ const passes = (join, { kind, min }) => (!kind || join.kind === kind) && join.su
 const partnerOf = (table, join) => join.ends[join.ends[0] === table ? 1 : 0];
 const usesColumn = (join, table, column) =>
   join.sides.some((side) => side.table === table && side.columns.includes(column));
-const mostJoinedFirst = (a, b) => b.partners.size - a.partners.size;
+const otherPartners = (table) => table.partners.size - table.partners.has(table);
+const mostJoinedFirst = (a, b) => otherPartners(b) - otherPartners(a) || b.joins.length - a.joins.length;
 
 function applyFilters(place) {
   const filters = `${place.kind} ${place.min}`;

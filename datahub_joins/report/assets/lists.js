@@ -36,7 +36,7 @@ const entry = (href, name, note) =>
   html("a", { class: "entry", href }, html("span", {}, name), html("small", {}, note));
 
 function tableEntry(table) {
-  const partners = table.partners.size - table.partners.has(table);
+  const partners = otherPartners(table);
   const note = partners ? `joins ${counted(partners, "table")}` : table.joins.length ? "joins itself" : "no join";
   return entry(tableLink(table), [table.name, table.group?.hub === table && hasOverview && html("i", {}, "hub")], note);
 }

@@ -37,8 +37,12 @@ function sketchOf(group) {
 }
 
 const crossesGroups = (join) => join.ends[0].group !== join.ends[1].group;
-const groupCounts = (group) =>
-  `${counted(joinedTables(group.tables).length, "table")} · ${counted(group.joins.length, "join")}`;
+
+function groupCounts(group) {
+  const outward = group.joins.filter(crossesGroups).length;
+  const own = `${counted(joinedTables(group.tables).length, "table")} · ${counted(group.joins.length - outward, "join")}`;
+  return outward ? `${own} · ${number(outward)} to others` : own;
+}
 
 const tileOf = (group) =>
   html(
