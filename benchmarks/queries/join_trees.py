@@ -162,7 +162,8 @@ def main(sets: tuple[Path, ...], stores: Path | None, misses: bool) -> None:
                     strict += found == "right" and case.ends <= case.used
                     if misses and found != "right":
                         print(found, database.name, case, sep="\t")
-            total = outcomes.total()
+            if not (total := outcomes.total()):
+                raise click.ClickException(f"No query in {folder} joins three of its database's tables.")
             print(f"{folder.name}: {total} cases; the stricter score is {strict / total:.1%}")
             for name, count in outcomes.most_common():
                 print(f"  {count:4} {count / total:6.1%}  {name}")

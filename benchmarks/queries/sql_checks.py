@@ -22,23 +22,21 @@ from datahub_joins.agents.soundness.verdict import check_script
 from datahub_joins.agents.store_origin import StoreOrigin
 from datahub_joins.store import Store
 
-DRAW = random.Random(0)
-
 
 def variants(sql: str, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    tree = sqlglot.parse_one(sql, read="sqlite")
+    draw, tree = random.Random(sql), sqlglot.parse_one(sql, read="sqlite")
     joins = [join for join in tree.find_all(exp.Join) if join.args.get("on")]
     if not joins:
         return
     yield "gold", sql
-    join = DRAW.choice(joins)
+    join = draw.choice(joins)
     condition = join.args["on"]
     own = [column for column in condition.find_all(exp.Column) if column.table == join.alias_or_name]
     if not (isinstance(condition, exp.EQ) and isinstance(join.this, exp.Table) and len(own) == 1):
         return
     columns = snapshot.tables.profiles[snapshot.tables.named(join.this.name)].columns
     if others := [each.name for each in columns if each.name.lower() != own[0].name.lower()]:
-        own[0].set("this", exp.to_identifier(DRAW.choice(others), quoted=True))
+        own[0].set("this", exp.to_identifier(draw.choice(others), quoted=True))
         yield "wrong column", tree.sql("sqlite")
     join.set("on", exp.true())
     yield "no condition", tree.sql("sqlite")

@@ -1,4 +1,6 @@
+import re
 import shutil
+from itertools import combinations
 from unittest.mock import Mock
 
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from datahub_joins.agents.catalog_origin import CatalogOrigin
 from datahub_joins.agents.mcp_server import server_of
 from datahub_joins.catalog.server.graph_client import find_server
-from tests.agents.clients import connected
+from tests.agents.clients import connected, started
 from tests.catalog.conftest import gms, prepared, published, site  # noqa: F401
 from tests.catalog.gms import Status
 from tests.catalog.shop import SECRET, customer_id, write_csv
@@ -62,6 +64,28 @@ def test_it_follows_runs_and_reviews_and_keeps_the_measured_steps(published):
         checked = agent.ask("check_sql", sql="FROM orders JOIN products ON product_sku = sku")
         assert "by the pattern" in checked["problems"][0]["message"]
         assert "The pattern" in agent.ask("explain_join", left="orders", right="products")["remarks"][0]
+
+
+def test_the_command_puts_no_cell_value_and_no_literal_in_an_answer_an_error_or_its_log(published, tmp_path):
+    tables, log = ["orders", "customers", "products", "stores"], tmp_path / "log"
+    scripts = [
+        f"{PARTIAL} AND s.region = 'north'",
+        "SELECT 'north' FROM FROM",
+        "SELECT 'north",
+        "VACUUM 'north'",
+    ]
+    with log.open("w") as errors, started("--catalog", log=errors) as agent:
+        results = [agent.call("table_joins", table=table) for table in tables]
+        for left, right in combinations(tables, 2):
+            results += (
+                agent.call("explain_join", left=left, right=right),
+                agent.call("join_query", tables=[left, right]),
+            )
+        assert not any(result.is_error for result in results)
+        results += [agent.call("check_sql", sql=sql) for sql in scripts]
+    assert [result.is_error for result in results[-4:-1]] == [False, True, True]
+    said = log.read_text() + "".join(result.model_dump_json() for result in results)
+    assert not re.findall(r"CU-\d|OR-\d|SKU\d|@shop|north|south", said)
 
 
 def test_without_the_secret_all_but_the_query_works(published):

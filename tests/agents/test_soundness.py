@@ -54,6 +54,7 @@ UNSOUND = [
     ("SELECT * FROM lines l JOIN customers c ON c.id = l.quantity", "rejected_join", "rejected"),
     ("SELECT * FROM orders, customers", "cross_join", "No condition"),
     (f"SELECT * FROM {ORDERS} JOIN products p ON o.id = o.id", "cross_join", "ref/products"),
+    ("FROM (SELECT email, max(total) FROM orders, customers GROUP BY 1)", "cross_join", "No condition"),
     (f"SELECT sum(c.credit) FROM {ORDERS}", "fan_out", "aggregate sales/orders"),
     (f"WITH x AS (SELECT c.* FROM {ORDERS}) SELECT avg(credit) FROM x", "fan_out", "`avg`"),
     (

@@ -1,21 +1,16 @@
-import os
 import shutil
-import sys
 
 import pytest
-from mcp import StdioServerParameters, stdio_client
 
 from datahub_joins import JoinFinder
-from tests.agents.clients import agent_of, connected
+from tests.agents.clients import agent_of, started
 from tests.lakes import run, write, write_shop
 from tests.report.conftest import odd, shop  # noqa: F401
 from tests.report.lakes import count
 
 
 def test_a_client_starts_the_command_and_gets_four_described_read_only_tools(firm):
-    arguments = ["-m", "datahub_joins", "mcp", "--store", str(firm.store), "--dialect", "trino"]
-    command = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
-    with connected(stdio_client(command, errlog=sys.__stderr__)) as agent:
+    with started("--store", firm.store, "--dialect", "trino") as agent:
         tools = agent.tools()
         sql = agent.ask("join_query", tables=["lines", "customers"])["sql"]
     assert [tool.name for tool in tools] == ["table_joins", "join_query", "explain_join", "check_sql"]

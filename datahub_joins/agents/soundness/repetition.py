@@ -26,17 +26,12 @@ class Repetition:
     joins: Sequence[Recognised]
 
     def problems(self) -> Iterator[Problem]:
-        linked = Groups()
-        for pair in self.outline.links:
-            linked.unite(pair)
-        for part in (part for each in self.outline.combinations for part in each.parts):
-            linked.unite(part.mentions)
         for each in (each for each in self.outline.combinations if len(each.parts) > 1):
             if len(each.parts) > _MOST_PARTS:
                 yield _problem(
                     "unchecked", "warning", [], "The SQL joins too many tables to follow its rows."
                 )
-            elif unconnected := self._unconnected(each.parts, linked):
+            elif unconnected := self._unconnected(each.parts):
                 yield unconnected
             elif all(map(_is_known, each.parts)):
                 yield from self._of(each)
@@ -44,12 +39,13 @@ class Repetition:
                 text = "Whether rows repeat cannot be told beside a UNION or a table that was not scanned."
                 yield _problem("unchecked", "warning", each.parts, text)
 
-    def _unconnected(self, parts: Sequence[Part], linked: Groups) -> Problem | None:
-        islands = defaultdict(list)
+    def _unconnected(self, parts: Sequence[Part]) -> Problem | None:
+        linked, islands = Groups(), defaultdict(list)
+        for mentions in (*self.outline.links, *(part.mentions for part in parts)):
+            linked.unite(mentions)
         for part in parts:
-            if (
-                part.mentions and part.grain != []
-            ):  # A subquery of one row, such as a total, needs no condition.
+            # A subquery of one row, such as a total, needs no condition.
+            if part.mentions and part.grain != []:
                 islands[linked.of(part.mentions[0])].append(part)
         if len(apart := [island[0] for island in islands.values()]) < 2:
             return None
