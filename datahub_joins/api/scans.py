@@ -157,4 +157,4 @@ class Scans(FinderBase):
         if not (self._scanned_urls and Store.exists(self.store)):
             return []
         with self._open() as store:
-            return [profile.table for profile in store.profiles()]
+            return [profile.table for profile in store.each_profile()]

@@ -1,8 +1,10 @@
 """From profiles to suggested joins: propose, rank, measure, select."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,10 +28,11 @@ from datahub_joins.discover.select.databases import Databases
 from datahub_joins.discover.select.derived import allow_for_undeclared_times, settle_derived
 from datahub_joins.discover.select.fuzzy import choose_fuzzy
 from datahub_joins.discover.select.parents import choose_parents
-from datahub_joins.discover.select.selection import Contender, Selection
+from datahub_joins.discover.select.selection import Contender, FeatureRow, Selection
 from datahub_joins.discover.select.shared import choose_shared
+from datahub_joins.groupwise import blocks_of
 from datahub_joins.measure.figures import build_join
-from datahub_joins.measure.measurement import KeyPair, Measurement, Measurer
+from datahub_joins.measure.measurement import Measurement, Measurer
 from datahub_joins.measure.measuring import CachedMeasurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.profile.unique_keys import WIDEST_KEY
@@ -44,6 +47,8 @@ from datahub_joins.workspace import Workspace
 if TYPE_CHECKING:
     from datahub_joins.discover.fuzzy_joins import FuzzyJoins
     from datahub_joins.discover.known.choosing import KnownJoins
+
+_MEASURED_A_BLOCK = 40_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,7 @@ def discover_lake(
 
         known = KnownJoins(lake, measurer, knowledge, _decided(decisions))
     contenders = _choose(lake, selection, measured, models.ranker, known)
+    del measured  # Its features are large, and the joins are still to be made.
     if lapsed:
         followed = {contender.join_id(lake) for contender in contenders if not contender.objection}
         contenders += [contender for id_, contender in lapsed.items() if id_ not in followed]
@@ -136,20 +142,17 @@ def measure_candidates(
     progress: Progress = silent,
     patterns: Sequence[JoinPattern] = (),
 ) -> Measured:
-    progress("Ranking", 0, 2)
-    candidates = reference_candidates(lake)
-    shortlisted = shortlist_references(lake, models, candidates)
-    progress("Ranking", 1, 2)
-    shared = shortlist_shared(lake, models, candidates[candidates.arity > 1], min_confidence)
-    progress("Ranking", 2, 2)
+    shortlisted, shared = _ranked(lake, models, min_confidence, progress)
     shortlisted, shared = (
         _unpatterned(lake, _undecided(lake, scored, decisions), patterns)
         for scored in (shortlisted, shared[proven(lake, shared.candidates)])
     )
     kept = _kept(lake, decisions)
 
-    measurements = measurer(_key_pairs(lake, shortlisted.candidates + shared.candidates + kept))
-    shortlisted, own, counted = _best_spellings(lake, shortlisted, measurements)
+    of_references, of_shared, of_kept = _measure(
+        lake, measurer, shortlisted.candidates, shared.candidates, kept
+    )
+    shortlisted, own, counted = _best_spellings(lake, shortlisted, of_references)
     standing, features = with_context(lake, shortlisted, counted)
     fallen = np.setdiff1d(np.arange(len(own)), standing)
     refuted = _contenders("reference", shortlisted[fallen], [own[i] for i in fallen])
@@ -161,31 +164,48 @@ def measure_candidates(
         Scored(shortlisted.candidates[standing], features, shortlisted.chance[standing]),
         [own[i] for i in standing],
         refuted,
-        _contenders("shared", *_best_spellings(lake, shared, measurements)[:2]),
+        _contenders("shared", *_best_spellings(lake, shared, of_shared)[:2]),
         [
             Contender(left, right, relation_of(measurement), 1.0, measurement, {})
-            for (left, right), measurement in zip(
-                kept.pairs(), _figures(lake, kept, measurements), strict=True
-            )
+            for (left, right), measurement in zip(kept.pairs(), _figures(lake, kept, of_kept), strict=True)
         ],
     )
 
 
-def _key_pairs(lake: LakeIndex, candidates: Candidates) -> list[KeyPair]:
-    return [(lake.ids(left), lake.ids(right)) for left, right in candidates.pairs()]
+def _ranked(lake: LakeIndex, models: Models, least: float, progress: Progress) -> tuple[Scored, Scored]:
+    """The references and the shared keys that are worth measuring."""
+    progress("Ranking", 0, 2)
+    candidates = reference_candidates(lake)
+    shortlisted = shortlist_references(lake, models, candidates)
+    progress("Ranking", 1, 2)
+    shared = shortlist_shared(lake, models, candidates[candidates.arity > 1], least)
+    progress("Ranking", 2, 2)
+    return shortlisted, shared
+
+
+def _measure(lake: LakeIndex, measurer: Measurer, *groups: Candidates) -> list[list[Measurement | None]]:
+    """Each group's measurements. Counting takes far more memory than its results, so it goes a block at a time."""
+    candidates = Candidates.joined(groups)
+    found: list[Measurement | None] = [None] * len(candidates)
+    for block in map(np.sort, blocks_of(lake.table[candidates.left[:, 0]], _MEASURED_A_BLOCK)):
+        ids = functools.cache(lake.ids)
+        pairs = [(ids(left), ids(right)) for left, right in candidates[block].pairs()]
+        measurements = measurer(pairs)
+        for at, pair in zip(block.tolist(), pairs, strict=True):
+            found[at] = measurements.get(pair)
+    return [found[start:end] for start, end in pairwise(accumulate(map(len, groups), initial=0))]
 
 
 def _figures(
-    lake: LakeIndex, candidates: Candidates, measurements: Mapping[KeyPair, Measurement]
+    lake: LakeIndex, candidates: Candidates, found: Sequence[Measurement | None]
 ) -> list[Measurement]:
     """Each candidate's measurement, or else an estimate from the profiles."""
-    found = list(map(measurements.get, _key_pairs(lake, candidates)))
     estimates = iter(estimate(lake, candidates[np.array([each is None for each in found], bool)]))
     return [each or next(estimates) for each in found]
 
 
 def _best_spellings(
-    lake: LakeIndex, scored: Scored, measurements: Mapping[KeyPair, Measurement]
+    lake: LakeIndex, scored: Scored, measurements: Sequence[Measurement | None]
 ) -> tuple[Scored, list[Measurement], list[Measurement | None]]:
     """Of the candidates for one pair of keys, the one that matches most rows without multiplying them.
 
@@ -197,7 +217,7 @@ def _best_spellings(
     merit += unique * (merit > 0) * merit.max(initial=0)
     best, keys = best_forms(lake, scored.candidates, merit)
     scored = scored[best]
-    counted = list(map(measurements.get, _key_pairs(lake, scored.candidates)))
+    counted = [measurements[i] for i in best]
     return Scored(keys, scored.features, scored.chance), [figures[i] for i in best], counted
 
 
@@ -236,11 +256,11 @@ def _choose(
 def _discovery(lake: LakeIndex, contenders: Sequence[Contender]) -> Discovery:
     chosen = sorted((c for c in contenders if not c.objection), key=lambda c: -c.confidence)
     misses: dict[tuple, NearMiss] = {}
+    key = functools.cache(lake.key)
     for c in contenders:
         if c.objection and (c.left, c.right) not in misses:
             rate = c.measurement.left.match_rate
-            keys = lake.key(c.left), lake.key(c.right)
-            misses[c.left, c.right] = NearMiss(*keys, c.confidence, rate, c.objection)
+            misses[c.left, c.right] = NearMiss(key(c.left), key(c.right), c.confidence, rate, c.objection)
     return Discovery(_mark_repeats(lake, chosen), list(misses.values()), placements=lake.kinship.placements())
 
 
@@ -292,13 +312,11 @@ def _kept(lake: LakeIndex, decisions: Sequence[Decision]) -> Candidates:
 
 
 def _contenders(relation: Relation, scored: Scored, figures: Sequence[Measurement]) -> list[Contender]:
-    names = [name for name in EXPLAINING_FEATURES if name in scored.features]
-    values = np.array([scored.features[name] for name in names]).T.tolist()
+    features = {name: scored.features[name] for name in EXPLAINING_FEATURES if name in scored.features}
+    rows = zip(scored.candidates.pairs(), scored.chance.tolist(), figures, strict=True)
     return [
-        Contender(left, right, relation, chance, measurement, dict(zip(names, row, strict=True)))
-        for (left, right), chance, measurement, row in zip(
-            scored.candidates.pairs(), scored.chance.tolist(), figures, values, strict=True
-        )
+        Contender(left, right, relation, chance, measurement, FeatureRow(features, row))
+        for row, ((left, right), chance, measurement) in enumerate(rows)
     ]
 
 
@@ -308,7 +326,7 @@ def _mark_repeats(lake: LakeIndex, chosen: Sequence[Contender]) -> list[Join]:
     joins = []
     for contender in sorted(chosen, key=lambda c: -lake.kinship.plainness[lake.table[c.left[0]]]):
         join = join_of(lake, contender)
-        families = lake.kinship.family[lake.table[[contender.left[0], contender.right[0]]]]
+        families = lake.kinship.family[lake.table[[contender.left[0], contender.right[0]]]].tolist()
         paths = tuple(operand.transforms for operand in join.spec.left.operands)
         pattern = (*families, join.left.columns, join.right.columns, join.spec.left.condition, paths)
         joins.append(replace(join, repeated=pattern in seen))

@@ -14,7 +14,7 @@ from datahub_joins.records.specs import JoinSpec, Key, KeySteps
 KeyPair = tuple[Key, Key]
 
 
-class Side(Struct, frozen=True, array_like=True):
+class Side(Struct, frozen=True, gc=False, array_like=True):
     rows: int
     """Rows whose key is complete."""
     keys: int
@@ -30,7 +30,7 @@ class Side(Struct, frozen=True, array_like=True):
         return self.matched / max(self.rows, 1)
 
 
-class Measurement(Struct, frozen=True, array_like=True):
+class Measurement(Struct, frozen=True, gc=False, array_like=True):
     left: Side
     right: Side
     joined_rows: int

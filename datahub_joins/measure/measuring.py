@@ -9,7 +9,7 @@ from datahub_joins.measure.alternatives import alternatives, best_alternative
 from datahub_joins.measure.counting import Counting
 from datahub_joins.measure.measurement import KeyPair, Measurement
 from datahub_joins.measure.readings import Reading, Readings
-from datahub_joins.measure.step_choice import Tables, choose_steps, possible_steps, removable
+from datahub_joins.measure.step_choice import Steps, Tables, choose_steps, possible_steps, removable
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec, Key, KeyExpression
 from datahub_joins.scratch import scratch_folder
@@ -29,6 +29,8 @@ class CachedMeasurer:
         self._workspace, self._rejected = workspace, rejected
         self._profiles = {profile.name: profile for profile in profiles}
         self._readings = Readings(workspace, self._profiles)
+        self._steps: dict[Steps | None, Steps | None] = {}
+        """Most joins take the same few steps, and so can share one tuple of them."""
         self.unread: set[str] = set()
         """The tables that were wanted, but are out of reach, unreadable or past the budget."""
 
@@ -42,7 +44,10 @@ class CachedMeasurer:
         """Chooses each one's steps. A join through a crosswalk is for `measure_matches`."""
         keys = {spec: self._cache_key(spec) for spec in specs}
         found = self._workspace.cache.fetch(MEASUREMENTS, keys, self._choose)
-        return {spec: measurement.of(spec) for spec, measurement in found.items()}
+        return {
+            spec: replace(each, steps=self._steps.setdefault(each.steps, each.steps)).of(spec)
+            for spec, each in found.items()
+        }
 
     def _alternatives(self, pair: KeyPair) -> list[JoinSpec]:
         specs = alternatives(self._tables(*pair), pair)

@@ -46,14 +46,14 @@ def changes_between(
 def _worst_first(change: Change) -> tuple:
     before, after = (level.match_rate if level else 0 for level in (change.before, change.after))
     kind = ("lost", "weakened", "added").index(change.change)
-    return kind, ORIGIN_ORDER[change.origin], after - before, change.spec.left.key, change.spec.right.key
+    keys = change.spec.left.key, change.spec.right.key
+    return kind, ORIGIN_ORDER[change.origin], after - before, keys, change.id
 
 
 def changes_in_store(workspace: Workspace, tables: Remeasurer) -> list[Change]:
     """Between the last scan that finished and the joins that have just been stored."""
     before, after = (
-        {join.id: Baseline.of(join) for join in joins}
-        for joins in (workspace.store.last_joins(), workspace.store.joins())
+        {join.id: Baseline.of(join) for join in joins} for joins in workspace.store.changed_joins()
     )
     return changes_between(before, after, tables, lambda _: "")
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import JoinsError
 from datahub_joins.pipeline.foreign_keys import declare_foreign_keys
+from datahub_joins.pipeline.kept_discovery import DISCOVERY, keep_discovery, kept_discovery
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
-from datahub_joins.store.cache import Stage
 from datahub_joins.store.database import apply_decisions
 from datahub_joins.store.join_patterns import in_force
 from datahub_joins.usage.knowledge import Knowledge
@@ -20,8 +20,6 @@ from datahub_joins.workspace import Workspace
 
 if TYPE_CHECKING:
     from datahub_joins.matching.crosswalks import Crosswalks
-
-DISCOVERY: Stage[Discovery] = Stage("discovery", 2, Discovery)
 
 
 def find_joins(
@@ -56,14 +54,14 @@ def find_joins(
         semantic = (encoder.version, folder.uri(""), workspace.dry_run) if encoder and folder else None
         settings = version("datahub-joins"), workspace.models_for(encoder).version, min_confidence, semantic
         key = DISCOVERY.key((), settings, decisions, patterns, tables, groups, knowledge)
-        found = cache.get(DISCOVERY, {None: key}).get(None)
+        found = kept_discovery(cache, key)
         if found is None or (folder and not all(folder.holds(*pair) for pair in found.crosswalks.items())):
             found = _discover(
                 workspace, profiles, decisions, min_confidence, encoder, folder, groups or {}, knowledge
             )
             cache.drop_unasked()
             if not found.unread:
-                cache.put(DISCOVERY, {key: found})
+                keep_discovery(cache, key, found)
         store.replace_near_misses(found.near_misses)
         store.replace_labels(found.labels)
         store.replace_placements(found.placements)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from datahub_joins.budget import Budget
 from datahub_joins.errors import JoinsError
 from datahub_joins.pipeline.foreign_keys import forget_dropped_keys
+from datahub_joins.pipeline.lean_profiles import LeanProfiles
 from datahub_joins.pipeline.planning import PlannedRead, plan_reading
 from datahub_joins.profile.engine import hashing
 from datahub_joins.profile.profiler import profile_tables
@@ -36,7 +37,7 @@ class ProfileRun:
     _profiles: Mapping[str, TableProfile]
 
     def profiles(self) -> list[TableProfile]:
-        """The profile of every table that could be read, by name."""
+        """The profile of every table that could be read, by name. Only the store has their `words`."""
         return [self._profiles[name] for name in sorted(self._profiles)]
 
 
@@ -51,9 +52,9 @@ def profile_lake(
 
     `known` holds profiles from the catalog, which serve for unchanged tables that the store lacks.
     """
-    store = workspace.store
+    store, lean = workspace.store, LeanProfiles()
     with store.locked():
-        stored = {profile.name: profile for profile in store.profiles()}
+        stored = {profile.name: lean(profile) for profile in store.each_profile()}
         plan = plan_reading(workspace.source, listing, stored, workspace.budget, keep_column, known)
         reusable = [(read.action, read.table, read.earlier) for read in plan if read.earlier]
         unchanged = {t.name: replace(old, table=t) for action, t, old in reusable if action == "unchanged"}
@@ -62,7 +63,7 @@ def profile_lake(
             t.name: replace(old, table=t.out_of_reach()) for action, t, old in reusable if action == "wait"
         }
         due = [read for read in plan if read.action in ("read", "sample")]
-        profiled, unreadable = _read(workspace, due, keep_column)
+        profiled, unreadable = _read(workspace, due, keep_column, lean)
 
         unavailable = [entry for entry in (*listing.skipped, *unreadable) if entry.is_kept]
         for name, old in stored.items() if unavailable else ():
@@ -104,7 +105,7 @@ def _still_serves(old: TableProfile, unavailable: Sequence[Skipped], keep_column
 
 
 def _read(
-    workspace: Workspace, due: Sequence[PlannedRead], keep_column: KeepColumn | None
+    workspace: Workspace, due: Sequence[PlannedRead], keep_column: KeepColumn | None, lean: LeanProfiles
 ) -> tuple[dict[str, TableProfile], list[Skipped]]:
     """Each group of tables is stored as it ends, so a run that is stopped keeps its work."""
     work = functools.partial(
@@ -120,7 +121,7 @@ def _read(
                 "The cluster's workers hash values differently. Install this machine's DuckDB on them."
             )
         workspace.store.put_profiles(fresh)
-        profiled |= {profile.name: profile for profile, _ in fresh}
+        profiled |= {profile.name: lean(profile) for profile, _ in fresh}
         unreadable += [result for result in results if isinstance(result, Skipped)]
         workspace.progress("Profiling", len(profiled) + len(unreadable), len(due))
     return profiled, unreadable

@@ -15,7 +15,7 @@ _TABLES = "checked-tables"
 def current_baselines(store: Store) -> dict[str, Baseline]:
     """By id. A join that was accepted since the last scan has the figures that its reviewer saw."""
     decisions = {decision.id: decision for decision in store.decisions()}
-    seen = [Baseline.of(join) for join in store.last_joins() if join.origin != "inferred"]
+    seen = map(Baseline.of, store.last_watched_joins())
     current = {}
     for baseline in (*seen, *store.baselines().values()):
         if (decision := decisions.get(baseline.id)) is None:

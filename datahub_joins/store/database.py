@@ -42,6 +42,9 @@ CREATE TABLE IF NOT EXISTS shelves (shelf TEXT, key TEXT, value BLOB NOT NULL, P
 """
 _DROP_JOINS = "DELETE FROM joins WHERE left_table = :name OR right_table = :name"
 _PUT_JOIN = "REPLACE INTO joins VALUES (?, ?, ?, ?)"
+_LAST_JOINS = "SELECT value FROM shelves WHERE shelf = 'last-joins' AND key != ''"
+_JOINS_BEFORE_CHANGE = f"{_LAST_JOINS} AND value IS NOT (SELECT record FROM joins WHERE id = key)"
+_JOINS_AFTER_CHANGE = f"SELECT record FROM joins WHERE record IS NOT ({_LAST_JOINS} AND key = id)"
 
 Record = TypeVar("Record")
 
@@ -140,6 +143,12 @@ class Store:
         with self._transaction() as db:
             return db.execute(query, parameters).fetchall()
 
+    def _records(self, kind: type[Record], query: str, *parameters: str) -> Iterator[Record]:
+        """Decoded one at a time, so that the rows of a large lake are never all in memory."""
+        with self._transaction() as db:
+            for (blob,) in db.execute(query, parameters):
+                yield self._decode(blob, kind)
+
     def models_location(self, configured: str | None = None) -> str:
         """The folder or URI of retrained models."""
         return configured or str(self.folder / "models")
@@ -157,8 +166,10 @@ class Store:
         return {row[0]: row[1:] for row in self._rows("SELECT name, fingerprint, hashing FROM profiles")}
 
     def profiles(self) -> list[TableProfile]:
-        rows = self._rows("SELECT profile FROM profiles ORDER BY name")
-        return [self._decode(blob, TableProfile) for (blob,) in rows]
+        return list(self.each_profile())
+
+    def each_profile(self) -> Iterator[TableProfile]:
+        return self._records(TableProfile, "SELECT profile FROM profiles ORDER BY name")
 
     def profile(self, name: str) -> TableProfile | None:
         rows = self._rows("SELECT profile FROM profiles WHERE name = ?", name)
@@ -204,14 +215,13 @@ class Store:
     def joins(self, table: str | None = None, *, rejected_too: bool = False) -> list[Join]:
         """The suggested joins as the decisions leave them, best first."""
         if table is None:
-            rows = self._rows("SELECT record FROM joins")
+            joins = self._records(Join, "SELECT record FROM joins")
         else:
-            rows = self._rows(
-                "SELECT record FROM joins WHERE left_table = ? OR right_table = ?", table, table
-            )
+            query = "SELECT record FROM joins WHERE left_table = ? OR right_table = ?"
+            joins = self._records(Join, query, table, table)
         decisions = [d for d in self.decisions() if d.verdict != "rejected" or not rejected_too]
         patterns = [] if rejected_too else in_force(self.patterns())
-        return apply_decisions((self._decode(blob, Join) for (blob,) in rows), decisions, patterns)
+        return apply_decisions(joins, decisions, patterns)
 
     def replace_joins(self, joins: Iterable[Join]) -> None:
         with self._transaction() as db:
@@ -230,12 +240,19 @@ class Store:
             if _has_last_joins(db):
                 db.execute("REPLACE INTO shelves VALUES ('last-joins', ?, ?)", (join.id, row[-1]))
 
-    def last_joins(self) -> list[Join]:
-        """The joins as the last run that finished left them, whatever has been profiled or tried since."""
-        if not (kept := self.get("last-joins")):
-            return self.joins()
-        joins = (self._decode(blob, Join) for blob in kept.values() if blob)
-        return apply_decisions(joins, self.decisions(), in_force(self.patterns()))
+    def last_watched_joins(self) -> list[Join]:
+        """The accepted and declared joins as the last run that finished left them, whatever has been tried since."""
+        query = _LAST_JOINS if self.get("last-joins", [""]) else "SELECT record FROM joins"
+        return _best_first(join for join in self._decided_joins(query) if join.origin != "inferred")
+
+    def changed_joins(self) -> tuple[Iterator[Join], Iterator[Join]]:
+        """The joins whose records differ between the last run that finished and now: as they were, and as they are."""
+        if not self.get("last-joins", [""]):
+            return iter(()), iter(())
+        return self._decided_joins(_JOINS_BEFORE_CHANGE), self._decided_joins(_JOINS_AFTER_CHANGE)
+
+    def _decided_joins(self, query: str) -> Iterator[Join]:
+        return _decided(self._records(Join, query), self.decisions(), in_force(self.patterns()))
 
     def finish_scan(self, changes: list[Change], baselines: Iterable[Baseline]) -> None:
         """From here on, the next run is compared with today's joins. These are all the baselines that stay."""
@@ -366,14 +383,22 @@ def apply_decisions(
     joins: Iterable[Join], decisions: Iterable[Decision], patterns: Collection[JoinPattern] = ()
 ) -> list[Join]:
     """Drop the rejected joins, mark the accepted and declared ones, and sort best first."""
+    return _best_first(_decided(joins, decisions, patterns))
+
+
+def _decided(
+    joins: Iterable[Join], decisions: Iterable[Decision], patterns: Collection[JoinPattern]
+) -> Iterator[Join]:
     verdicts = {decision.id: decision.verdict for decision in decisions}
-    kept = []
     for join in joins:
         verdict = verdicts.get(join.id)
         if verdict != "rejected" and (verdict or not rejects(patterns, join)):
-            kept.append(msgspec.structs.replace(join, origin=verdict) if verdict else join)
+            yield msgspec.structs.replace(join, origin=verdict) if verdict else join
+
+
+def _best_first(joins: Iterable[Join]) -> list[Join]:
     return sorted(
-        kept,
+        joins,
         key=lambda j: (
             ORIGIN_ORDER[j.origin],
             -j.evidence.standing,

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import get_args
+from itertools import pairwise
 
 import numpy as np
 
 from datahub_joins.discover.index.postings import Postings
-from datahub_joins.groupwise import SHIFT, pack_pairs, ranges
+from datahub_joins.groupwise import ranges
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile, DerivedKind, Kind, TableProfile
@@ -50,12 +50,11 @@ class ColumnIndex:
         self.uniqueness = self.distinct / np.maximum(self.filled, 1)
         stats = b"".join(column.stats for column in self.columns)
         self.stats = np.frombuffer(stats, np.float32).reshape(-1, len(STATISTICS))
-        self._hashes = np.frombuffer(b"".join(column.sketch for column in self.columns), np.uint32)
         self.sketch_size = np.array([len(column.sketch) // 4 for column in self.columns], np.int64)
-        self._sketch_start = np.cumsum(self.sketch_size) - self.sketch_size
         # Two values can share a 32-bit hash, so a complete sketch may be a little short.
         self.complete = self.sketch_size >= 0.999 * self.distinct
         self.table_number = {profile.name: i for i, profile in enumerate(profiles)}
+        self._derived_as: dict[tuple[DerivedKind, ...], np.ndarray] = {}
 
     def stat(self, name: str) -> np.ndarray:
         return self.stats[:, STATISTICS.index(name)]
@@ -66,14 +65,12 @@ class ColumnIndex:
         return self.marked(could_be_key) & ~self.derived
 
     def is_derived(self, *kinds: DerivedKind) -> np.ndarray:
-        return np.logical_or.reduce([self._derived_kinds[kind] for kind in kinds])
-
-    @functools.cached_property
-    def _derived_kinds(self) -> dict[DerivedKind, np.ndarray]:
-        marks = {kind: np.zeros(len(self.columns), bool) for kind in get_args(DerivedKind)}
-        for at, derivation in self.derivations.items():
-            marks[derivation.kind][at] = True
-        return marks
+        if kinds not in self._derived_as:
+            marks = np.zeros(len(self.columns), bool)
+            marks[[at for at, derivation in self.derivations.items() if derivation.kind in kinds]] = True
+            marks.flags.writeable = False
+            self._derived_as[kinds] = marks
+        return self._derived_as[kinds]
 
     @functools.cached_property
     def stands_for(self) -> np.ndarray:
@@ -122,11 +119,13 @@ class ColumnIndex:
     def forms(self, columns: Sequence[int]) -> list[int]:
         """The single columns, own or derived, that hold a key of just these columns in some form."""
         table, names = self.table[columns[0]], {self.columns[column].name for column in columns}
-        first = self.first_column[table] + self.widths[table]
-        derived = range(first, first + len(self.profiles[table].derived))
         return list(columns[: len(columns) == 1]) + [
-            at for at in derived if set(self.key([at]).columns) == names
+            at for at in self._derived_of(table) if set(self.key([at]).columns) == names
         ]
+
+    def _derived_of(self, table: int) -> range:
+        first = self.first_column[table] + self.widths[table]
+        return range(first, first + len(self.profiles[table].derived))
 
     def nearest_columns(self, side: KeyExpression) -> list[int] | None:
         """For each text that the side compares, the derived column that holds it, or else the column that it reads."""
@@ -136,48 +135,54 @@ class ColumnIndex:
         parts = [(each,) for each in side.operands] if side.glue is None else [side.operands]
         known = {
             (each.expression.operands, each.expression.condition if each.kind == "typed" else None): at
-            for at, each in self.derivations.items()
-            if self.table[at] == table and not each.kind.startswith("versioned")
+            for at in self._derived_of(table)
+            if not (each := self.derivations[at]).kind.startswith("versioned")
         }
         bare = [tuple(Operand(each.column, (), each.transforms) for each in part) for part in parts]
         return [known.get((part, side.condition), self.number(table, part[0].column)) for part in bare]
 
     def probes(self, columns: np.ndarray, most: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest hashes of these columns, each with its column's place in `columns`."""
-        positions, run = ranges(self._sketch_start[columns], np.minimum(self.sketch_size[columns], most))
-        return self._hashes[positions], run
+        hashes, lengths = self._lowest(columns, most)
+        return hashes, np.repeat(np.arange(len(columns)), lengths)
 
     def postings(self, columns: np.ndarray, most: int = 1 << 30) -> Postings:
-        hashes, run = self.probes(columns, most)
-        return Postings.of(hashes, columns[run])
+        hashes, lengths = self._lowest(columns, most)
+        return Postings.of(hashes, np.repeat(columns.astype(np.uint32), lengths))
 
-    @functools.cached_property
-    def _members(self) -> np.ndarray:
-        """Each sketch's hashes under their column's number, and then the highest entry that there can be."""
-        members = np.repeat(
-            np.arange(len(self.columns) + 1, dtype=np.uint64) << SHIFT, [*self.sketch_size, 1]
-        )
-        members[:-1] |= self._hashes
-        members[-1] = 2**64 - 1
-        return members
+    def _lowest(self, columns: np.ndarray, most: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With how many each column gave. Sketches are most of a lake's memory, so the index keeps no copy."""
+        lengths = np.minimum(self.sketch_size[columns], most)
+        ends = zip(columns.tolist(), (4 * lengths).tolist(), strict=True)
+        return np.frombuffer(
+            b"".join([self.columns[at].sketch[:end] for at, end in ends]), np.uint32
+        ), lengths
 
     def common_values(self, a: np.ndarray, b: np.ndarray, probes: int = 64) -> np.ndarray:
         """How many distinct values each pair shares; NaN where a short sketch of a large column cannot tell."""
         swap = self.distinct[a] > self.distinct[b]
         small, large = np.where(swap, b, a), np.where(swap, a, b)
         share = np.empty(len(a))
-        order = np.argsort(large, kind="stable")  # Neighbouring look-ups then stay in the processor's cache.
+        order = np.argsort(large, kind="stable")
         for start in range(0, len(a), _PAIRS_AT_ONCE):
             part = order[start : start + _PAIRS_AT_ONCE]
             share[part] = self._contained_share(small[part], large[part], probes)
         return share * self.distinct[small]
 
     def _contained_share(self, small: np.ndarray, large: np.ndarray, probes: int) -> np.ndarray:
-        hashes, run = self.probes(small, probes)
-        last = self._members[self._sketch_start[large] + self.sketch_size[large] - 1].astype(np.uint32)
-        testable = hashes <= np.where(self.complete[large], np.uint32(2**32 - 1), last)[run]
-        wanted = pack_pairs(large[run], hashes)
-        found = self._members[np.searchsorted(self._members, wanted)] == wanted
-        tests, hits = np.bincount(run, testable, len(small)), np.bincount(run, found, len(small))
+        """`large` is sorted, so that each of its sketches is searched once."""
+        askers, again = np.unique(small, return_inverse=True)
+        lowest, lengths = self._lowest(askers, probes)
+        positions, run = ranges((np.cumsum(lengths) - lengths)[again], lengths[again])
+        hashes = lowest[positions]
+        holders, first_pairs, holder = np.unique(large, return_index=True, return_inverse=True)
+        bounds = pairwise([*run.searchsorted(first_pairs).tolist(), len(run)])
+        nearest, last = ~hashes, np.zeros(len(holders), np.uint32)
+        for place, (at, (start, end)) in enumerate(zip(holders.tolist(), bounds, strict=True)):
+            if len(sketch := np.frombuffer(self.columns[at].sketch, np.uint32)):
+                nearest[start:end] = sketch.take(sketch.searchsorted(hashes[start:end]), mode="clip")
+                last[place] = sketch[-1]
+        testable = hashes <= np.where(self.complete[large], np.uint32(2**32 - 1), last[holder])[run]
+        tests, hits = np.bincount(run, testable, len(small)), np.bincount(run, nearest == hashes, len(small))
         blind = (tests < _FEWEST_TESTS) & ~self.complete[large] & (hits == tests)
         return np.where(blind, np.nan, hits / np.maximum(tests, 1))

@@ -31,7 +31,7 @@ class Copies:
         named = set() if searching else namesakes(places)
         lineage = _lineage(index)
         endings = pairs_sharing((place.title[-2:], table) for table, place in enumerate(places))
-        alike = [] if searching else alike_tables(index, {*named, *endings, *lineage})
+        alike = [] if searching else alike_tables(index, [*named, *endings.tolist(), *lineage])
         twins = find_twins(index.profiles, places, named)
         twin_pairs = [pair for pairs in twins.values() for pair in pairs]
         # Rows flow from layer to layer, and not between environments.
@@ -62,7 +62,7 @@ class Copies:
             ((tuple(w for w in title if w not in TABLE_FILLERS) or title, places[table].version), table)
             for table, title in enumerate(self.titles)
         )
-        self._merge((a, b) for a, b in titled if (self.zone[a], self.zone[b]) in self.layers)
+        self._merge((a, b) for a, b in titled.tolist() if (self.zone[a], self.zone[b]) in self.layers)
         self._merge_across_zones(x for x in alike if (self.zone[x.a], self.zone[x.b]) in self.layers)
         self.family = numbered(self._families[table] for table in range(len(places)))
         """Equal for the copies of one table."""

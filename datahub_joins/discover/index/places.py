@@ -1,13 +1,15 @@
 """Where a table stands in the lake, as the words of its path."""
 
 import functools
-from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from datahub_joins.discover.index.phrases import Words
 from datahub_joins.discover.index.vocabulary import TABLE_FILLERS, TIMES
+from datahub_joins.groupwise import numbered, pack_pairs, unpack_pairs
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.profile.roles import CALENDAR_WORDS
 from datahub_joins.records.profiles import TableProfile
@@ -104,17 +106,16 @@ def namesakes(places: Sequence[Place]) -> set[tuple[int, int]]:
         if shorter
     )
     whole = (((place.title, place.version), table) for table, place in enumerate(places))
-    return {*pairs_sharing(shortened), *pairs_sharing(whole)}
+    return {(a, b) for terms in (shortened, whole) for a, b in pairs_sharing(terms).tolist()}
 
 
-def pairs_sharing(terms: Iterable[tuple[Hashable, int]]) -> Counter[tuple[int, int]]:
-    """How many terms each pair of tables has in common. Of a term's many tables, only the near ones pair up."""
-    holders = defaultdict(list)
-    for term, table in dict.fromkeys(terms):
-        holders[term].append(table)
-    return Counter(
-        (a, b)
-        for tables in holders.values()
-        for at, b in enumerate(tables)
-        for a in tables[max(at - _NEIGHBOURS, 0) : at]
-    )
+def pairs_sharing(terms: Iterable[tuple[Hashable, int]]) -> np.ndarray:
+    """A row for each pair of tables that have a term in common. Of a term's many tables, only the near ones pair up."""
+    held = list(terms)
+    entries = pack_pairs(numbered(term for term, _ in held), np.array([table for _, table in held], np.int64))
+    term, table = unpack_pairs(np.unique(entries))
+    pairs = [
+        pack_pairs(table[:-step], table[step:])[term[:-step] == term[step:]]
+        for step in range(1, _NEIGHBOURS + 1)
+    ]
+    return np.column_stack(unpack_pairs(np.unique(np.concatenate(pairs))))

@@ -15,7 +15,9 @@ class Postings:
 
     @classmethod
     def of(cls, terms: np.ndarray, columns: np.ndarray) -> "Postings":
-        return cls(np.sort(pack_pairs(terms, columns)))
+        entries = pack_pairs(terms, columns)
+        entries.sort()
+        return cls(entries)
 
     @classmethod
     def merged(cls, parts: Iterable["Postings"]) -> "Postings":

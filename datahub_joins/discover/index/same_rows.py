@@ -1,6 +1,6 @@
 """Which tables hold the same rows, judged by their columns' values and not by the columns' names."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,18 @@ class Likeness(NamedTuple):
     """Whether a column shows that the rows are the same. Counters do not, nor do keys to one parent."""
 
 
-def alike_tables(index: ColumnIndex, namesakes: Collection[tuple[int, int]]) -> list[Likeness]:
+class _Counted(NamedTuple):
+    """The columns by which tables are compared."""
+
+    columns: np.ndarray
+    widths: np.ndarray
+    """How many of them each table has."""
+    starts: np.ndarray
+    is_counter: np.ndarray
+    """For every column of the lake."""
+
+
+def alike_tables(index: ColumnIndex, namesakes: Sequence[Sequence[int]]) -> list[Likeness]:
     """Among the namesakes, and the tables that each have a column with the same lowest hashes."""
     counter = _is_counter(index)
     counted = (index.distinct > 2) & (index.position < _COLUMNS) & ~index.derived
@@ -40,10 +51,12 @@ def alike_tables(index: ColumnIndex, namesakes: Collection[tuple[int, int]]) -> 
     widths = np.bincount(index.table[columns], minlength=len(index.profiles))
     telling = columns[~counter[columns]]
     terms = zip((index.columns[c].sketch[:12] for c in telling), index.table[telling].tolist(), strict=True)
-    tables = np.array(sorted({*namesakes, *pairs_sharing(terms)}), np.int64).reshape(-1, 2)
+    tables = np.concatenate([np.array(namesakes, np.int64).reshape(-1, 2), pairs_sharing(terms)])
+    tables = np.column_stack(unpack_pairs(np.unique(pack_pairs(*tables.T))))
     tables = tables[widths[tables].min(axis=1) > 1]
     parts = np.array_split(tables, len(tables) // 2000 + 1)
-    return [likeness for part in parts for likeness in _compare(index, part, columns, widths)]
+    counted_columns = _Counted(columns, widths, np.cumsum(widths) - widths, counter)
+    return [likeness for part in parts for likeness in _compare(index, part, counted_columns)]
 
 
 def _is_counter(index: ColumnIndex) -> np.ndarray:
@@ -51,11 +64,8 @@ def _is_counter(index: ColumnIndex) -> np.ndarray:
     return (index.kind == INTEGER) & ((index.distinct > 0.5 * (high - low)) | (index.distinct < 20))
 
 
-def _compare(
-    index: ColumnIndex, tables: np.ndarray, columns: np.ndarray, widths: np.ndarray
-) -> list[Likeness]:
-    """`columns` holds the columns that count, and `widths` how many of them each table has."""
-    starts = np.cumsum(widths) - widths
+def _compare(index: ColumnIndex, tables: np.ndarray, counted: _Counted) -> list[Likeness]:
+    columns, widths, starts, is_counter = counted
     ours, pair = ranges(starts[tables[:, 0]], widths[tables[:, 0]])
     theirs, run = ranges(starts[tables[pair, 1]], widths[tables[pair, 1]])
     a, b, pair = columns[ours[run]], columns[theirs], pair[run]
@@ -67,14 +77,11 @@ def _compare(
             for side in (a, b)
         )
     )
-    proven = np.bincount(pair, _proves_same_rows(index, a, b), len(tables)) > 0
+    proven = np.bincount(pair, _proves_same_rows(index, a, b, is_counter), len(tables)) > 0
     narrower, wider = np.sort(widths[tables], axis=1).T
-    return [
-        Likeness(
-            int(tables[i, 0]), int(tables[i, 1]), agreeing[i] / narrower[i], agreeing[i] / wider[i], proven[i]
-        )
-        for i in np.flatnonzero(agreeing >= np.maximum(narrower / 2, 2))
-    ]
+    facts = *tables.T, agreeing / narrower, agreeing / wider, proven
+    alike = agreeing >= np.maximum(narrower / 2, 2)
+    return list(map(Likeness, *(fact[alike].tolist() for fact in facts)))
 
 
 def _same_values(index: ColumnIndex, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -97,10 +104,10 @@ def _same_values(index: ColumnIndex, a: np.ndarray, b: np.ndarray) -> np.ndarray
     return possible[common >= _SAME_VALUES * np.minimum(index.distinct[a], index.distinct[b])]
 
 
-def _proves_same_rows(index: ColumnIndex, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _proves_same_rows(index: ColumnIndex, a: np.ndarray, b: np.ndarray, is_counter: np.ndarray) -> np.ndarray:
     """A value of its own for each row, or values that repeat unevenly and exactly as often in both."""
     identifies = np.minimum(index.uniqueness[a], index.uniqueness[b]) >= _MOSTLY_UNIQUE
-    identifies &= ~_is_counter(index)[a] & (index.kind[a] != DATE)
+    identifies &= ~is_counter[a] & (index.kind[a] != DATE)
     identifies &= (index.kind[a] == TEXT) | (index.distinct[a] >= 20)
     spread = index.stat("sd_frequency")
     return identifies | ((spread[a] > 0.5) & (spread[a] == spread[b]))

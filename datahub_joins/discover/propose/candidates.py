@@ -57,5 +57,11 @@ class Candidates:
         return numbers[: len(self)], numbers[len(self) :]
 
     def pairs(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
-        rows = zip(self.left.tolist(), self.right.tolist(), self.arity.tolist(), strict=True)
-        return [(tuple(left[:arity]), tuple(right[:arity])) for left, right, arity in rows]
+        """A key that is in many pairs is one tuple in all of them."""
+        both = np.ascontiguousarray(np.concatenate([self.left, self.right]))
+        rows = both.view(f"V{both.itemsize * WIDEST_KEY}").ravel()
+        _, first, again = np.unique(rows, return_index=True, return_inverse=True)
+        keys = np.fromiter((tuple(at for at in row if at >= 0) for row in both[first].tolist()), object)[
+            again
+        ]
+        return list(zip(keys[: len(self)], keys[len(self) :], strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 from datahub_joins.discover.index.column_index import DATE, TEXT
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
-from datahub_joins.discover.propose.overlaps import contained_pairs, containment
+from datahub_joins.discover.propose.overlaps import Pairs, Targets, by_blocks, contained_in, containment
 from datahub_joins.groupwise import blocks_of, rank_within
 
 _LEAST_CONTAINMENT = 0.3
@@ -69,7 +69,12 @@ def _evidence(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> np.ndar
 def _partner_tables(lake: LakeIndex, children: np.ndarray, keys: list[list[tuple[int, ...]]]) -> np.ndarray:
     selectivity = np.where(lake.is_time, 0, lake.distinct)
     anchors = sorted({max(key, key=selectivity.__getitem__) for own in keys for key in own})
-    child, anchor = contained_pairs(lake, children, np.array(anchors, np.int64), _LEAST_CONTAINMENT)
+    work = partial(_best_partners, anchors=Targets.of(lake, np.array(anchors, np.int64)))
+    return np.column_stack(by_blocks(lake, work, children))
+
+
+def _best_partners(lake: LakeIndex, children: np.ndarray, anchors: Targets) -> Pairs:
+    child, anchor = contained_in(lake, children, anchors, _LEAST_CONTAINMENT)
     evidence = _evidence(lake, child, anchor)
     left, right = lake.table[child], lake.table[anchor]
     score = evidence + lake.kinship.closeness(left, right) + 1 / (2 + lake.key_rank[anchor])
@@ -78,7 +83,7 @@ def _partner_tables(lake: LakeIndex, children: np.ndarray, keys: list[list[tuple
     _, first = np.unique(left[order] * len(lake.profiles) + right[order], return_index=True)
     best = order[first]
     best = best[rank_within(left[best], score[best]) < _PARTNERS]
-    return np.column_stack([left[best], right[best]])
+    return left[best], right[best]
 
 
 def _member_options(lake: LakeIndex, child: np.ndarray, member: np.ndarray) -> list[tuple[float, int, int]]:

@@ -1,5 +1,6 @@
 """Propose pairs of columns from inverted indexes of values and names, at a cost that grows with the lake."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -50,25 +51,32 @@ def _with_hubs(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> Pairs:
     return unpack_pairs(np.union1d(pack_pairs(child, parent), pack_pairs(added[kept], hub[kept])))
 
 
-class _Targets(NamedTuple):
+class Targets(NamedTuple):
+    """The columns among which children look for one that holds their values."""
+
     by_value: Postings
     by_name: Postings
     large: Postings
     """By kind, those whose sketch holds only some of their values."""
 
+    @classmethod
+    def of(cls, lake: LakeIndex, columns: np.ndarray) -> "Targets":
+        large = columns[~lake.complete[columns]]
+        by_name = Postings.of(*lake.names.terms(columns, with_table=True))
+        return cls(lake.postings(columns), by_name, Postings.of(lake.kind[large], large))
+
+
+def by_blocks(lake: LakeIndex, work: Callable[[LakeIndex, np.ndarray], Pairs], children: np.ndarray) -> Pairs:
+    """The pairs that `work` finds, given the children of a block of tables at a time."""
+    blocks = [children[block] for block in blocks_of(lake.table[children], _CHILDREN_A_BLOCK)]
+    return _joined(lake.in_blocks(work, blocks))
+
 
 def contained_pairs(lake: LakeIndex, children: np.ndarray, targets: np.ndarray, least: float) -> Pairs:
-    large = targets[~lake.complete[targets]]
-    indexed = _Targets(
-        lake.postings(targets),
-        Postings.of(*lake.names.terms(targets, with_table=True)),
-        Postings.of(lake.kind[large], large),
-    )
-    blocks = [children[block] for block in blocks_of(lake.table[children], _CHILDREN_A_BLOCK)]
-    return _joined(lake.in_blocks(partial(_contained, targets=indexed, least=least), blocks))
+    return by_blocks(lake, partial(contained_in, targets=Targets.of(lake, targets), least=least), children)
 
 
-def _contained(lake: LakeIndex, children: np.ndarray, targets: _Targets, least: float) -> Pairs:
+def contained_in(lake: LakeIndex, children: np.ndarray, targets: Targets, least: float) -> Pairs:
     found = [
         _by_values(lake, children, targets.by_value),
         _by_name(lake, children, targets.by_name),
@@ -98,9 +106,13 @@ def _share_of_values(lake: LakeIndex, columns: np.ndarray) -> np.ndarray:
 
 def overlapping_pairs(lake: LakeIndex, columns: np.ndarray, most: int) -> Pairs:
     """For each of these columns, the `most` others that share the largest part of their values with it."""
+    return by_blocks(lake, partial(_overlapping, others=lake.postings(columns, 512), most=most), columns)
+
+
+def _overlapping(lake: LakeIndex, columns: np.ndarray, others: Postings, most: int) -> Pairs:
     hashes, run = lake.probes(columns, 2 * _PROBES)
     chosen = []
-    for a, b, common in lake.postings(columns, 512).matches(hashes, columns[run], _WINDOW):
+    for a, b, common in others.matches(hashes, columns[run], _WINDOW):
         apart = (lake.table[a] != lake.table[b]) & lake.kinship.may_join(lake.table[a], lake.table[b])
         a, b, common = a[apart], b[apart], common[apart]
         shared = common * np.maximum(lake.distinct[a] / (2 * _PROBES), 1)

@@ -2,17 +2,37 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.measure.measurement import Measurement
+from datahub_joins.models.loading import Features
 from datahub_joins.records.joins import Relation
 from datahub_joins.records.specs import join_id
 
 SAME_DATA = "The tables hold much the same columns: stack or compare them, rather than join them."
 
 
-@dataclass
+class FeatureRow(Mapping[str, float]):
+    """One candidate's features, which stay in the arrays that hold those of all."""
+
+    __slots__ = ("_features", "_row")
+
+    def __init__(self, features: Features, row: int) -> None:
+        self._features, self._row = features, row
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._features[name][self._row])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._features)
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+
+@dataclass(slots=True)
 class Contender:
     """A measured candidate. Its keys are column numbers."""
 
@@ -21,7 +41,7 @@ class Contender:
     relation: Relation
     confidence: float
     measurement: Measurement
-    features: dict[str, float]
+    features: Mapping[str, float]
     objection: str | None = None
     """Why it is not suggested."""
     via: str | None = None

@@ -98,7 +98,8 @@ def load_corpus(data: Path, work: Path) -> Corpus:
         for table in find_tables(str(next(path for path in folder.iterdir() if path.is_dir()))).tables
     ]
     workspace = Workspace(Store(work / "store"))
-    profiles = profile_lake(workspace, Listing(tuple(tables))).profiles()
+    profile_lake(workspace, Listing(tuple(tables)))
+    profiles = workspace.store.profiles()
     by_database = defaultdict(list)
     for profile in profiles:
         by_database[tuple(profile.name.split("/")[:2])].append(profile)
