@@ -12,6 +12,7 @@ from datahub_joins.measure.key_counts import form_of
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.profile.cell_hashes import evaluated
 from datahub_joins.profile.derived.evaluation import glued, unnested
+from datahub_joins.profile.engine import hash_sql
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.sql.figure_queries import row_figures_sql
@@ -78,6 +79,6 @@ def _insert(
         (min(times), max(times)) if times else ("NULL", "NULL")
     )  # A moment is compared with both ends.
     db.execute(
-        f"INSERT INTO {name}_keys SELECT row, hash([{', '.join(keys)}]), {start}, {end}, real "
+        f"INSERT INTO {name}_keys SELECT row, hash([{', '.join(map(hash_sql, keys))}]), {start}, {end}, real "
         f"FROM batch WHERE {complete}"
     )

@@ -1,13 +1,15 @@
-"""Make many columns canonical in one query, and find which steps each of them needs."""
+"""Make many columns canonical at once, and find which steps each of them needs."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datahub_joins.profile.engine import project
+from datahub_joins.profile.text_bytes import TextBytes, among
 from datahub_joins.records.profiles import Spelling, Style
 from datahub_joins.records.specs import STEPS, Step
 from datahub_joins.sql.steps import NULL_WORDS, step_sql
@@ -16,7 +18,9 @@ STYLES: tuple[Style, ...] = get_args(Style)
 BITS: dict[Step, int] = {step: 1 << at for at, step in enumerate(STEPS)}
 
 _LONGEST_NULL_WORD = max(map(len, NULL_WORDS))
-_SIMPLE_STYLES = [STYLES.index(style) for style in ("plain", "codes", "mixed-case", "dotted-codes")]
+_NULL_WORDS = pa.array(NULL_WORDS)
+_IS_SIMPLE = np.isin(STYLES, ("plain", "codes", "mixed-case", "dotted-codes"))
+"""For each style, whether it has no step of its own for numbers or dates."""
 _STYLES_OF: dict[Step, set[Style]] = {
     "null-words": set(STYLES) - {"codes"},
     "null-words-but-na": {"codes"},
@@ -44,34 +48,56 @@ _MAY_CHANGE: dict[Step, str] = {
 """Cheap tests that most values fail. They only save time."""
 
 
-def raw_columns(texts: pa.Array) -> dict[str, pa.Array]:
-    """What `canonical_query` reads of texts. Arrow lowers plain ASCII five times as fast as DuckDB."""
-    content = np.frombuffer(texts.buffers()[2] or b"", np.int8)
-    all_ascii = content.min(initial=ord(" ")) >= ord(" ")  # Any other byte is negative, or a control.
-    return {
-        "raw": texts,
-        "ascii": pa.repeat(True, len(texts)) if all_ascii else pc.ascii_is_printable(texts),
-        "ascii_folded": pc.ascii_lower(texts),
-    }
+def canonical_values(texts: pa.Array, styles: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """Each text after all the steps of its style, an index in STYLES, and the BITS of those that changed it.
+
+    Most texts are ASCII and need at most trimming and lowering, which Arrow does far faster than DuckDB.
+    """
+    text, values, steps = TextBytes(texts), texts, np.zeros(len(texts), np.int32)
+    is_ascii = np.ones(len(texts), bool)
+    if text.content.view(np.int8).min(initial=ord(" ")) < ord(" "):  # Bytes past ASCII are negative.
+        is_ascii = text.count(text.content.view(np.int8) < ord(" ")) == 0
+    if (padded := (text.at(0) == ord(" ")) | (text.at(-1) == ord(" "))).any():
+        values = pc.ascii_trim(values, " ")
+        text = TextBytes(values)
+        steps += padded * np.int32(BITS["trim"])
+    rest = np.flatnonzero(~is_ascii | ~_IS_SIMPLE[styles] | _may_be_rewritten(values, text))
+    if (text.content - np.uint8(ord("A")) < 26).any():
+        values, written = pc.ascii_lower(values), values
+        steps += pc.not_equal(values, written).to_numpy(zero_copy_only=False) * np.int32(BITS["lower"])
+    if len(rest) == 0:
+        return values, steps
+    rows = pa.table({"raw": texts.take(rest), "ascii": is_ascii[rest], "style": styles[rest]})
+    query = canonical_query("projected", [STYLES[at] for at in np.unique(styles[rest])])
+    rewritten, taken = project(rows, "value, steps", f"({query})").columns
+    steps[rest], places = taken.to_numpy(), np.arange(len(texts))
+    places[rest] = len(texts) + np.arange(len(rest))
+    return pa.concat_arrays([values, *rewritten.cast(values.type).chunks]).take(places), steps
 
 
-def may_be_rewritten(columns: Mapping[str, pa.Array], styles: np.ndarray) -> np.ndarray:
-    """The places of all the `raw_columns` but those whose canonical value is plainly `ascii_folded`."""
-    folded = columns["ascii_folded"]
-    odd = pc.or_(pc.is_in(columns["raw"], pa.array(NULL_WORDS, folded.type)), pc.ends_with(folded, " "))
-    simple = pc.and_(pc.and_not(columns["ascii"], odd), pa.array(np.isin(styles, _SIMPLE_STYLES)))
-    places = pc.indices_nonzero(pc.invert(pc.and_(simple, pc.greater(folded, ">"))))
-    rest = folded.take(places)
-    digits = pc.equal(pc.ascii_ltrim(pc.ascii_ltrim(rest, "-"), "0123456789."), "")
-    shortest = pc.or_(pc.ascii_is_decimal(rest), pc.equal(pc.ascii_rtrim(rest, "0."), rest))
-    return places.filter(pc.invert(pc.and_(simple.take(places), pc.and_(digits, shortest)))).to_numpy()
+def _may_be_rewritten(trimmed: pa.Array, text: TextBytes) -> np.ndarray:
+    """For trimmed ASCII of a simple style, whether a step other than `lower` might change it."""
+    first = text.at(0)
+    digit = first - np.uint8(ord("0")) < 10
+    found = among(first, b"\"'=")
+    short = np.flatnonzero((text.lengths <= _LONGEST_NULL_WORD) & ~digit)
+    found[short] |= pc.is_in(trimmed.take(short), _NULL_WORDS).to_numpy(zero_copy_only=False)
+    numeric = digit | (first == ord("-"))
+    if not (digit | (numeric & (text.at(1) - np.uint8(ord("0")) < 10))).any():
+        return found
+    last, fifth = text.at(-1), text.at(4)
+    zeros = np.flatnonzero(numeric & among(last, b"0."))
+    found[zeros] |= pc.match_substring(trimmed.take(zeros), ".").to_numpy(zero_copy_only=False)
+    exponent = np.logical_or.reduce([among(text.at(place), b"eE") for place in (-2, -3, -4)])
+    iso_day = (text.lengths == 10) & (fifth == ord("-")) & (text.at(7) == ord("-")) & (first != ord("0"))
+    return found | (numeric & exponent) | (digit & among(fifth, b"-/") & ~iso_day)
 
 
 def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
     """Every step at once, for columns whose spelling is not known yet.
 
-    `source` has `raw_columns` and `style`, the index in STYLES of one of `styles`. The query adds `value`, and
-    `steps`, the BITS of those that changed it. Do not filter it: DuckDB would copy each layer into the next.
+    `source` has `raw`, whether that is printable `ascii`, and `style`, the index in STYLES of one of `styles`. The
+    query adds `value` and `steps`. Do not filter it: DuckDB would copy each layer into the next.
     """
     query = f"SELECT *, raw AS value, 0 AS steps FROM {source}"
     for step in STEPS:
@@ -80,12 +106,11 @@ def canonical_query(source: str, styles: Collection[Style] = STYLES) -> str:
         test = _MAY_CHANGE.get(step, "true")
         if len(taking) < len(set(styles)):
             test = f"style IN ({', '.join(str(STYLES.index(style)) for style in taking)}) AND ({test})"
-        shortcut = "WHEN ascii AND steps = 0 THEN ascii_folded" if step == "lower" else ""
         query = f"""
             SELECT * EXCLUDE (stepped) REPLACE (
                 stepped AS value, steps + {BITS[step]} * (stepped IS DISTINCT FROM value)::INT AS steps)
             FROM (
-                SELECT *, CASE {shortcut} WHEN {test} THEN {step_sql("value", step)} ELSE value END AS stepped
+                SELECT *, CASE WHEN {test} THEN {step_sql("value", step)} ELSE value END AS stepped
                 FROM ({query}))"""
     return query
 

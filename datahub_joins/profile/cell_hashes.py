@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.profile.engine import project
+from datahub_joins.profile.engine import hash_sql, project
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.sources.arrow_text import as_text
 from datahub_joins.sources.interface import Source
@@ -43,7 +43,9 @@ def cell_hashes(
         encoded = {name: _encoded(batch[name]) for name in {name for name, _ in wanted}}
         columns += [encoded[name] for name, _ in wanted]
         expressions += [expression for _, expression in wanted]
-    distinct, rows = _per_distinct(columns, expressions, "CASE WHEN value IS NOT NULL THEN hash(value) END")
+    distinct, rows = _per_distinct(
+        columns, expressions, f"CASE WHEN value IS NOT NULL THEN {hash_sql('value')} END"
+    )
     hashes, indexes = distinct.fill_null(MISSING).to_numpy(), iter(rows)
     return [{cell: hashes[next(indexes)] for cell in wanted} for _, wanted in tables]
 

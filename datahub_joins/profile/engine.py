@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from datahub_joins.errors import JoinsError
@@ -60,6 +61,21 @@ def project(rows: pa.Table, expressions: str, source: str = "projected") -> pa.T
     with _projector().cursor() as db:
         db.register("projected", rows)
         return db.sql(f"SELECT {expressions} FROM {source}").to_arrow_table()
+
+
+def hash_sql(text: str) -> str:
+    """A hash that stands for a text when values are counted. Its high half, which sketches keep, is DuckDB's own.
+
+    DuckDB's alone will not do. It takes eight bytes at a time, and texts that differ only near the ends of those
+    blocks often collide: 100,000 codes like `store012-it00345` get 87,600 hashes. So the low half also depends on
+    the text moved along by half a block.
+    """
+    moved = f"hash('1234' || {text}) >> 32"
+    return f"CASE WHEN strlen({text}) > 8 THEN xor(hash({text}), {moved}) ELSE hash({text}) END"
+
+
+def hashes_of(texts: pa.Array) -> np.ndarray:
+    return project(pa.table({"text": texts}), hash_sql("text"))[0].to_numpy()
 
 
 @functools.cache

@@ -4,21 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.profile.canonical import (
-    BITS,
-    STYLES,
-    canonical_query,
-    may_be_rewritten,
-    raw_columns,
-)
-from datahub_joins.profile.engine import project
+from datahub_joins.profile.canonical import STYLES, canonical_values
+from datahub_joins.profile.engine import hashes_of, project
 from datahub_joins.profile.integer_views import fits_a_word
+from datahub_joins.profile.text_bytes import TextBytes
 from datahub_joins.records.profiles import Style
 
 FREQUENT = 10
 _EVEN_SAMPLE = 4096
-_MISSING = BITS["null-words"] | BITS["null-words-but-na"]
-_WHOLE_NUMBER = "coalesce(CASE WHEN value < ':' THEN TRY_CAST(value AS BIGINT) END::DOUBLE, 'NaN')"
 
 
 def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style) -> tuple[pa.Table, int]:
@@ -26,32 +19,32 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
 
     A row has `raw`, its canonical hash `h`, its count `n`, and a `number` that places it in the column's range.
     """
-    typed, steps = fits_a_word(values.type), np.zeros(len(texts), np.int32)
-    if pa.types.is_integer(values.type) and style == "plain":
-        found = [project(pa.table({"value": texts}), "hash(value)")[0].to_numpy()]
-    else:
-        figures = "hash(value)" if typed else f"hash(value), {_WHOLE_NUMBER}"
-        columns = raw_columns(texts)
-        folded = pa.table({"value": columns["ascii_folded"]})
-        found = [
-            np.require(column.to_numpy(), requirements="W") for column in project(folded, figures).columns
-        ]
-        steps[pc.indices_nonzero(pc.not_equal(folded["value"], texts))] = BITS["lower"]
-        if len(at := may_be_rewritten(columns, np.full(len(texts), STYLES.index(style)))):
-            rest = pa.table(columns).take(at).append_column("style", pa.repeat(STYLES.index(style), len(at)))
-            answers = project(rest, f"{figures}, steps", f"({canonical_query('projected', [style])})")
-            for array, answer in zip([*found, steps], answers.columns, strict=True):
-                array[at] = answer.to_numpy()
-    numbers = _numbers(values) if typed else found[1]
-    rows = pa.table({"raw": texts, "h": found[0], "n": counts, "number": numbers})
-    taken = int(np.bitwise_or.reduce(steps))
-    return rows.filter(steps & _MISSING == 0) if taken & _MISSING else rows, taken
+    canonical, taken = texts, 0
+    if not (pa.types.is_integer(values.type) and style == "plain"):
+        canonical, steps = canonical_values(texts, np.full(len(texts), STYLES.index(style), np.int8))
+        taken = int(np.bitwise_or.reduce(steps))
+    numbers = _numbers(values) if fits_a_word(values.type) else _whole_numbers(canonical)
+    rows = pa.table({"raw": texts, "h": hashes_of(canonical), "n": counts, "number": numbers})
+    return rows.filter(canonical.is_valid()) if canonical.null_count else rows, taken
+
+
+def _whole_numbers(texts: pa.Array) -> np.ndarray:
+    numbers, text = np.full(len(texts), np.nan), TextBytes(texts)
+    if len(at := np.flatnonzero((text.at(0) <= ord("9")) & (text.at(-1) <= ord("9")))):
+        found = project(pa.table({"value": texts.take(at)}), "TRY_CAST(value AS BIGINT)::DOUBLE")
+        numbers[at] = found[0].to_numpy()
+    return numbers
 
 
 def _numbers(values: pa.Array) -> np.ndarray:
     if pa.types.is_temporal(values.type):
         return np.zeros(len(values))
     return values.cast(pa.float64(), safe=False).to_numpy()
+
+
+def commonness(counts: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """A key that sorts values by their counts. The higher hash wins a tie."""
+    return np.minimum(counts, 2**32 - 1).astype(np.uint64) << np.uint64(32) | hashes >> np.uint64(32)
 
 
 def representative(rows: pa.Table, ascending: np.ndarray) -> pa.Table:
@@ -62,12 +55,11 @@ def representative(rows: pa.Table, ascending: np.ndarray) -> pa.Table:
     if len(ascending) == 0:
         return rows
     hashes, counts, numbers = (rows[name].to_numpy() for name in ("h", "n", "number"))
-    # As in the summary, the higher hash wins a tie.
     common = np.flatnonzero((counts > 1) | (hashes >= ascending[-FREQUENT:][0]))
-    commonness = counts[common].astype(np.uint64) << np.uint64(32) | hashes[common] >> np.uint64(32)
+    ranks = commonness(counts[common], hashes[common])
     at = np.concatenate(
         [
-            common[commonness >= np.partition(commonness, -min(FREQUENT, len(common)))[-FREQUENT:][0]],
+            common[ranks >= np.partition(ranks, -min(FREQUENT, len(common)))[-FREQUENT:][0]],
             np.flatnonzero(hashes <= ascending[:_EVEN_SAMPLE][-1]),
             [pc.binary_length(rows["raw"]).to_numpy().argmin()],
             *(np.flatnonzero(numbers == end.reduce(numbers))[:1] for end in (np.fmin, np.fmax)),

@@ -1,9 +1,10 @@
-"""Profile tables: read each once, count its values, and let one query summarise them all."""
+"""Profile tables: read each once, count its values, and summarise them all together."""
 
 import itertools
+import math
 import time
 from collections import ChainMap, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import duckdb
@@ -22,10 +23,10 @@ from datahub_joins.profile.reading import KeepColumn, Read, read_table
 from datahub_joins.profile.roles import average_length, could_be_key, vocabulary_of
 from datahub_joins.profile.sketches import DERIVED_BYTES, OWN_BYTES, within_room
 from datahub_joins.profile.statistics import STATISTICS, kinds_of, statistics_of
-from datahub_joins.profile.summary import summarise
+from datahub_joins.profile.summary import Summary, summaries
 from datahub_joins.profile.tally import Tally
 from datahub_joins.profile.unique_keys import Keys, holding, unique_keys
-from datahub_joins.records.profiles import ColumnProfile, Range, Spelling, TableProfile, Words
+from datahub_joins.records.profiles import ColumnProfile, Range, Spelling, Style, TableProfile
 from datahub_joins.records.tables import Column, Skipped, Table
 from datahub_joins.scratch import scratch_folder
 from datahub_joins.sources.arrow_text import as_text
@@ -33,7 +34,6 @@ from datahub_joins.sources.interface import Source
 from datahub_joins.store.cache import cache_key
 
 _SAMPLE_ROWS = 256
-_WORD = 64
 _SHORT_KEY = 24
 _SAMPLE_SHARE = 0.25
 
@@ -185,41 +185,47 @@ def _ascending(sample: pa.Table) -> np.ndarray:
 def _column_profiles(reads: Sequence[Read], samples: Sequence[pa.Table]) -> list[ColumnProfile]:
     """Of all the tables' columns in turn."""
     columns = [column for read in reads for column in read.columns]
-    tallies = {i: tallied for i, tallied in enumerate(t for read in reads for t in read.tallies) if tallied}
-    summary = summarise(tallies)
+    tallies = {at: tallied for at, tallied in enumerate(t for read in reads for t in read.tallies) if tallied}
     rows = np.array([read.rows for read in reads for _ in read.columns], np.float64)
     ascending = np.concatenate([np.zeros(0), *map(_ascending, samples)])
-    summarised = summary.columns["col"].to_numpy()
-    statistics = statistics_of(summary, rows[summarised], ascending[summarised])
-    kinds = kinds_of(summary.columns)
-    wanted = ["filled", "cardinality", "steps", "first_word", "last_word", "frequent", "low", "high", "mean"]
-    facts = summary.columns.select(wanted).to_pylist()
-    row_of = {column: row for row, column in enumerate(summarised.tolist())}
+    found: dict[int, ColumnProfile] = {}
+    waiting = iter(tallies)
+    for summary in summaries(list(tallies.values())):
+        own = list(itertools.islice(waiting, len(summary.words)))
+        statistics = statistics_of(summary, rows[own], ascending[own])
+        profiles = _summarised([(columns[at], tallies[at].style) for at in own], summary, statistics)
+        found.update(zip(own, profiles, strict=True))
     nothing = np.array([name == "incompleteness" for name in STATISTICS], np.float32).tobytes()
+    return [
+        found.get(at) or ColumnProfile(column, "empty", Spelling(), 0, 0, nothing, b"")
+        for at, column in enumerate(columns)
+    ]
 
-    def column_profile(number: int, column: Column) -> ColumnProfile:
-        if (row := row_of.get(number)) is None:
-            return ColumnProfile(column, "empty", Spelling(), 0, 0, nothing, b"")
-        fact, style = facts[row], tallies[number].style
-        kind = "decimal" if style == "rounded" else kinds[row]
-        frequent = tuple(value[:_WORD] for value in fact["frequent"] or ())
+
+def _summarised(
+    columns: Sequence[tuple[Column, Style]], summary: Summary, statistics: np.ndarray
+) -> Iterator[ColumnProfile]:
+    kinds = kinds_of(summary.figures)
+    steps, filled, distinct, low, high, mean = (
+        summary.figures[name].tolist() for name in ("steps", "filled", "cardinality", "low", "high", "mean")
+    )
+    for at, (column, style) in enumerate(columns):
+        kind, words = "decimal" if style == "rounded" else kinds[at], summary.words[at]
         profile = ColumnProfile(
             column,
             kind,
-            spelling_of(style, fact["steps"]),
-            fact["filled"],
-            fact["cardinality"],
-            statistics[row].tobytes(),
-            summary.sketches[row],
-            vocabulary=vocabulary_of(frequent) if kind == "text" else None,
-            words=Words((fact["first_word"] or "")[:_WORD], (fact["last_word"] or "")[:_WORD], frequent),
+            spelling_of(style, steps[at]),
+            filled[at],
+            distinct[at],
+            statistics[at].tobytes(),
+            summary.sketches[at],
+            vocabulary=vocabulary_of(words.frequent) if kind == "text" else None,
+            words=words,
         )
         # The ends of a range are cell values, so only a possible key has one.
-        if kind == "integer" and fact["low"] is not None and could_be_key(profile):
-            return replace(profile, range=Range(fact["low"], fact["high"], fact["mean"]))
-        return profile
-
-    return list(itertools.starmap(column_profile, enumerate(columns)))
+        if kind == "integer" and not math.isnan(low[at]) and could_be_key(profile):
+            profile = replace(profile, range=Range(low[at], high[at], mean[at]))
+        yield profile
 
 
 def _keys(source: Source, read: Read, columns: Sequence[ColumnProfile]) -> tuple[tuple[str, ...], ...]:

@@ -1,10 +1,9 @@
 """FREYJA's column profile (the paper's Table II), from a summary of value counts."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.profile.summary import Summary
+from datahub_joins.profile.summary import Figures, Histograms, Summary
 from datahub_joins.records.profiles import Kind
 
 # A value has the first type that it fits.
@@ -49,11 +48,10 @@ STATISTICS = (
 
 def statistics_of(summary: Summary, rows: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     """A row of STATISTICS for each summarised column, given its table's row count and how sorted it is."""
-    columns = summary.columns
-    found = {name: columns[name].to_numpy().astype(np.float64) for name in _FROM_SUMMARY}
-    distinct = np.maximum(found["cardinality"], 1)
-    filled = columns["filled"].to_numpy()
-    found |= _frequencies(columns["frequencies"].combine_chunks(), distinct, np.maximum(filled, 1))
+    figures = summary.figures
+    found = {name: figures[name] for name in _FROM_SUMMARY}
+    distinct, filled = np.maximum(found["cardinality"], 1), figures["filled"]
+    found |= _frequencies(summary.histograms, distinct, np.maximum(filled, 1))
     found |= _type_shares(summary, _DATA_TYPES, "data_type") | _type_shares(
         summary, _SPECIFIC_TYPES, "specific_type"
     )
@@ -62,27 +60,25 @@ def statistics_of(summary: Summary, rows: np.ndarray, ascending: np.ndarray) -> 
         "uniqueness": found["cardinality"] / np.maximum(filled, 1),
         "incompleteness": 1 - filled / np.maximum(rows, 1),
         "constancy": found["max_frequency"] / np.maximum(rows, 1),
-        "padded": columns["padded"].to_numpy() / distinct,
+        "padded": figures["padded"] / distinct,
         "ascending": ascending,
     }
     return np.nan_to_num(np.column_stack([found[name] for name in STATISTICS])).astype(np.float32)
 
 
-def kinds_of(columns: pa.Table) -> list[Kind]:
+def kinds_of(figures: Figures) -> list[Kind]:
     """A stray `unknown` does not make a column of numbers text."""
     distinct, numbers, integers, dates = (
-        columns[name].to_numpy() for name in ("cardinality", "numbers", "integers", "dates")
+        figures[name] for name in ("cardinality", "numbers", "integers", "dates")
     )
     numeric = (numbers >= 0.9 * distinct) | ((numbers == distinct - 1) & (numbers >= 3))
     tests = [distinct == 0, numeric & (integers >= 0.98 * numbers), numeric, dates >= 0.9 * distinct]
     return np.select(tests, ["empty", "integer", "decimal", "date"], "text").tolist()
 
 
-def _frequencies(histograms: pa.MapArray, distinct: np.ndarray, filled: np.ndarray) -> dict[str, np.ndarray]:
-    """Each histogram maps a frequency, in ascending order, to the number of values that have it."""
-    offsets = histograms.offsets.to_numpy()
-    owner = np.repeat(np.arange(len(histograms)), np.diff(offsets))
-    frequency, values = (array.to_numpy().astype(np.float64) for array in (histograms.keys, histograms.items))
+def _frequencies(histograms: Histograms, distinct: np.ndarray, filled: np.ndarray) -> Figures:
+    owner, frequency, values = histograms
+    offsets = np.searchsorted(owner, np.arange(len(distinct) + 1))
     share = frequency / filled[owner]
     average = filled / distinct
     deviation = np.sqrt(
@@ -109,11 +105,11 @@ def _frequencies(histograms: pa.MapArray, distinct: np.ndarray, filled: np.ndarr
     }
 
 
-def _type_shares(summary: Summary, types: dict[str, str], commonest: str) -> dict[str, np.ndarray]:
+def _type_shares(summary: Summary, types: dict[str, str], commonest: str) -> Figures:
     """The share of each type, and the number of the commonest one, counted from 1 (0 where none fits)."""
-    size = len(summary.columns)
-    total = np.maximum(np.bincount(summary.typed_rows, minlength=size), 1)
-    values, rows = summary.typed_values, summary.typed_rows
+    size = len(summary.words)
+    total = np.maximum(np.bincount(summary.typed_columns, minlength=size), 1)
+    values, rows = summary.typed_values, summary.typed_columns
     shares = {}
     for name, pattern in types.items():
         fits = pc.match_substring_regex(values, pattern).to_numpy(zero_copy_only=False)

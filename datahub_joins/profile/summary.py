@@ -1,157 +1,222 @@
-"""Summarise the tallies of many columns in one query."""
+"""Summarise the tallies of many columns at once, so that a short column costs no call of its own."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from datahub_joins.profile.canonical import BITS, STYLES, canonical_query, may_be_rewritten, raw_columns
-from datahub_joins.profile.engine import engine
+from datahub_joins.profile.canonical import STYLES, canonical_values
+from datahub_joins.profile.engine import hashes_of, project
 from datahub_joins.profile.hash_counts import LONGEST_SKETCH
-from datahub_joins.profile.long_columns import FREQUENT
+from datahub_joins.profile.long_columns import FREQUENT, commonness
 from datahub_joins.profile.sketches import SHORT_SKETCH
 from datahub_joins.profile.tally import Tallied
+from datahub_joins.profile.text_bytes import TextBytes
+from datahub_joins.records.profiles import Words
 
+Figures = dict[str, np.ndarray]
+
+_VALUES_AT_ONCE = 500_000
 _MEASURE_SKETCH = 64
 _TYPED_VALUES = 32
+_LONGEST_WORD = 64
 _SCALED = ("numbers", "integers", "dates", "padded")
+_HALF = np.uint64(32)
 
-_COUNT = f"""
-    CREATE TEMP TABLE counted AS
-    SELECT col, value, (hash(value) >> 32)::UINTEGER AS h, sum(n)::BIGINT AS n, bit_or(steps) AS steps
-    FROM (
-        SELECT col, n, ascii_folded AS value, {BITS["lower"]} * (ascii_folded <> raw)::INT AS steps
-        FROM tallied WHERE simple
-        UNION ALL SELECT col, n, value, steps FROM ({{canonical}}))
-    GROUP BY col, value"""
-_SUMMARISE = f"""
-    SELECT col, count(value) AS cardinality, bit_or(steps) AS steps,
-        coalesce(sum(n), 0)::BIGINT AS filled, histogram(n) AS frequencies,
-        min(characters) AS shortest, max(characters) AS longest, avg(characters) AS average_length,
-        min(words) AS min_words, max(words) AS max_words, avg(words) AS average_words,
-        stddev_pop(words) AS sd_words, sum(words * n)::DOUBLE AS words,
-        min(value) AS first_word, max(value) AS last_word,
-        arg_max(value, (least(n, 2147483647) << 32) + h, {FREQUENT}) AS frequent,
-        count(number) AS numbers, count(whole) AS integers, count_if(date)::BIGINT AS dates,
-        count_if(whole IS NOT NULL AND prefix(value, '0') AND characters > 1)::BIGINT AS padded,
-        min(whole) AS low, max(whole) AS high,
-        -- A sum of large floats would depend on the order in which threads add them.
-        coalesce(avg(TRY_CAST(whole AS BIGINT)), min(whole)) AS mean
-    FROM (
-        SELECT *, CASE WHEN NOT contains(value, '.') AND NOT contains(value, 'e') THEN number END AS whole
-        FROM (
-            SELECT col, value, steps, h, CASE WHEN value IS NOT NULL THEN n END AS n, length(value) AS characters,
-                CASE WHEN NOT contains(value, ' ') THEN 1
-                    ELSE strlen(value) - strlen(replace(value, ' ', '')) + 1 END AS words,
-                value < ':' AND value LIKE '____-__-__%' AS date,
-                CASE WHEN value < ':' AND NOT date AND NOT suffix(value, 'f') AND NOT suffix(value, 'n')
-                    AND NOT contains(value, '_') THEN TRY_CAST(value AS DOUBLE) END AS number
-            FROM counted))
-    GROUP BY col ORDER BY col"""
-_SKETCHES = """
-    SELECT (col::UBIGINT << 32) + h AS entry, CASE WHEN h <= typed THEN value END AS value
-    FROM counted JOIN cuts USING (col) WHERE h <= cut AND value IS NOT NULL"""
+
+class Histograms(NamedTuple):
+    """An entry for each frequency in each column, in ascending order."""
+
+    column: np.ndarray
+    frequency: np.ndarray
+    values: np.ndarray
+    """How many of the column's values are that frequent."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A row for each column that has a cell."""
+    """Of the canonical values of some columns."""
 
-    columns: pa.Table
+    figures: Figures
+    """A number for each column. One that takes a value to compute is NaN for a column that has none."""
+    histograms: Histograms
     sketches: list[bytes]
+    words: list[Words]
     typed_values: pa.Array
     """A few values of each column, to tell its types from."""
-    typed_rows: np.ndarray
-    """The row of `columns` that each of those belongs to."""
+    typed_columns: np.ndarray
+    """The column that each of those belongs to."""
 
 
-def summarise(tallies: Mapping[int, Tallied]) -> Summary:
-    with engine() as db:
-        for name, table in zip(("tallied", "others"), _stacked(tallies), strict=True):
-            db.register(name, table)
-        db.execute(_COUNT.format(canonical=canonical_query("others", {t.style for t in tallies.values()})))
-        columns = db.sql(_SUMMARISE).to_arrow_table()
-        shown = columns["cardinality"].to_numpy()
-        columns = _with_totals(columns, tallies)
-        sizes = _sketch_sizes(columns)
-        cuts = {
-            "col": columns["col"],
-            "cut": _cut(sizes, shown),
-            "typed": _cut(_TYPED_VALUES / 2, columns["cardinality"].to_numpy()),
-        }
-        db.register("cuts", pa.table(cuts))
-        kept = db.sql(_SKETCHES).to_arrow_table()
-    ids, entries = columns["col"].to_numpy().astype(np.uint64), np.sort(kept["entry"].to_numpy())
-    starts = np.searchsorted(entries, ids << np.uint64(32))
-    hashes = np.split(entries.astype(np.uint32), starts[1:]) if len(ids) else []
-    sketches = [
-        ((totals.lowest >> np.uint64(32)).astype(np.uint32) if (totals := tallies[id_].totals) else own)[
-            :size
-        ]
-        for id_, own, size in zip(ids.tolist(), hashes, sizes.tolist(), strict=True)
-    ]
-    typed = kept.drop_null()
-    return Summary(
-        columns,
-        [sketch.tobytes() for sketch in sketches],
-        typed["value"].combine_chunks(),
-        np.searchsorted(ids, typed["entry"].to_numpy() >> np.uint64(32)),
+class _Runs:
+    """Splits an array that has the entries of one column after those of another."""
+
+    def __init__(self, sizes: np.ndarray) -> None:
+        self.sizes, self.ends = sizes, np.cumsum(sizes)
+        self.starts = self.ends - sizes
+        self.column = np.repeat(np.arange(len(sizes)), sizes)
+
+    def reduce(self, how: np.ufunc, entries: np.ndarray, empty: float = np.nan) -> np.ndarray:
+        reduced = how.reduceat(entries, self.starts[self.sizes > 0])
+        whole = np.full(len(self.sizes), empty, np.result_type(reduced, empty))
+        whole[self.sizes > 0] = reduced
+        return whole
+
+    def sum(self, entries: np.ndarray) -> np.ndarray:
+        return self.reduce(np.add, entries, 0)
+
+    def mean(self, entries: np.ndarray) -> np.ndarray:
+        return self.reduce(np.add, entries) / np.maximum(self.sizes, 1)
+
+    def order(self, keys: np.ndarray) -> np.ndarray:
+        """The order that sorts each column's entries."""
+        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return np.concatenate([keys[start:end].argsort() for start, end in bounds]) + self.starts[self.column]
+
+    def changes(self, keys: np.ndarray) -> np.ndarray:
+        """The places where a column starts or the key changes."""
+        new = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=new[1:])
+        new[self.starts[self.sizes > 0]] = True
+        return np.flatnonzero(new)
+
+    def keeping(self, places: np.ndarray) -> "_Runs":
+        """Those of the entries at these ascending places."""
+        return _Runs(np.diff(np.searchsorted(places, self.ends), prepend=0))
+
+
+def summaries(tallies: Sequence[Tallied]) -> Iterator[Summary]:
+    """Each is of the next few columns, so that memory stays bounded."""
+    passed = itertools.accumulate(len(tallied.texts) for tallied in tallies)
+    for _, group in itertools.groupby(tallies, lambda _: next(passed) // _VALUES_AT_ONCE):
+        yield _summary(list(group))
+
+
+def _summary(tallies: Sequence[Tallied]) -> Summary:
+    runs = _Runs(np.array([len(tallied.texts) for tallied in tallies]))
+    texts = pa.chunked_array([tallied.texts for tallied in tallies], pa.string())
+    styles = np.array([STYLES.index(tallied.style) for tallied in tallies], np.int8)[runs.column]
+    values, steps = canonical_values(texts.cast(pa.large_string()).combine_chunks(), styles)
+    figures = {"steps": runs.reduce(np.bitwise_or, steps, 0)}
+    runs, values, hashes, counts = _distinct(runs, values, np.concatenate([each.counts for each in tallies]))
+    figures |= _value_figures(runs, values, counts)
+
+    by_count = runs.order(commonness(counts, hashes))
+    changes = runs.changes(ascending := counts[by_count])
+    histograms = Histograms(runs.column[changes], ascending[changes], np.diff(changes, append=len(counts)))
+    histograms = _with_totals(figures, histograms, tallies)
+
+    hashes = (hashes >> _HALF).astype(np.uint32)
+    lowest = (
+        (tallied.totals.lowest >> _HALF).astype(np.uint32) if tallied.totals else hashes[start:end]
+        for tallied, start, end in zip(tallies, runs.starts.tolist(), runs.ends.tolist(), strict=True)
     )
+    sketches = [own[:size].tobytes() for own, size in zip(lowest, _sketch_sizes(figures), strict=True)]
+    typed_share = np.minimum(_TYPED_VALUES / np.maximum(figures["cardinality"], 1), 1)
+    typed = np.flatnonzero(hashes <= (typed_share * (2**32 - 1)).astype(np.uint32)[runs.column])
+    words = _words(runs, values, by_count)
+    return Summary(figures, histograms, sketches, words, values.take(typed), runs.column[typed])
 
 
-def _stacked(tallies: Mapping[int, Tallied]) -> tuple[pa.Table, pa.Table]:
-    """All the values, and those that are not `simple`. The simple ones, which are most, need only be lowered."""
-    lengths = [len(tallied.texts) for tallied in tallies.values()]
-    texts = pa.chunked_array([tallied.texts for tallied in tallies.values()], pa.string())
-    styles = np.repeat(np.array([STYLES.index(t.style) for t in tallies.values()], np.int8), lengths)
-    columns = raw_columns(texts.cast(pa.large_string()).combine_chunks())
-    others, simple = may_be_rewritten(columns, styles), np.ones(len(styles), bool)
-    simple[others] = False
-    whole = pa.table(
-        {
-            "col": np.repeat(np.array(list(tallies), np.int32), lengths),
-            "style": styles,
-            "n": np.concatenate([np.zeros(0, np.int64), *(tallied.counts for tallied in tallies.values())]),
-            "simple": simple,
-            **columns,
-        }
+def _distinct(
+    runs: _Runs, values: pa.Array, counts: np.ndarray
+) -> tuple[_Runs, pa.Array, np.ndarray, np.ndarray]:
+    """Each column's values but null, each once, with their hashes in ascending order and their counts."""
+    hashes = hashes_of(values)
+    order = runs.order(hashes)
+    firsts = runs.changes(hashes[order])
+    counts = np.add.reduceat(counts[order], firsts)
+    filled = values.is_valid().to_numpy(zero_copy_only=False)[order[firsts]]
+    kept = order[firsts[filled]]
+    return runs.keeping(firsts[filled]), values.take(kept), hashes[kept], counts[filled]
+
+
+def _value_figures(runs: _Runs, values: pa.Array, counts: np.ndarray) -> Figures:
+    text = TextBytes(values)
+    # In UTF-8, the bytes that continue a character start with the bits 10.
+    characters = text.lengths - text.count(text.content >> 6 == 2)
+    words = text.count(text.content == ord(" ")) + 1
+    average_words = runs.mean(words)
+    date, number, whole = _readings(values)
+    is_whole = ~np.isnan(whole)
+    # A sum of doubles would lose the last digits of long ids.
+    summed = np.abs(whole) < 2**63
+    total, terms = runs.sum(np.where(summed, whole, 0).astype(np.longdouble)), runs.sum(summed)
+    low = runs.reduce(np.fmin, whole)
+    return {
+        "cardinality": runs.sizes.copy(),
+        "filled": runs.sum(counts),
+        "shortest": runs.reduce(np.minimum, characters),
+        "longest": runs.reduce(np.maximum, characters),
+        "average_length": runs.mean(characters),
+        "min_words": runs.reduce(np.minimum, words),
+        "max_words": runs.reduce(np.maximum, words),
+        "average_words": average_words,
+        "sd_words": np.sqrt(runs.mean((words - average_words[runs.column]) ** 2)),
+        "words": runs.reduce(np.add, words * counts),
+        "numbers": runs.sum(number),
+        "integers": runs.sum(is_whole),
+        "dates": runs.sum(date),
+        "padded": runs.sum(is_whole & (text.at(0) == ord("0")) & (characters > 1)),
+        "low": low,
+        "high": runs.reduce(np.fmax, whole),
+        "mean": np.where(terms > 0, (total / np.maximum(terms, 1)).astype(np.float64), low),
+    }
+
+
+def _readings(values: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whether each value is a date, whether it is a number, and the whole number that it is, or NaN."""
+    found = project(
+        pa.table({"value": values}),
+        """date, number IS NOT NULL,
+        CASE WHEN NOT contains(value, '.') AND NOT contains(value, 'e') THEN number END""",
+        """(SELECT value, value < ':' AND value LIKE '____-__-__%' AS date,
+            CASE WHEN value < ':' AND NOT date AND NOT suffix(value, 'f') AND NOT suffix(value, 'n')
+                AND NOT contains(value, '_') THEN TRY_CAST(value AS DOUBLE) END AS number
+            FROM projected)""",
     )
-    # DuckDB gives each thread whole batches.
-    first, second = (
-        pa.Table.from_batches(t.to_batches(1 << 17), t.schema) for t in (whole, whole.take(others))
-    )
-    return first, second
+    date, number, whole = (column.to_numpy() for column in found.columns)
+    return date, number, whole
 
 
-def _with_totals(columns: pa.Table, tallies: Mapping[int, Tallied]) -> pa.Table:
+def _with_totals(figures: Figures, histograms: Histograms, tallies: Sequence[Tallied]) -> Histograms:
     """Where only some values were summarised, put in the column's exact counts, and scale the others up."""
-    if not any(tallied.totals for tallied in tallies.values()):
-        return columns
-    rows = columns.to_pylist()
-    for row in rows:
-        tallied = tallies[row["col"]]
-        if tallied.totals:
-            row["steps"] |= tallied.steps
-            frequencies = sorted(tallied.totals.frequencies.items())
-            distinct, filled = sum(n for _, n in frequencies), sum(f * n for f, n in frequencies)
-            row |= {name: round(row[name] * distinct / row["cardinality"]) for name in _SCALED}
-            row["words"] = row["average_words"] * filled
-            row |= {"cardinality": distinct, "filled": filled, "frequencies": frequencies}
-    return pa.Table.from_pylist(rows, columns.schema)
+    long = {at: tallied.totals for at, tallied in enumerate(tallies) if tallied.totals}
+    parts = [np.array(histograms)[:, ~np.isin(histograms.column, list(long))]]
+    for at, totals in long.items():
+        frequency, values = np.array(sorted(totals.frequencies.items())).T
+        parts.append(np.array([np.full(len(values), at), frequency, values]))
+        for name in _SCALED:
+            figures[name][at] = round(figures[name][at] * values.sum() / figures["cardinality"][at])
+        figures["cardinality"][at], figures["filled"][at] = values.sum(), frequency @ values
+        figures["words"][at] = figures["average_words"][at] * figures["filled"][at]
+        figures["steps"][at] |= tallies[at].steps
+    entries = np.concatenate(parts, axis=1)
+    return Histograms(*entries[:, np.argsort(entries[0], kind="stable")])
 
 
-def _sketch_sizes(columns: pa.Table) -> np.ndarray:
-    distinct, filled, numbers, integers, length = (
-        columns[name].to_numpy()
-        for name in ("cardinality", "filled", "numbers", "integers", "average_length")
-    )
+def _sketch_sizes(figures: Figures) -> np.ndarray:
+    distinct = figures["cardinality"]
     # A small child shares nothing with a short sketch of a large parent, so columns that may be parents keep more.
-    sizes = np.where((distinct >= 0.9 * filled) & (length <= 64), LONGEST_SKETCH, SHORT_SKETCH)
-    return np.where(numbers - integers > distinct / 2, _MEASURE_SKETCH, sizes)
+    may_be_parent = (distinct >= 0.9 * figures["filled"]) & (figures["average_length"] <= 64)
+    is_measure = figures["numbers"] - figures["integers"] > distinct / 2
+    return np.select([is_measure, may_be_parent], [_MEASURE_SKETCH, LONGEST_SKETCH], SHORT_SKETCH)
 
 
-def _cut(size: np.ndarray | float, distinct: np.ndarray) -> np.ndarray:
-    """A hash below which at least `size` of a column's values lie, with four deviations to spare."""
-    share = np.minimum((size + 4 * np.sqrt(size)) / np.maximum(distinct, 1), 1)
-    return (share * (2**32 - 1)).astype(np.uint32)
+def _words(runs: _Runs, values: pa.Array, by_count: np.ndarray) -> list[Words]:
+    def shortened(texts: pa.Array | pa.ChunkedArray) -> list[str]:
+        return [text[:_LONGEST_WORD] for text in texts.to_numpy(zero_copy_only=False)]
+
+    top = _Runs(np.minimum(runs.sizes, FREQUENT))
+    ranks = np.arange(len(top.column)) - top.starts[top.column]
+    frequent = shortened(values.take(by_count[runs.ends[top.column] - 1 - ranks]))
+    grouped = pa.table({"column": runs.column, "value": values}).group_by("column", use_threads=False)
+    ends = grouped.aggregate([("value", "min_max")]).flatten()
+    words = [Words("", "", ())] * len(runs.sizes)
+    starts = [*top.starts.tolist(), len(frequent)]
+    for at, first, last in zip(ends[0].to_numpy().tolist(), *map(shortened, ends.columns[1:]), strict=True):
+        words[at] = Words(first, last, tuple(frequent[starts[at] : starts[at + 1]]))
+    return words

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datahub_joins.profile.cell_hashes import mix
-from datahub_joins.profile.engine import project
+from datahub_joins.profile.engine import hashes_of
 from datahub_joins.profile.integer_views import as_words, fits_a_word
 from datahub_joins.profile.name_words import names_identifier
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.records.profiles import ColumnProfile
+from datahub_joins.sources.arrow_text import as_text
 
 Keys = list[tuple[str, ...]]
 
@@ -81,7 +82,7 @@ def _identities(cells: pa.Array) -> np.ndarray:
     if fits_a_word(cells.type):
         numbers = as_words(cells).fill_null(0).to_numpy().astype(np.int64, copy=False).view(np.uint64)
     else:
-        numbers = project(pa.table({"cell": cells}), "hash(cell)")[0].to_numpy()
+        numbers = hashes_of(as_text(cells))
     return np.where(cells.is_null(), np.uint64(_NULL), numbers) if cells.null_count else numbers
 
 

@@ -1,17 +1,14 @@
+import itertools
+
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datahub_joins.lake.file_source import FileSource
-from datahub_joins.profile.canonical import (
-    STYLES,
-    canonical_query,
-    may_be_rewritten,
-    raw_columns,
-    spelling_of,
-)
+from datahub_joins.profile.canonical import STYLES, canonical_query, canonical_values, spelling_of
 from datahub_joins.profile.cell_hashes import canonical_columns
 from datahub_joins.sql.steps import apply_steps
 from tests.lakes import profile_of
@@ -86,20 +83,38 @@ PIECES = [
 CELLS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join) | st.dates().map(str)
 
 
+def rows_of(cells, style):
+    printable = [cell.isascii() and cell.isprintable() for cell in cells]
+    return pa.table({"raw": cells, "ascii": printable, "style": [STYLES.index(style)] * len(cells)})
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(CELLS, min_size=1, max_size=6), st.sampled_from(STYLES))
 def test_a_columns_short_sql_agrees_with_the_profilers(cells, style):
     db = duckdb.connect()
-    columns = raw_columns(pa.array(cells))
-    db.register("cells", pa.table(columns | {"style": [STYLES.index(style)] * len(cells)}))
+    db.register("cells", rows_of(cells, style))
     db.sql(canonical_query("cells")).create("whole")
     ((steps,),) = db.sql("SELECT bit_or(steps) FROM whole").fetchall()
     short = apply_steps("raw", spelling_of(style, steps).steps)
     assert db.sql(f"SELECT raw FROM whole WHERE value IS DISTINCT FROM ({short})").fetchall() == []
-    rewritten = db.sql("SELECT raw FROM whole WHERE value IS DISTINCT FROM ascii_folded").fetchall()
-    assert {raw for (raw,) in rewritten} <= {
-        cells[at] for at in may_be_rewritten(columns, [STYLES.index(style)] * len(cells))
-    }
+
+
+@pytest.mark.parametrize("style", ["plain", "codes", "dotted-codes", "day-first"])
+def test_texts_that_skip_the_query_come_out_as_if_they_had_not(style):
+    pieces = [*PIECES, "'", "=", "\t", "1e-", "1.5E", "0000-03-01", "2024-03-01", "2024/03/01", "2024-3-1"]
+    cells = ["".join(three) for three in itertools.product(["", *pieces], repeat=3)]
+    db = duckdb.connect()
+    db.register("cells", rows_of(cells, style))
+    expected = db.sql(f"SELECT value, steps FROM ({canonical_query('cells')})").fetchall()
+    # A batch without any digit, space or capital takes shortcuts of its own.
+    batches = [
+        cells,
+        *([cell for cell in cells if not set(cell) & set(lacking)] for lacking in ("0123", " NMET")),
+    ]
+    for batch in batches:
+        values, steps = canonical_values(pa.array(["", *batch])[1:], np.full(len(batch), STYLES.index(style)))
+        found = dict(zip(batch, zip(values.to_pylist(), steps.tolist(), strict=True), strict=True))
+        assert found.items() <= dict(zip(cells, expected, strict=True)).items()
 
 
 def test_day_numbers_are_dates_where_the_name_says_so(tmp_path):

@@ -18,6 +18,7 @@ from datahub_joins.profile import long_columns as digest
 from datahub_joins.profile import unique_keys as keys
 from datahub_joins.profile.profiler import profile_table
 from datahub_joins.profile.statistics import STATISTICS
+from tests.lakes import confirm, scan, write
 
 ROWS = 3000
 EXACT = [STATISTICS.index(name) for name in STATISTICS if "frequency" in name or "octile" in name]
@@ -126,3 +127,14 @@ def test_decimals_that_come_after_many_integers_stay_decimals(tmp_path, in_piece
     in_pieces(1)
     (column,) = profile_table(FileSource(), table_at(str(tmp_path / "t.parquet")))[0].columns
     assert (column.distinct, column.spelling.style) == (2100, "plain")
+
+
+@pytest.mark.parametrize("stores", [30, 400])
+def test_codes_that_share_a_hash_in_duckdb_are_counted_apart(tmp_path, stores):
+    codes = [f"store{store:03}-it{item:05}" for store in range(stores) for item in range(100)]
+    write(tmp_path / "lake", "stock", {"stock_id": codes})
+    write(tmp_path / "lake", "sales", {"stock_id": codes[::3] * 2})
+    profile, _ = profile_table(FileSource(), table_at(str(tmp_path / "lake/stock.csv")))
+    assert (profile.columns[0].distinct, profile.keys) == (len(codes), (("stock_id",),))
+    (join,) = scan(tmp_path / "lake")
+    assert (confirm(join), join.row_growth) == (2 * len(codes[::3]), 1)
