@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.databases.listing_again import list_again
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.graph.hops import Hop
 from datahub_joins.graph.paths import links_of, tables_of
@@ -16,7 +17,7 @@ from datahub_joins.graph.row_flow import RowFlow, StepRows, estimated_flow
 from datahub_joins.profile.engine import engine
 from datahub_joins.records.joins import percent
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.tables import Column
+from datahub_joins.records.tables import Column, Table
 from datahub_joins.sql.engine_traits import Engine, Lacking, NoSql
 from datahub_joins.sql.engines import DUCKDB_ENGINE, engine_for
 from datahub_joins.sql.flow_queries import ROW_ID, WEIGHT, flow_sql
@@ -36,9 +37,21 @@ def counted_flow(
     """Only the first table may be sampled: a sample of any other would look like lost rows."""
     first = profiles[hops[0].source.table]
     try:
-        return _FlowCounter(workspace, hops, [profiles[name] for name in tables_of(hops)], left).count()
+        tables = _as_they_are_now(workspace, [profiles[name] for name in tables_of(hops)])
+        return _FlowCounter(workspace, hops, tables, left).count()
     except _Uncountable as cause:
         return estimated_flow(hops, round(first.rows / first.share_read), left, str(cause))
+
+
+def _as_they_are_now(workspace: Workspace, tables: Sequence[TableProfile]) -> list[TableProfile]:
+    """Files may have been rewritten or added since the scan. A query in a database always sees its latest rows."""
+    files = {each.name: each.table for each in tables if each.table.in_reach and not each.table.database}
+    now = {}
+    for name, listed in list_again(files.values(), workspace.access).items():
+        if not isinstance(listed, Table):
+            raise _Uncountable(f"{name} could not be read: {listed.cause if listed else 'it is gone'}")
+        now[name] = listed
+    return [replace(each, table=now.get(each.name, each.table)) for each in tables]
 
 
 class _FlowCounter:

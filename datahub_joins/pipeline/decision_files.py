@@ -32,6 +32,7 @@ class _Counts(Struct, omit_defaults=True, forbid_unknown_fields=True):
     joined_rows: _Count
     left_keyless: _Count | None = None
     shared_keys: _Count | None = None
+    left_guessed: _Count | None = None
     measured: bool = True
 
     def __post_init__(self) -> None:

@@ -35,6 +35,7 @@ class Level(Struct, frozen=True, gc=False):
     left_keyless: int | None = None
     measured: bool = True
     shared_keys: int | None = None
+    left_guessed: int | None = None
     match_rate: float = 0
     """It always follows from the counts, as `row_growth` does."""
     row_growth: float = 0
@@ -46,7 +47,7 @@ class Level(Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, seen: Evidence, measured: bool) -> "Level":
         counts = seen.left_rows, seen.left_matched, seen.right_rows, seen.right_matched, seen.joined_rows
-        return cls(*counts, seen.left_keyless, measured, seen.shared_keys)
+        return cls(*counts, seen.left_keyless, measured, seen.shared_keys, seen.left_guessed)
 
     def turned(self) -> "Level":
         counts = self.right_rows, self.right_matched, self.left_rows, self.left_matched, self.joined_rows

@@ -14,9 +14,11 @@ def level_in_words(level: Level) -> str:
     if not level.left_rows:
         return "no row has a key"
     about, rows = "" if level.measured else "~", "rows with a key" if level.left_keyless else "rows"
-    parts = [
-        f"{about}{percent(level.match_rate)} of {rows} match ({level.left_matched:,} of {level.left_rows:,})"
-    ]
+    share = f"{percent(level.match_rate)} of {rows} match"
+    if guessed := level.left_guessed:
+        equal = percent((level.left_matched - guessed) / level.left_rows)
+        share = f"{equal} of {rows} equal, {percent(guessed / level.left_rows)} guessed"
+    parts = [f"{about}{share} ({level.left_matched:,} of {level.left_rows:,})"]
     if level.left_keyless:
         parts.append(f"{level.left_keyless:,} more take no part")
     if level.joined_rows > level.left_matched:

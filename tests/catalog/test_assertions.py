@@ -43,7 +43,9 @@ def test_the_history_shows_a_break_until_its_level_is_accepted(accepted):
 
     keep_customers(site, range(40))
     report = site.ingest()
-    assert f"Join broken {site.id}: Matches fell from 100%" in messages(report.warnings)
+    assert f"Join broken {site.joins()['orders>customers'].local_id}: Matches fell" in messages(
+        report.warnings
+    )
     failure = results(site)[-1]
     assert len(duckdb.sql(failure["nativeResults"]["SQL"]).fetchall()) == failure["unexpectedCount"] > 0
     assert "CU-" not in json.dumps(failure)
@@ -111,6 +113,32 @@ def test_a_join_of_an_unreadable_table_is_not_counted_as_checked(accepted):
     (accepted.lake / "customers.csv").write_bytes(b"")
     report = accepted.ingest()
     assert (report.joins_checked, report.joins_unchecked, history(accepted)) == (0, 1, ["SUCCESS"])
+
+
+def test_a_run_prints_the_stores_id_and_commands_take_either(accepted):
+    site = accepted
+    keep_customers(site, range(50))
+    (change,) = site.ingest(store="kept").changes()
+    assert change.id != site.id and change.id in site.command("joins", "--store", "kept")
+    assert change.id in site.command("check", site.id, "--store", "kept", status=1)
+    site.command("scan", site.lake, "--no-semantic", "--store", "scanned")
+    site.command("path", "orders", "customers", "--via", site.id, "--store", "scanned")
+    assert "has the id" in site.command("check", "0" * 20, "--store", "kept", status=1)
+    site.command("check", "--accept", change.id)
+    assert site.ingest().joins_broken == 0
+    site.command("review", "reject", change.id)
+    assert "orders>customers" not in site.joins()
+    other = site.joins()["orders>stores"].local_id
+    assert "in the store and the catalog" in site.command("review", "reject", other, "--store", "kept")
+
+
+def test_doctor_counts_the_records_that_the_catalog_lacks_though_the_store_is_current(site):
+    recipe = {"pipeline_name": "shop", "source": site.source(store="kept"), "sink": site.sink}
+    (site.folder / "recipe.yml").write_text(json.dumps(recipe))
+    for command, records in ((["--dry-run"], 4), ([], 0)):
+        site.command("ingest", "recipe.yml", *command)
+        output = site.command("doctor", "recipe.yml")
+        assert "0 new or changed tables" in output and f"{records} table records" in output
 
 
 def test_a_new_prefix_is_published_and_fails_until_it_is_accepted(accepted):
@@ -205,7 +233,7 @@ def test_backfill_checks_the_joins_that_it_publishes(site):
 
 
 def test_ingest_and_its_dry_run_name_the_changes_from_the_catalogs_figures(published):
-    site, ids = published, {name: join.id for name, join in published.joins().items()}
+    site, ids = published, {name: join.local_id for name, join in published.joins().items()}
     keep_customers(site, range(54))
     write_csv(site.lake / "products.csv", ["sku", "price"], [(f"SKU{n * 13:04}X", n) for n in range(39, 99)])
     recipe = {"pipeline_name": "shop", "source": site.source(), "sink": site.sink}

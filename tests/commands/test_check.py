@@ -94,6 +94,14 @@ def test_orphans_fail_with_or_without_a_scan_until_their_level_is_accepted(accep
     assert shop.finder.check() == []
 
 
+def test_path_measures_the_files_as_they_are_now(shop):
+    shop.customers(CUSTOMERS[:60])
+    chain = shop.finder.path("orders", "customers", measure=True)
+    assert chain.rows.measured and chain.rows.rows_out == len(rows_of(chain.sql)) == 180
+    shop.customers(column="client")
+    assert not shop.finder.path("orders", "customers", measure=True).rows.measured
+
+
 def test_a_scan_before_the_first_check_does_not_hide_a_break(accepted):
     accepted.customers(CUSTOMERS[:90])
     accepted.finder.profile(accepted.lake)
@@ -248,7 +256,7 @@ def test_a_fuzzy_join_is_measured_through_its_crosswalk(accepted):
     spec = spec_of((accepted.join.left, accepted.join.right), [[("lower",)]] * 2, folder.uri("pairs.parquet"))
     with Store(accepted.store) as store:
         store.put_baselines([replace(Baseline.of(accepted.join), spec=spec)])
-    accepted.check(0)
+    assert "0% of rows equal, 100% guessed (300 of 300)" in run(accepted.store, "check").stdout
     accepted.customers(CUSTOMERS[5:])
     assert len(rows_of(accepted.check(1)["sql"])) == 15
     shutil.rmtree(accepted.store / "crosswalks")

@@ -246,14 +246,13 @@ def _work(run: RecipeRun, steps: list[PlannedRead]) -> Iterator[Finding]:
         f"({sum(step.bytes for step in steps) / 1e6:,.1f} MB), and the key columns of their likely partners. "
         f"{actions['sample']:,} would be sampled, and {actions['wait']:,} would wait for a later run.",
     )
-    changed = {step.table.name for step in steps if step.action in ("read", "sample")}
-    urns = {urn for urn, located in run.tables.items() if located.table.name in changed}
+    urns = run.table_records.outdated(steps)
     joins = run.stored.joins.values()
     gone = run.inventory.gone
     yield Finding(
         "ok",
         "Would write",
-        f"{len(changed):,} table records and their new joins; {sum(bool(j.tables & urns) for j in joins):,} "
+        f"{len(urns):,} table records and their new joins; {sum(bool(j.tables & urns) for j in joins):,} "
         f"published joins would be measured again, and {sum(bool(j.tables & gone) for j in joins):,} "
         f"retracted with {len(gone):,} tables that are gone. `ingest --dry-run` counts every write.",
     )

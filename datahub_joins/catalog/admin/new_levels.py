@@ -39,6 +39,7 @@ def accept_levels(
     specs |= {id_: record.baseline.spec for id_, record in stored.checks.items()}
     with Store(os.fspath(folder)) if Store.exists(folder) else nullcontext() as store:
         local = current_baselines(store) if store else {}
+        ids = [id_ if id_ in local else stored.page_id(id_) for id_ in ids]
         twins = _twins(store, local, stored, specs) if store else {}
         own = list(dict.fromkeys(twins.get(id_, (id_, {}))[0] for id_ in ids if id_ in twins or id_ in local))
         accepted = {}

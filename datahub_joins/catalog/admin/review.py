@@ -3,7 +3,7 @@
 import os
 import time
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,7 +69,12 @@ class Review:
         for record in self._records:
             by_environment[environment_of(record.table)].append(record)
         tables = [profile.table for profile in self.store.profiles()]
-        return [urns_by_name(tables, records) for records in by_environment.values()]
+        # A recipe's store has the joins of tables that the run knew from their records alone.
+        joined = {
+            key.table for join in self.store.joins(rejected_too=True) for key in (join.left, join.right)
+        }
+        unprofiled = joined - {table.name for table in tables}
+        return [_only_urns(unprofiled, own) | urns_by_name(tables, own) for own in by_environment.values()]
 
     @cached_property
     def _stored(self) -> dict[str, JoinSpec]:
@@ -148,6 +153,7 @@ class Review:
     def by_id(self, id_: str) -> Subject:
         if spec := self._stored.get(id_):
             return self._from_store(spec)
+        id_ = self._stored_records.page_id(id_)
         if record := self._stored_records.joins.get(id_) or self._stored_records.decisions.get(id_):
             return self._from_catalog(record.subject)
         if check := self._stored_records.checks.get(id_):
@@ -230,6 +236,14 @@ class Review:
 def _after(decisions: Iterable[Decision | PatternDecision]) -> float:
     """The time of a new decision. It is the latest, whatever the clocks of other machines said."""
     return max([time.time(), *(decision.decided_at + 1e-3 for decision in decisions)])
+
+
+def _only_urns(names: Container[str], records: Iterable[TableRecord]) -> dict[str, str]:
+    """The URN of each of these names that means one table."""
+    urns = defaultdict(set)
+    for record in records:
+        urns[record.name].add(record.table)
+    return {name: own.pop() for name, own in urns.items() if name in names and len(own) == 1}
 
 
 def _translated(spec: JoinSpec, names: Mapping[str, str]) -> JoinSpec | None:

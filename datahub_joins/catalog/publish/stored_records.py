@@ -24,6 +24,7 @@ from datahub_joins.catalog.state.catalog_records import (
     record_urn,
     to_aspect,
 )
+from datahub_joins.errors import JoinsError
 from datahub_joins.records.tables import Table
 
 # The journal stays under 1 MB by dropping its oldest keys, which search is likeliest to show by now.
@@ -53,6 +54,17 @@ class StoredRecords:
         self.checks: dict[str, CheckRecord] = {
             r.id: r for r in self._load(self._listed("check"), CheckRecord)
         }
+
+    def page_id(self, id_: str) -> str:
+        """The catalog's id of a join that is given by either of its ids. An unknown one comes back as it is."""
+        records: dict[str, JoinRecord | CheckRecord] = {**self.checks, **self.joins}
+        if id_ in records or id_ in self.decisions:
+            return id_
+        fitting = {each.id: each.left.table for each in records.values() if each.local_id == id_}
+        if len(fitting) > 1:
+            choice = " or ".join(f"{own} of {table}" for own, table in sorted(fitting.items()))
+            raise JoinsError(f"Several lakes or environments have the join {id_}. Give {choice}.")
+        return next(iter(fitting), id_)
 
     def _listed(self, kind: str) -> list[str]:
         return [urn for urn in self.urns if record_kind(urn) == kind]

@@ -99,7 +99,10 @@ class Watch:
         local = current_baselines(workspace.store).values()
         checks = self.checks([_renamed(each, urns) for each in local if _is_among(each, urns)])
         by_name = Remeasurer(workspace, {table.profile.name: table.profile for table in self.tables.values()})
-        changes = self.changes() if online else changes_in_store(workspace, by_name)
+        if online:
+            changes = [replace(each, id=self._latest[each.id].local_id) for each in self.changes()]
+        else:
+            changes = changes_in_store(workspace, by_name)
         if not workspace.dry_run:
             shared = [
                 _renamed(each.baseline, names) for each in checks.values() if _is_among(each.baseline, names)

@@ -70,7 +70,7 @@ class LakeJoinsReport(SourceReport):
                 self.warning(
                     title="Join broken",
                     message="It is worse than when it was accepted or declared, so its assertion fails.",
-                    context=f"{check.id}: {check.message}",
+                    context=f"{record.local_id}: {check.message}",
                 )
 
     def note_usage(self, counts: QueryCounts, warnings: list[str]) -> None:

@@ -1,7 +1,7 @@
 """A recipe's profiles, from its records where those are current and else from the data; and its new records."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from datahub.configuration.common import AllowDenyPattern
@@ -94,6 +94,17 @@ class TableRecords:
         stored = {profile.name: profile for profile in self._workspace.store.profiles()}
         source, budget = self._workspace.source, self._config.budget()
         return plan_reading(source, self._listing, stored, budget, self._keep_column, self._known())
+
+    def outdated(self, steps: Iterable[PlannedRead]) -> set[str]:
+        """The URNs of the tables that would get a new record. The store may have a profile that the catalog lacks."""
+        published = {content.profile.fingerprint for content in self.published.values()}
+        names = {
+            step.table.name
+            for step in steps
+            if step.action in ("read", "sample")
+            or (step.action == "unchanged" and step.earlier and step.earlier.fingerprint not in published)
+        }
+        return {urn for urn, located in self._tables.items() if located.table.name in names}
 
     def profile(self, report: LakeJoinsReport) -> None:
         run = profile_lake(self._workspace, self._listing, keep_column=self._keep_column, known=self._known())

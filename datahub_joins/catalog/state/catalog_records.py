@@ -12,6 +12,7 @@ from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Decision, Evidence, Matching, Origin, Relation
 from datahub_joins.records.levels import Baseline, Check
 from datahub_joins.records.profiles import Kind
+from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
 from datahub_joins.store.join_patterns import JoinPattern, PatternDecision
 
@@ -118,6 +119,10 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     def tables(self) -> frozenset[str]:
         return frozenset((self.left.table, self.right.table))
 
+    @property
+    def local_id(self) -> str:
+        return _local_id(self.subject, self.left, self.right)
+
     def is_rejected_by(self, patterns: Iterable[JoinPattern]) -> bool:
         """Patterns are written for the names that a recipe gives its tables, not for URNs."""
         ends = (self.left, self.subject.left), (self.right, self.subject.right)
@@ -127,6 +132,11 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     @property
     def crosses_environments(self) -> bool:
         return environment_of(self.left.table) != environment_of(self.right.table)
+
+
+def _local_id(spec: JoinSpec, *ends: End) -> str:
+    """A join's id in its recipe's store, where tables go by their names. The terminal shows that one."""
+    return renamed(spec, {end.table: end.name for end in ends}).id
 
 
 class DecisionRecord(Decision, frozen=True, tag="decision"):
@@ -151,6 +161,10 @@ class CheckRecord(Struct, frozen=True, tag="check"):
     @property
     def id(self) -> str:
         return self.check.id
+
+    @property
+    def local_id(self) -> str:
+        return _local_id(self.baseline.spec, self.left, self.right)
 
     @property
     def tables(self) -> frozenset[str]:

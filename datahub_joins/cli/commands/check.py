@@ -7,6 +7,7 @@ import click
 
 from datahub_joins.cli.budget_options import budget_options
 from datahub_joins.cli.console import progress_bars, warn
+from datahub_joins.cli.join_ids import with_store_ids
 from datahub_joins.cli.options import dialect_option, format_option, store_option
 from datahub_joins.cli.output import print_json, print_sql, printable
 
@@ -59,9 +60,10 @@ def check(
         raise click.UsageError("--accept needs the id of each join whose level is to change.")
     with progress_bars() as progress:
         finder = JoinFinder(store_dir, progress=progress, warn=warn, **settings)
-        checks = (
-            _accept(finder, ids, local) if accept else finder.check(ids, tolerance=tolerance, dialect=dialect)
-        )
+        if accept:
+            checks = _accept(finder, ids, local)
+        else:
+            checks = finder.check(with_store_ids(ids, store_dir), tolerance=tolerance, dialect=dialect)
     if output == "json":
         print_json(checks)
     else:

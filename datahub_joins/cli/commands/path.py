@@ -5,6 +5,7 @@ import click
 
 from datahub_joins.cli.budget_options import budget_options
 from datahub_joins.cli.console import warn
+from datahub_joins.cli.join_ids import with_store_ids
 from datahub_joins.cli.options import dialect_option, store_option
 from datahub_joins.cli.output import print_json, printable
 
@@ -60,7 +61,8 @@ def path(
     from datahub_joins.sql.statements import terminated
 
     finder = JoinFinder(store_dir, warn=warn, **settings)
-    chain = finder.path(*tables, via=via, avoid=avoid, left=left, measure=measure, dialect=dialect)
+    through, around = (with_store_ids(each, store_dir) for each in (via, avoid))
+    chain = finder.path(*tables, via=through, avoid=around, left=left, measure=measure, dialect=dialect)
     for number, step in enumerate(chain.steps, 1):
         click.echo(printable(f"{number}. {step}"), err=True)
     for warning in chain.warnings:
