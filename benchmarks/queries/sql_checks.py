@@ -32,7 +32,9 @@ def variants(sql: str, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     join = draw.choice(joins)
     condition = join.args["on"]
     own = [column for column in condition.find_all(exp.Column) if column.table == join.alias_or_name]
-    if not (isinstance(condition, exp.EQ) and isinstance(join.this, exp.Table) and len(own) == 1):
+    ctes = {cte.alias for cte in tree.find_all(exp.CTE)}
+    is_table = isinstance(join.this, exp.Table) and join.this.name not in ctes
+    if not (isinstance(condition, exp.EQ) and is_table and len(own) == 1):
         return
     columns = snapshot.tables.profiles[snapshot.tables.named(join.this.name)].columns
     if others := [each.name for each in columns if each.name.lower() != own[0].name.lower()]:

@@ -21,7 +21,7 @@ class Outputs(FinderBase):
         with self._findings(dialect) as findings:
             if not findings.joins:
                 self.warn("The store holds no join to report.")
-            page = report_page(findings, self.store)
+            page = report_page(findings, Path(self.store))
         path = Path(output).expanduser().absolute()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
@@ -53,5 +53,6 @@ class Outputs(FinderBase):
             if not findings.joins:
                 self.warn("There is no join to export.")
             if dbt_project:
-                return dbt_tests(findings, read_project(Path(dbt_project), findings.tables), self.warn)
+                project = read_project(Path(dbt_project).expanduser(), findings.tables)
+                return dbt_tests(findings, project, self.warn)
             return WRITERS[format](findings)
