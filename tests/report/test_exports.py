@@ -92,7 +92,7 @@ def test_mermaid_draws_cardinality_and_kind(shop):
         "erDiagram",
         '  t1["finance/orders"]',
         '  t2["suppliers"]',
-        '  t1 }o..o| t2 : "vendor = supplier (50% equal, 75% fuzzy)"',
+        '  t1 }o..o| t2 : "vendor = supplier (50% equal, 25% guessed)"',
     ]
 
 
