@@ -1,5 +1,7 @@
 """`scan --no-semantic` of a bucket that answers after 30 ms, against the same files on disk.
 
+python -m benchmarks speed bucket FOLDER WORK
+
 A seeded draw of the CSV files under FOLDER is written to WORK in each format, and kept there for later runs.
 """
 
@@ -14,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.harness.product import COMMAND, run_json, timed
+from benchmarks.harness.product import COMMAND, Cost, run_json, timed, timed_recipe
 from benchmarks.harness.slow_bucket import SlowBucket
 
 FORMATS = "parquet", "csv", "series", "delta", "iceberg"
@@ -67,13 +69,27 @@ def figures(store: Path) -> list:
     ]
 
 
+def stock_source(bucket: SlowBucket, lake: Path, work: Path) -> Cost:
+    """DataHub's `s3` source with profiling on, on a lake of Parquet parts."""
+    depths = {len(part.relative_to(lake).parts) - 2 for part in lake.rglob("*.parquet")}
+    specs = [{"include": f"s3://lake/{'*/' * depth}{{table}}/*.parquet"} for depth in sorted(depths)]
+    config = {"path_specs": specs, "aws_config": bucket.aws_config, "profiling": {"enabled": True}}
+    cost = timed_recipe(work, {"type": "s3", "config": config})
+    profiles = (work / "metadata.json").read_text().count('"datasetProfile"')
+    print(f"DataHub's s3 source wrote {profiles:,} profiles.")
+    return cost
+
+
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("work", type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, default=FORMATS)
 @click.option("--tables", default=430)
 @click.option("--rate", type=float, help="The requests a second past which the bucket throttles.")
-def main(folder: Path, work: Path, formats: tuple[str, ...], tables: int, rate: float | None) -> None:
+@click.option("--datahub", is_flag=True, help="Time DataHub's s3 source on the Parquet lake, which is slow.")
+def main(
+    folder: Path, work: Path, formats: tuple[str, ...], tables: int, rate: float | None, datahub: bool
+) -> None:
     files = sorted(folder.rglob("*.csv"))
     random.Random(1).shuffle(files)
     for format in formats:
@@ -95,6 +111,10 @@ def main(folder: Path, work: Path, formats: tuple[str, ...], tables: int, rate: 
             f"{bucket.sent.total() / sum(sizes):.2f} times the bytes. {'The same' if same else 'Other'} joins.",
             flush=True,
         )
+        if datahub and format == "parquet":
+            with tempfile.TemporaryDirectory() as scratch:
+                peer = stock_source(bucket, lake, Path(scratch))
+            print(f"It took {peer}: {peer.seconds / remote.seconds:.1f} times the scan.")
 
 
 if __name__ == "__main__":

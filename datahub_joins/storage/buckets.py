@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -22,6 +23,8 @@ _SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"} | dic
     ("az", "abfs", "abfss", "wasb", "wasbs"), "az"
 )
 _EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure"}
+# Each wait is drawn at random, up to `base` times the last. With the library's 2, waits do not grow on average.
+_BACKOFF = {"base": 4, "max_backoff": timedelta(seconds=3)}
 _COMMON = {"endpoint_url", "anonymous", "verify", "proxy", "retries"}
 _OPTIONS = {
     "s3": {"session", "key", "secret", "token", "region", "requester_pays"},
@@ -127,7 +130,7 @@ def _settings(at: Location, options: Mapping[str, Any]) -> tuple[str, dict[str, 
         options = {"endpoint_url": "https://storage.googleapis.com", "region": "auto", **options}
     settings: dict[str, Any] = {
         "client_options": _client_options(at, options),
-        "retry_config": {"max_retries": options["retries"]},
+        "retry_config": {"max_retries": options["retries"], "backoff": _BACKOFF},
     }
     if protocol == "s3":
         from datahub_joins.storage.aws import AwsBucket

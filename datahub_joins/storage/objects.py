@@ -16,6 +16,7 @@ from datahub_joins.storage.buckets import Bucket, Location, bucket_of, locate
 from datahub_joins.storage.extensions import split_extension
 from datahub_joins.storage.latency import SMALL_BYTES, overlapped
 from datahub_joins.storage.refusals import MISSING, ODD_KEY, refusal
+from datahub_joins.storage.throttling import despite_throttling
 
 MB = 1 << 20
 _SHORTEST_RANGE = MB // 16
@@ -44,6 +45,7 @@ def list_files(uri: str, access: Access) -> list[DataFile]:
     return [DataFile(f"{base}/{f['path']}", f["size"], _version(f)) for f in found]
 
 
+@despite_throttling
 def _entries(bucket: Bucket, at: Location) -> list[_Entry] | None:
     """The objects in a folder, or None if there is no such folder."""
     from obstore.exceptions import InvalidPathError
@@ -82,20 +84,21 @@ def _without_markers(bucket: Bucket, entries: list[_Entry], root: str) -> list[_
 
 
 def read_whole(uri: str, access: Access) -> bytes:
-    return bytes(_get(locate(uri), access)[1])
+    with _causes(UnreadableTable, ""):
+        return bytes(_get(locate(uri), access)[1])
 
 
+@despite_throttling
 def _get(at: Location, access: Access, span: tuple[int, int] | None = None) -> tuple[str, memoryview]:
     """An object's version, and its bytes or a range of them."""
-    with _causes(UnreadableTable, ""):
-        bucket = bucket_of(at, access)
-        if not at.is_odd:
-            reply = bucket.store.get(at.key, options={"range": span} if span else None)
-            return _version(reply.meta), memoryview(reply.bytes())
-        if not bucket.aws:
-            raise UnreadableTable(ODD_KEY)
-        entry, content = bucket.aws.get(at.key, span)
-        return _version(entry), memoryview(content)
+    bucket = bucket_of(at, access)
+    if not at.is_odd:
+        reply = bucket.store.get(at.key, options={"range": span} if span else None)
+        return _version(reply.meta), memoryview(reply.bytes())
+    if not bucket.aws:
+        raise UnreadableTable(ODD_KEY)
+    entry, content = bucket.aws.get(at.key, span)
+    return _version(entry), memoryview(content)
 
 
 def open_file(file: DataFile, access: Access) -> BinaryIO:
@@ -104,7 +107,8 @@ def open_file(file: DataFile, access: Access) -> BinaryIO:
 
 def read_range(file: DataFile, access: Access, start: int, length: int) -> memoryview:
     """Bytes of the listed version."""
-    version, content = _get(locate(file.uri), access, (start, min(start + length, file.size)))
+    with _causes(UnreadableTable, ""):
+        version, content = _get(locate(file.uri), access, (start, min(start + length, file.size)))
     if version != file.version:
         raise UnreadableTable(CHANGED)
     return content

@@ -39,14 +39,14 @@ _BY_CODE = {
     "RequestTimeTooSkewed": "this machine's clock differs too much from the store's",
     "UserProjectMissing": "it is a Requester Pays bucket, which can be read only on S3",
 }
+_THROTTLING = (429, 503)
 _BY_STATUS = {
     301: _WRONG_REGION,
     401: _DENIED,
     403: _DENIED,
     404: MISSING,
     416: CHANGED,
-    429: "the store kept throttling requests (HTTP 429)",
-    503: "the store kept throttling requests (HTTP 503)",
+    **{status: f"the store kept throttling requests (HTTP {status})" for status in _THROTTLING},
 }
 _BY_CLASS = {
     "InvalidPathError": ODD_KEY,
@@ -82,6 +82,10 @@ def refusal(error: BaseException) -> str | None:
         if cause := _BY_CLASS.get(type(link).__name__):
             return cause
     return next((cause for text, cause in _BY_RUST_TEXT.items() if text in str(error)), None)
+
+
+def is_throttling(error: BaseException) -> bool:
+    return _answer(error)[0] in _THROTTLING
 
 
 def _answer(error: BaseException) -> tuple[int, str]:

@@ -11,6 +11,7 @@ import pytest
 from datahub_joins import JoinFinder, workers
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.storage import downloads
+from datahub_joins.storage.access import Access
 from datahub_joins.storage.files import list_files, open_file
 from tests.lakes import write_shop
 
@@ -37,8 +38,7 @@ def test_a_scan_fetches_each_object_once_and_finds_the_disks_joins(s3, tmp_path,
         monkeypatch.setattr(workers, "_POOL_BYTES", 0)
     if way == "full disk":
         monkeypatch.setattr(downloads, "_KEPT_BYTES", -(1 << 40))
-    with downloads.keeping_downloads():
-        found = JoinFinder(tmp_path / "store", semantic=False, storage_options=s3.access.options).scan(lake)
+    found = JoinFinder(tmp_path / "store", semantic=False, storage_options=s3.access.options).scan(lake)
     assert figures(found) == figures(expected) and found
     if way != "full disk":
         assert {key: s3.sent[f"/{name}/{key}"] for key in objects} == {k: len(v) for k, v in objects.items()}
@@ -74,3 +74,21 @@ def test_an_object_that_changed_or_is_denied_fails_alone(s3, temporary):
                 pass
         with open_file(files[2], s3.access) as stream:
             assert stream.read() == b"old"
+
+
+def test_a_throttled_request_outlasts_its_retries_while_others_are_answered(s3, monkeypatch):
+    crowded, other = list_files(s3.bucket("crowded", {"a": b"first", "b": b"second"}), s3.access)
+    access, refusals = Access({"s3": s3.options | {"retries": 0}}), [1, 2, 3]
+
+    def content(file):
+        with open_file(file, access) as stream:
+            return stream.read()
+
+    def answer_another_instead(request):
+        if request["PATH_INFO"] == "/crowded/a" and refusals and refusals.pop():
+            assert content(other) == b"second"
+            return "503 Slow Down", [], b"<Error><Code>SlowDown</Code></Error>"
+        return None
+
+    monkeypatch.setattr(s3, "intercept", answer_another_instead)
+    assert content(crowded) == b"first" and not refusals

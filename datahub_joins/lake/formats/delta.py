@@ -12,6 +12,7 @@ from datahub_joins.lake.partitions import partition_values
 from datahub_joins.lake.parts import TEXT, Path
 from datahub_joins.records.tables import DataFile, Table
 from datahub_joins.storage.access import Access, is_remote
+from datahub_joins.storage.throttling import despite_throttling
 
 try:
     from deltalake import DeltaTable
@@ -35,6 +36,7 @@ def _load(uri: str, access: Access, version: int | None = None) -> DeltaTable:
     return log
 
 
+@despite_throttling
 def delta_table(name: str, uri: str, files: Sequence[DataFile], access: Access) -> Table:
     """The table's latest version, given every file in its folder."""
     log = _load(uri, access)
