@@ -23,8 +23,9 @@ _SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"} | dic
     ("az", "abfs", "abfss", "wasb", "wasbs"), "az"
 )
 _EXTRAS = {"s3": "s3", "gs": "gcs", "az": "azure"}
-# Each wait is drawn at random, up to `base` times the last. With the library's 2, waits do not grow on average.
-_BACKOFF = {"base": 4, "max_backoff": timedelta(seconds=3)}
+_WAIT_GROWTH = 4
+"""A retry's wait is drawn at random, up to this many times the last. With the library's 2, waits hardly grow."""
+_LONGEST_WAIT = timedelta(seconds=3)
 _COMMON = {"endpoint_url", "anonymous", "verify", "proxy", "retries"}
 _OPTIONS = {
     "s3": {"session", "key", "secret", "token", "region", "requester_pays"},
@@ -130,7 +131,10 @@ def _settings(at: Location, options: Mapping[str, Any]) -> tuple[str, dict[str, 
         options = {"endpoint_url": "https://storage.googleapis.com", "region": "auto", **options}
     settings: dict[str, Any] = {
         "client_options": _client_options(at, options),
-        "retry_config": {"max_retries": options["retries"], "backoff": _BACKOFF},
+        "retry_config": {
+            "max_retries": options["retries"],
+            "backoff": {"base": _WAIT_GROWTH, "max_backoff": _LONGEST_WAIT},
+        },
     }
     if protocol == "s3":
         from datahub_joins.storage.aws import AwsBucket
@@ -180,6 +184,10 @@ def storage_options(uri: str, access: Access) -> tuple[str, dict[str, str]]:
         raise UnreadableTable(ODD_KEY)
     bucket = bucket_of(at, access)
     options = bucket.settings["config"] | bucket.settings["client_options"]
+    options |= {
+        "backoff_config.base": str(_WAIT_GROWTH),
+        "backoff_config.max_backoff": f"{_LONGEST_WAIT.seconds}s",
+    }
     if sign := bucket.settings.get("credential_provider"):
         options |= {f"aws_{name}": value for name, value in sign().items() if isinstance(value, str)}
     if certificates := options.get("root_certificate"):
