@@ -16,6 +16,7 @@ from benchmarks.harness.product import COMMAND, Cost, run_json, timed, timed_rec
 from benchmarks.harness.stand_in import Server
 from benchmarks.speed.growth import alike_tables
 from datahub_joins.catalog.server.schema_fields import schema
+from tests.catalog import strict
 from tests.catalog.shop import dataset
 
 STEPS = ("file", "recipe", "again", "retract", "backfill")
@@ -48,7 +49,14 @@ def measure(title: str, server: Server, run: Callable[[], Cost], scan: float | N
 @click.argument("steps", nargs=-1, type=click.Choice(STEPS))
 @click.option("--tables", default=3000)
 @click.option("--latency", default=0.01, help="The seconds that each request waits.")
-def main(steps: tuple[str, ...], tables: int, latency: float) -> None:
+@click.option(
+    "--schemas/--no-schemas",
+    default=True,
+    help="Whether the stand-in checks each aspect against its schema, which is most of its work.",
+)
+def main(steps: tuple[str, ...], tables: int, latency: float, schemas: bool) -> None:
+    if not schemas:
+        strict.stored_form = lambda _, value: value
     work = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
     (lake := work / "lake").mkdir()
     alike_tables(tables, lake)

@@ -1,5 +1,6 @@
 """The stand-in server's graph index, after UpdateGraphIndicesService in its default diff mode."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 
@@ -41,6 +42,8 @@ def _edges(urn, name, aspect):
 class Graph:
     def __init__(self, entities):
         self.edges = set()
+        self._touching = defaultdict(set)
+        """By URN, every edge that ever had it as an end or as its writer."""
         for urn, aspects in entities.items():
             for name, aspect in aspects.items():
                 self.update(urn, name, None, aspect)
@@ -50,10 +53,13 @@ class Graph:
         before, after = (_edges(urn, name, aspect) if aspect else set() for aspect in (old, new))
         self.edges -= before - after
         self.edges |= after - before
+        for edge in after - before:
+            for node in (edge.source, edge.destination, edge.writer):
+                self._touching[node].add(edge)
 
     def remove_node(self, urn):
         """Deleting a key aspect drops all of the node's edges, whoever wrote them."""
-        self.edges = {edge for edge in self.edges if urn not in (edge.source, edge.destination, edge.writer)}
+        self.edges -= self._touching.pop(urn, set())
 
     def around(self, urn, direction):
         end = {"INCOMING": "destination", "OUTGOING": "source"}[direction]

@@ -1,5 +1,6 @@
 """Checks on proposals, beyond `datahub check metadata-file`, and patching as the server does it."""
 
+import functools
 import json
 import re
 from urllib.parse import quote_plus
@@ -28,6 +29,7 @@ def require(condition, message):
         raise Refused(message)
 
 
+@functools.lru_cache(maxsize=100_000)
 def check_urn(urn):
     """UrnValidationUtil, in strict mode."""
     try:

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+import time
 
 import fastavro
 import pytest
@@ -13,7 +14,7 @@ from urllib3.util import Retry
 
 from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
-from datahub_joins.catalog.server.writes import Write
+from datahub_joins.catalog.server.writes import Proposal, Write
 from datahub_joins.catalog.source import LakeJoinsSource
 from tests.catalog.gms import TOKEN, removed
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, messages, run_pipeline, write_children
@@ -74,6 +75,32 @@ def test_many_writes_go_in_batches_and_are_all_stored(gms):
     writes = [Write(dataset(f"t{n}"), "datasetProperties", {"name": str(n)}) for n in range(450)]
     Catalog(find_server()).apply(writes)
     assert (len(gms.entities), 1000 - gms.requests_left) == (450, 1 + 5 + 5)
+
+
+def test_the_server_gets_what_the_sdk_would_send(gms, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    table, tag = (
+        dataset("größe"),
+        {"op": "add", "path": "/tags/urn:li:tag:x", "value": {"tag": "urn:li:tag:x"}},
+    )
+    writes = [
+        Write(table, "datasetProperties", {"name": 'a "⋈" b'}),
+        Write(table, "status", {"removed": False}, "CREATE"),
+        Write(table, "subTypes", {"typeNames": ["x"]}, version="1"),
+        Write(table, "globalTags", [tag], "PATCH"),
+    ]
+    graph = find_server()
+    Catalog(graph).apply(writes, "run")
+    ours, gms.writes = gms.writes, []
+    gms.restore({})
+    graph.emit_mcps([Proposal(write, "run") for write in writes])
+    assert ours == gms.writes and len(ours) == 4
+
+
+def test_large_writes_are_split_into_requests_that_the_server_takes(gms):
+    writes = [Write(dataset(f"t{n}"), "datasetProperties", {"name": '"' * 250_000}) for n in range(20)]
+    Catalog(find_server()).apply(writes)
+    assert len(gms.entities) == 20
 
 
 def test_avro_takes_every_kind_of_proposal_as_the_kafka_sink_gives_it(site):

@@ -9,7 +9,7 @@ from datahub.emitter.mce_builder import make_schema_field_urn
 from msgspec.structs import replace
 
 from datahub_joins.catalog.publish import wording
-from datahub_joins.catalog.publish.comparisons import comparisons
+from datahub_joins.catalog.publish.comparisons import Comparison, comparisons
 from datahub_joins.catalog.publish.definitions import FLOW_URN, PLATFORM, PLATFORM_URN
 from datahub_joins.catalog.server.graph_client import Catalog
 from datahub_joins.catalog.server.schema_fields import Fields, schema
@@ -159,10 +159,10 @@ def _refreshed(join: JoinRecord) -> dict:
     return _stamp(join.published_at + steps * _REFRESH_SECONDS)
 
 
-def _column_names(join: JoinRecord) -> list[str]:
+def _column_names(pairs: Iterable[Comparison]) -> list[str]:
     """Commas and brackets would cost a column its edge, and a dot would nest it."""
     names: list[str] = []
-    for comparison in comparisons(join):
+    for comparison in pairs:
         name = " ".join(re.sub(r"[,().\[\]␟]", " ", comparison.name).split())
         names.append(name if name and name not in names else f"{name} #{len(names) + 1}".strip())
     return names
@@ -171,10 +171,9 @@ def _column_names(join: JoinRecord) -> list[str]:
 def _entities(join: JoinRecord, title: str, fields: Mapping[str, Fields]) -> dict[str, Aspects]:
     """The aspects of each entity; none for an entity that this join's lineage mode leaves out."""
     page, query, job = entity_urns(join)
-    names, compared = _column_names(join), compared_fields(join, fields)
-    kinds = [
-        comparison.right[0].kind if join.spec else comparison.left[0].kind for comparison in comparisons(join)
-    ]
+    pairs, drawn = comparisons(join), drawn_urns(join)
+    names = _column_names(pairs)
+    kinds = [(pair.right if join.spec else pair.left)[0].kind for pair in pairs]
     entities: dict[str, Aspects] = {query: {}, job: {}}
     # Search weighs a dataset's name, its qualified name and its URN. A page names its tables only in the first.
     entities[page] = _LIVE | {
@@ -188,7 +187,8 @@ def _entities(join: JoinRecord, title: str, fields: Mapping[str, Fields]) -> dic
         "schemaMetadata": schema(title, PLATFORM_URN, list(zip(names, kinds, strict=True))),
         "browsePathsV2": {"path": [{"id": wording.badge(join)}]},
     }
-    if query in drawn_urns(join):
+    if query in drawn:
+        compared = compared_fields(join, fields)
         entities[query] = _LIVE | _query(join, title, compared)
         entities[page]["upstreamLineage"] = {
             "upstreams": [
@@ -201,7 +201,7 @@ def _entities(join: JoinRecord, title: str, fields: Mapping[str, Fields]) -> dic
                 for urns, name in zip(compared, names, strict=True)
             ],
         }
-    elif job in drawn_urns(join):
+    elif job in drawn:
         entities[job] = _LIVE | _job(join, title)
     return entities
 

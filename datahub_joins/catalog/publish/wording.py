@@ -1,5 +1,6 @@
 """What people read of a join. DataHub renders it as Markdown with HTML, so every name is escaped."""
 
+import functools
 import re
 import string
 from collections import defaultdict
@@ -30,6 +31,7 @@ def shorten(text: str, length: int = _NAME_LENGTH) -> str:
     return f"{text[: length // 3]}…{text[length // 3 + 1 - length :]}"
 
 
+@functools.lru_cache(maxsize=4096)  # Each join of a table links to it several times.
 def link(label: str, urn: str, tab: str = "") -> str:
     # The UI decodes a URN twice unless its own percent signs are masked like this.
     target = quote(urn.replace("%", "{{encoded_percent}}"), safe="")
@@ -46,9 +48,10 @@ def _table_link(join: JoinRecord, end: End) -> str:
 
 def words(join: JoinRecord, table: str | None = None) -> JoinWords:
     """As the table with this URN sees the join, or else its left table."""
+    subject = join.subject
     left, right = (
         replace(side, table=end.name + _environment(join, end))
-        for side, end in ((join.subject.left, join.left), (join.subject.right, join.right))
+        for side, end in ((subject.left, join.left), (subject.right, join.right))
     )
     return JoinWords(
         join, JoinSpec(left, right, join.crosswalk), table == join.right.table != join.left.table

@@ -1,7 +1,6 @@
 """How a plan's writes enter a recipe's transformers, and what becomes of them on the other side."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from datahub.ingestion.api.workunit import MetadataWorkUnit
 from datahub_joins.catalog.publish.reconcile import Plan
 from datahub_joins.catalog.recipe.run_report import LakeJoinsReport
 from datahub_joins.catalog.server.graph_client import Catalog
-from datahub_joins.catalog.server.writes import Proposal, Write, entity_type, is_stored, typed
+from datahub_joins.catalog.server.writes import Proposal, Write, entity_type, typed
 from datahub_joins.errors import JoinsError
 
 SERVER_SINKS = ("datahub-rest", "datahub-kafka")
@@ -111,8 +110,10 @@ class Delivery(Transformer):
 
     def _deliver(self, envelopes: list[RecordEnvelope]) -> Iterator[RecordEnvelope]:
         writes = [self._write_of(envelope.record) for envelope in envelopes]
-        needless = set(map(id, self._stored_already(filter(None, writes))))
-        needed = [pair for pair in zip(envelopes, writes, strict=True) if id(pair[1]) not in needless]
+        needless = self._stored_already(filter(None, writes))
+        needed = [
+            (each, write) for each, write in zip(envelopes, writes, strict=True) if write not in needless
+        ]
         self._report.writes = len(needed)
         if not self._stores:
             yield from (self._for_sink(envelope) for envelope, _ in needed)
@@ -130,19 +131,15 @@ class Delivery(Transformer):
         if getattr(raw, "changeType", None) not in ("UPSERT", "CREATE", "PATCH"):
             return None
         planned = self._planned.get((raw.entityUrn, raw.aspectName))
-        if planned and json.dumps(planned.value).encode() == raw.aspect.value:
+        if planned and planned.content == raw.aspect.value:
             return planned
         version = (raw.headers or {}).get("If-Version-Match")
         return Write(raw.entityUrn, raw.aspectName, json.loads(raw.aspect.value), raw.changeType, version)
 
-    def _stored_already(self, writes: Iterable[Write]) -> list[Write]:
+    def _stored_already(self, writes: Iterable[Write]) -> set[Write]:
         """The plan holds only what the catalog lacks, so only what the transformers made is looked up."""
         made = [w for w in writes if w.change == "UPSERT" and w is not self._planned.get((w.urn, w.aspect))]
-        aspects: dict[str, Any] = defaultdict(list)
-        for write in made:
-            aspects[write.urn].append(write.aspect)
-        there = self._catalog.read_each(aspects)
-        return [write for write in made if is_stored(write, there.get(write.urn, {}))]
+        return set(made).difference(self._catalog.lacking(made))
 
     def _for_sink(self, envelope: RecordEnvelope) -> RecordEnvelope:
         record = envelope.record

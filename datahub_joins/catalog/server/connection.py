@@ -7,16 +7,22 @@ from contextlib import contextmanager
 from textwrap import shorten
 from typing import Any, TypeVar, cast
 
+import datahub
+import msgspec
 import requests
 from datahub.cli.cli_utils import fixup_gms_url
 from datahub.configuration.common import ConfigurationError, GraphError, OperationalError
+from datahub.emitter.rest_emitter import BATCH_INGEST_MAX_PAYLOAD_LENGTH, INGEST_MAX_PAYLOAD_BYTES
 from datahub.ingestion.graph.client import DataHubGraph
 from requests.adapters import HTTPAdapter
 
 from datahub_joins.errors import JoinsError
 
-_REQUESTS_AT_ONCE = 8
+BATCHES_AT_ONCE = 8
+ENTITIES_AT_ONCE = 16
+"""For what the server does one entity at a time, such as a hard delete. DataHub's own sink has 15 threads."""
 _REASON_LENGTH = 600
+_CLIENT = {"clientId": datahub.__package_name__, "clientVersion": datahub.__version__}
 
 Item = TypeVar("Item")
 Reply = TypeVar("Reply")
@@ -30,8 +36,7 @@ class Connection:
     def __init__(self, graph: DataHubGraph) -> None:
         """Makes a client of our own, with the address and credentials of this one."""
         self.url = fixup_gms_url(graph.config.server)
-        # Over OpenAPI the SDK would turn a create-only write into an upsert.
-        self.graph = DataHubGraph(graph.config.model_copy(update={"openapi_ingestion": False}))
+        self.graph = DataHubGraph(graph.config)
         self.graph.session.auth = graph.session.auth
         # A busy server gets all of the configured retries. One that is silent gets half, since the waits
         # double each time and a restart would outlast them all.
@@ -67,8 +72,25 @@ class Connection:
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
         """A request to the OpenAPI endpoints, whose JSON the SDK would slowly turn into Avro classes."""
+        return self._request(method, f"openapi/v3/{path}", **options)
+
+    def propose(self, proposals: list[dict[str, Any]]) -> None:
+        """Store these past the server's queue, with the SDK's request and within its limits on size.
+
+        The SDK's own call copies each proposal and serialises it twice, which was most of the cost of writing.
+        """
+        for proposal in proposals:
+            proposal["systemMetadata"]["properties"] = _CLIENT
+        body, count = msgspec.json.encode({"proposals": proposals, "async": "false"}), len(proposals)
+        if count > 1 and (len(body) > INGEST_MAX_PAYLOAD_BYTES or count > BATCH_INGEST_MAX_PAYLOAD_LENGTH):
+            self.propose(proposals[: count // 2])
+            self.propose(proposals[count // 2 :])
+        else:
+            self._request("POST", "aspects?action=ingestProposalBatch", data=body)
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
         with self.talking():
-            response = self.graph.session.request(method, f"{self.url}/openapi/v3/{path}", **options)
+            response = self.graph.session.request(method, f"{self.url}/{path}", **options)
             response.raise_for_status()
             return response
 
@@ -81,7 +103,7 @@ class Connection:
                 return
             parameters = parameters | {"scrollId": page["scrollId"]}
 
-    def at_once(self, request: Callable[[Item], Reply], items: Iterable[Item]) -> list[Reply]:
+    def at_once(self, request: Callable[[Item], Reply], items: Iterable[Item], most: int) -> list[Reply]:
         """The replies in order. After a failure, no more requests start."""
         failed = threading.Event()
 
@@ -92,7 +114,7 @@ class Connection:
                 failed.set()
                 raise
 
-        with self.talking(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        with self.talking(), ThreadPoolExecutor(most) as pool:
             return list(pool.map(attempt, items))
 
 

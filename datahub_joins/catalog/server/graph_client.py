@@ -1,26 +1,25 @@
 """Reading from and writing to a DataHub server."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 from urllib.parse import quote
 
 from datahub.cli.config_utils import MissingConfigError, load_client_config
-from datahub.emitter.rest_emitter import EmitMode
 from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.filters import RemovedStatusFilter
 from datahub.metadata.schema_classes import KEY_ASPECTS
 
-from datahub_joins.catalog.server.connection import Connection, Forbidden
+from datahub_joins.catalog.server.connection import BATCHES_AT_ONCE, ENTITIES_AT_ONCE, Connection, Forbidden
 from datahub_joins.catalog.server.writes import (
     RUN_EVENT,
     Aspects,
-    Proposal,
     Write,
     entity_type,
     is_removed,
     is_stored,
+    proposal_fields,
 )
 from datahub_joins.catalog.state.catalog_records import RESOURCE_TYPE, record_kind
 from datahub_joins.errors import JoinsError
@@ -109,7 +108,7 @@ class Catalog:
         names = tuple(aspects)
         return self.read_each(dict.fromkeys(urns, names))
 
-    def read_each(self, wanted: dict[str, Sequence[str]]) -> dict[str, Aspects]:
+    def read_each(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, Aspects]:
         """As `read`, with the aspects named for each entity."""
         if not self.online:
             return {}
@@ -118,7 +117,7 @@ class Catalog:
             requested = [{"urn": urn, **{name: {} for name in wanted[urn]}} for urn in group]
             batches += [requested[at : at + _BATCH] for at in range(0, len(requested), _BATCH)]
         found = {}
-        for entities in self._server.at_once(self._batch_get, batches):
+        for entities in self._server.at_once(self._batch_get, batches, BATCHES_AT_ONCE):
             for entity in entities:
                 urn = entity.pop("urn")
                 if entity:
@@ -171,7 +170,7 @@ class Catalog:
                 return True
 
         asked = sorted(urns)
-        found = self._server.at_once(has_one, asked) if asked else []
+        found = self._server.at_once(has_one, asked, ENTITIES_AT_ONCE) if asked else []
         return {urn for urn, has in zip(asked, found, strict=True) if has}
 
     def search_records(self, *, removed_too: bool = False) -> set[str]:
@@ -233,8 +232,8 @@ class Catalog:
     def apply(self, writes: Sequence[Write], run_id: str = COMMAND_RUN) -> None:
         """Send the writes past the server's queue, each stage stored and checked before the next starts."""
         for stage, group in groupby(writes, _stage):
-            if stage[0] == "delete":  # The SDK has no batch of hard deletes.
-                self._server.at_once(self._delete, (write.urn for write in group))
+            if stage[0] == "delete":  # The server has no batch of hard deletes.
+                self._server.at_once(self._delete, (write.urn for write in group), ENTITIES_AT_ONCE)
             # A write also goes missing when another publisher's overtakes it, so it gets a second chance.
             elif (missing := self._send(list(group), run_id)) and (dropped := self._send(missing, run_id)):
                 raise JoinsError(
@@ -251,10 +250,10 @@ class Catalog:
         """Returns the writes that were not stored: the server drops an invalid one, and answers 200."""
 
         def emit(batch: list[Write]) -> None:
-            self.graph.emit_mcps([Proposal(write, run_id) for write in batch], EmitMode.SYNC_PRIMARY)
+            self._server.propose([proposal_fields(write, run_id) for write in batch])
 
         try:
-            self._server.at_once(emit, _batches(writes))
+            self._server.at_once(emit, _batches(writes), BATCHES_AT_ONCE)
         except Forbidden:
             if entity_type(writes[0].urn) != "assertion":
                 raise
@@ -263,11 +262,15 @@ class Catalog:
                 "docs/privileges.md again."
             ) from None
         last = {(write.urn, write.aspect): write for write in writes if write.aspect != RUN_EVENT}
-        written: dict[str, Any] = defaultdict(list)
-        for urn, aspect in last:
-            written[urn].append(aspect)
-        there = self.read_each(written)
-        return [write for write in last.values() if not is_stored(write, there.get(write.urn, {}))]
+        return self.lacking(last.values())
+
+    def lacking(self, writes: Collection[Write]) -> list[Write]:
+        """Those whose effect the server does not show."""
+        aspects = defaultdict(list)
+        for write in writes:
+            aspects[write.urn].append(write.aspect)
+        there = self.read_each(aspects)
+        return [write for write in writes if not is_stored(write, there.get(write.urn, {}))]
 
     def delete_emptied_properties(self, urns: Iterable[str]) -> None:
         """A patch that removes the last property leaves an empty aspect, where there may have been none."""
@@ -280,4 +283,4 @@ class Catalog:
             if emptied([urn]):  # Read again, since another writer may have come meanwhile.
                 self._server.request("DELETE", f"entity/{_path(urn)}/structuredProperties")
 
-        self._server.at_once(delete, emptied(urns))
+        self._server.at_once(delete, emptied(urns), ENTITIES_AT_ONCE)

@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from datahub.emitter.aspect import JSON_CONTENT_TYPE, JSON_PATCH_CONTENT_TYPE
@@ -21,9 +22,10 @@ RUN_EVENT = "assertionRunEvent"
 """A time series: a write adds to it, and shows only once the server has indexed it."""
 # The aspects that we patch, each with the array that a patch addresses and the field that is its key.
 _PATCHED = {"structuredProperties": ("properties", "propertyUrn"), "globalTags": ("tags", "tag")}
+_NO_RUN = "no-run-id-provided"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Write:
     urn: str
     aspect: str
@@ -32,6 +34,11 @@ class Write:
     """CREATE writes only where the aspect is absent. DELETE removes the whole entity."""
     version: str | None = None
     """If given, the server refuses the write unless the aspect still has this version."""
+
+    @cached_property
+    def content(self) -> bytes:
+        """The value as JSON. It is ASCII, since DataHub's JSON forms of `bytes` disagree on anything else."""
+        return json.dumps(self.value).encode()
 
 
 def hard_delete(urn: str) -> Write:
@@ -57,11 +64,13 @@ def creations(urn: str, wanted: Aspects, there: Aspects) -> list[Write]:
 
 def holds(stored: Any, wanted: Any) -> bool:
     """Equality that overlooks the fields which a server adds, such as defaults and audit stamps."""
+    if stored == wanted:
+        return True
     if isinstance(wanted, dict):
         return isinstance(stored, dict) and all(holds(stored.get(k), v) for k, v in wanted.items())
     if isinstance(wanted, list):
         return isinstance(stored, list) and len(stored) == len(wanted) and all(map(holds, stored, wanted))
-    return stored == wanted
+    return False
 
 
 def is_stored(write: Write, there: Aspects) -> bool:
@@ -82,6 +91,33 @@ def is_stored(write: Write, there: Aspects) -> bool:
     )
 
 
+def proposal_fields(write: Write, run_id: str) -> dict[str, Any]:
+    """The write as the server's REST API takes it."""
+    is_patch = write.change == "PATCH"
+    fields = {
+        "entityType": entity_type(write.urn),
+        "entityUrn": write.urn,
+        "changeType": "UPSERT" if write.change == "DELETE" else write.change,
+        "aspectName": write.aspect,
+        "aspect": {
+            "value": write.content.decode(),
+            "contentType": JSON_PATCH_CONTENT_TYPE if is_patch else JSON_CONTENT_TYPE,
+        },
+        # A table counts as synchronised at the newest time of an aspect that has a run id, or had one at the
+        # write before. So a patch has neither run id nor time. The server takes a time of 0 to mean now.
+        "systemMetadata": {
+            "lastObserved": 1 if is_patch else int(time.time() * 1000),
+            "runId": _NO_RUN if is_patch else run_id,
+            "lastRunId": _NO_RUN,
+        },
+    }
+    if write.change == "CREATE":
+        fields["headers"] = {"If-None-Match": "*"}
+    elif write.version:
+        fields["headers"] = {"If-Version-Match": write.version}
+    return fields
+
+
 class _RunEvent(GenericAspectClass):
     @property
     def timestampMillis(self) -> int:
@@ -96,24 +132,11 @@ class Proposal(MetadataChangeProposalClass):
     """
 
     def __init__(self, write: Write, run_id: str) -> None:
-        content_type = JSON_PATCH_CONTENT_TYPE if write.change == "PATCH" else JSON_CONTENT_TYPE
-        system = SystemMetadataClass(lastObserved=int(time.time() * 1000), runId=run_id)
-        if write.change == "PATCH":
-            # A table counts as synchronised at the newest time of an aspect that has a run id, or had one
-            # at the write before. So a patch has neither run id nor time. The server takes 0 to mean now.
-            system = SystemMetadataClass(lastObserved=1)
-        headers = {"If-Version-Match": write.version} if write.version else None
-        super().__init__(
-            entityType=entity_type(write.urn),
-            entityUrn=write.urn,
-            changeType="UPSERT" if write.change == "DELETE" else write.change,
-            aspectName=write.aspect,
-            aspect=(_RunEvent if write.aspect == RUN_EVENT else GenericAspectClass)(
-                json.dumps(write.value).encode(), content_type
-            ),
-            systemMetadata=system,
-            headers={"If-None-Match": "*"} if write.change == "CREATE" else headers,
-        )
+        fields = proposal_fields(write, run_id)
+        aspect = _RunEvent if write.aspect == RUN_EVENT else GenericAspectClass
+        fields["aspect"] = aspect(write.content, fields["aspect"]["contentType"])
+        fields["systemMetadata"] = SystemMetadataClass(**fields["systemMetadata"])
+        super().__init__(**fields)
 
     def validate(self) -> bool:
         return True
