@@ -22,7 +22,8 @@ _THREADS = 16
 
 def list_again(tables: Iterable[Table], access: Access) -> dict[str, Table | Skipped | None]:
     """By name: the table now, or why it cannot be read, or None if it is gone."""
-    in_files, by_database = [], defaultdict(list)
+    in_files: list[Table] = []
+    by_database: dict[str, list[Table]] = defaultdict(list)
     for table in tables:
         (by_database[table.database.url] if table.database else in_files).append(table)
     with ThreadPoolExecutor(_THREADS) as pool:

@@ -96,7 +96,7 @@ class _Entry(Struct, omit_defaults=True, forbid_unknown_fields=True):
         return replace(self, level=level, spelling=steps if any(map(any, steps)) else None, fuzzy=fuzzy)
 
     def accepted(self) -> "FiledDecision":
-        level = self.level and msgspec.convert(self.level, Level, from_attributes=True)
+        level = msgspec.convert(self.level, Level, from_attributes=True) if self.level else None
         return FiledDecision(self.spec(), "accepted", level, self.fuzzy)
 
 

@@ -157,6 +157,7 @@ def test_a_created_table_that_the_token_cannot_delete(site):
     site.ingest(create_missing_tables=True)
     (site.lake / "log0.csv").unlink()
     site.gms.policies.privileges.remove("DELETE_ENTITY")
-    site.gms.policies.grants = {Grant("DELETE_ENTITY", "URN", "STARTS_WITH", "urn:li:platformResource:")}
+    ours = "urn:li:platformResource:", "urn:li:assertion:datahub-joins-"
+    site.gms.policies.grants = {Grant("DELETE_ENTITY", "URN", "STARTS_WITH", start) for start in ours}
     assert "lacks: Delete on the tables that create_missing_tables makes" in doctor(site, 1)
     site.ingest(fails=True)

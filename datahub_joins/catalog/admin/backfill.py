@@ -104,7 +104,10 @@ class Backfill:
             check_retractions(own, joins, "--allow-mass-retraction")
         scope = {record.table for record in records if self.keep(record)}
         gone = {
-            table for each in (*stored.joins.values(), *stored.checks.values()) for table in each.tables
+            table
+            for records in (stored.joins, stored.checks)
+            for each in records.values()
+            for table in each.tables
         } - recorded
         watch = Watch(
             self.publisher, tables, revision.unread, decisions, stored.joins, stored.checks, joins, gone

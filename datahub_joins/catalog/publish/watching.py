@@ -153,13 +153,11 @@ class Watch:
         """The level that a person set last, or else the oldest that is known: the one that the reviewer saw."""
         now = baseline_of(self.live[id_]) if id_ in self.live else None
         seen = baseline_of(was) if (was := self.published.get(id_)) else None
-        if (
-            was and seen and now and not was.steps and was.matching != "exact"
-        ):  # Release 0.1.0 stored no steps.
+        # Release 0.1.0 stored no steps.
+        if was and seen and now and not was.steps and was.matching != "exact":
             seen = replace(seen.facing(now.spec), spec=now.spec)
-        known = list(
-            filter(None, (id_ in self.checked and self.checked[id_].baseline, carried, seen, in_store, now))
-        )
+        recorded = self.checked[id_].baseline if id_ in self.checked else None
+        known = [each for each in (recorded, carried, seen, in_store, now) if each]
         if decision := self.decisions.get(id_):
             known = [each for each in known if each.is_about(decision.subject)] or known
         chosen = max(known, key=lambda each: each.accepted_at)
