@@ -97,7 +97,7 @@ class Reviews(FinderBase):
             end_included=end_included,
         )
         with self._open() as store:
-            spec = checked_spec(store, spec)
+            spec = checked_spec(store, self._access(), spec)
             record_verdict(store, self._access(), [spec], "accepted")
             added = next(join for join in store.joins(spec.left.table) if join.id == spec.id)
         if not added.measured:
@@ -110,7 +110,7 @@ class Reviews(FinderBase):
                 store.put_patterns([PatternDecision(pattern, verdict == "rejected", time.time())])
                 return
             if not isinstance(join, str):
-                spec = checked_spec(store, join.spec)
+                spec = checked_spec(store, self._access(), join.spec)
             elif (known := specs_by_id(store).get(join)) is None:
                 raise UnknownJoin(join)
             else:

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from datahub_joins.discover.index.lake_index import LakeIndex
     from datahub_joins.measure.measurement import Measurer
     from datahub_joins.models.loading import Models
-    from datahub_joins.store import Store
     from datahub_joins.store.model_shelf import ModelShelf
     from datahub_joins.train.retraining import Outcome
+    from datahub_joins.workspace import Workspace
 
 _NEXT_STEPS = {
     "ranker": "It learns most from its mistakes: reject wrong suggestions, `review add` missed joins, and try "
@@ -37,7 +37,7 @@ def roll_back(name: str, store_dir: Path, models: str | None) -> None:
 
 
 def try_model(
-    train: "Callable[[Store, LakeIndex, Models, Measurer], Outcome]", store_dir: Path, models: str | None
+    train: "Callable[[Workspace, LakeIndex, Models, Measurer], Outcome]", store_dir: Path, models: str | None
 ) -> None:
     from datahub_joins.api import JoinFinder
     from datahub_joins.discover.index.lake_index import LakeIndex
@@ -50,9 +50,7 @@ def try_model(
         JoinFinder(store_dir, models=models, progress=progress).workspace() as workspace,
     ):
         profiles = workspace.store.profiles()
-        outcome = train(
-            workspace.store, LakeIndex(profiles), workspace.models, CachedMeasurer(workspace, profiles)
-        )
+        outcome = train(workspace, LakeIndex(profiles), workspace.models, CachedMeasurer(workspace, profiles))
         _conclude(workspace.model_shelf, outcome)
 
 

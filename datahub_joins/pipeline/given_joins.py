@@ -20,7 +20,7 @@ def measure_join(workspace: Workspace, spec: JoinSpec) -> Join:
             f"A join pairs 1 to {WIDEST_KEY} columns of each table, but got {spec.left.key} and {spec.right.key}."
         )
     (left_table, left), (right_table, right) = (
-        checked_side(workspace.store, s) for s in (spec.left, spec.right)
+        checked_side(workspace.store, workspace.source, s) for s in (spec.left, spec.right)
     )
     profiles = list({left.table: left_table, right.table: right_table}.values())
     lake = LakeIndex(profiles)

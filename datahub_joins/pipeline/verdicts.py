@@ -54,9 +54,14 @@ def specs_by_id(store: Store) -> dict[str, JoinSpec]:
     return checked | decided | {join.id: join.spec for join in store.joins(rejected_too=True)}
 
 
-def checked_spec(store: Store, spec: JoinSpec) -> JoinSpec:
+def checked_spec(store: Store, access: Access, spec: JoinSpec) -> JoinSpec:
     """With the names as the store spells them."""
-    return distinct_sides(JoinSpec(checked_side(store, spec.left)[1], checked_side(store, spec.right)[1]))
+    from datahub_joins.workspace import Workspace
+
+    workspace = Workspace(store, access)
+    with closing(workspace.databases):
+        left, right = (checked_side(store, workspace.source, side)[1] for side in (spec.left, spec.right))
+    return distinct_sides(JoinSpec(left, right))
 
 
 def distinct_sides(spec: JoinSpec) -> JoinSpec:

@@ -15,7 +15,7 @@ from datahub_joins.discover.rank.key_features import key_features
 from datahub_joins.discover.rank.profile_features import freyja_quality
 from datahub_joins.discover.rank.shared_keys import by_chance
 from datahub_joins.discover.select.selection import Contender
-from datahub_joins.models.loading import Models
+from datahub_joins.models.loading import Features, Model, Models
 from datahub_joins.records.joins import Join
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
@@ -54,11 +54,13 @@ def score_profiles(
 def _worth_a_step(lake: LakeIndex, candidates: Candidates) -> Candidates:
     ours, theirs, _ = candidates.members()
     forward, backward = containment(lake, ours, theirs), containment(lake, theirs, ours)
-    refers = proven(lake, candidates) & (forward >= LEAST_CONTAINMENT)
-    is_referred_to = proven(lake, Candidates.single(theirs, ours)) & (backward >= LEAST_CONTAINMENT)
     keys = (lake.key_like | lake.derived)[theirs] & ~lake.is_derived("versioned-part")[theirs]
     keys &= ~lake.is_derived("versioned", "versioned-part")[ours]
-    kept = (refers | is_referred_to) & keys
+    refers, is_referred_to = (keys & (share >= LEAST_CONTAINMENT) for share in (forward, backward))
+    if not (refers | is_referred_to).any():
+        return candidates[refers]
+    both_ways = proven(lake, candidates + Candidates.single(theirs, ours)).reshape(2, -1)
+    kept = (both_ways & [refers, is_referred_to]).any(axis=0)
     return candidates[kept][best_forms(lake, candidates[kept], 100 * forward[kept])[0]]
 
 
@@ -69,18 +71,27 @@ def _confidence(lake: LakeIndex, models: Models, candidates: Candidates) -> np.n
     features = key_features(lake, models.freyja, both_ways)
     unique = np.array([_is_unique(lake, right) for _, right in both_ways.pairs()])
     possible = unique & (features["least_containment"] >= LEAST_CONTAINMENT)
-    reference = (models.shortlist.predict(features) * possible).reshape(2, count).max(axis=0)
-    shared = models.shared.predict(features) * np.where(by_chance(features), _BY_CHANCE, 1)
+    reference = _predicted(models.shortlist, features, possible).reshape(2, count).max(axis=0)
     left, right, starts = candidates.members()
     entities, ids = lake.distinctive, lake.names.identifier & ~lake.names.bare_identifier
     # Two foreign keys to one parent overlap as any counters do, so only their names show that they join.
     siblings = _SIBLINGS * features["least_name_fit"][:count] ** 4 * ids[left[starts]] * ids[right[starts]]
     both_entities = np.logical_or.reduceat(entities[left] & entities[right], starts)
+    shared = _predicted(models.shared, features, np.tile(both_entities, 2))
+    shared *= np.where(by_chance(features), _BY_CHANCE, 1)
     shared = np.where(both_entities, shared.reshape(2, count).max(axis=0), siblings)
     held, covered = features["least_containment"].reshape(2, count)
     jaccard = held * covered / np.maximum(held + covered - held * covered, 1e-9)
     # Among keys that are surely the same thing, the one that shares the most is the most useful.
     return np.maximum(reference, shared) ** 0.5 * np.maximum(held, covered) ** 0.25 * (0.8 + 0.2 * jaccard)
+
+
+def _predicted(model: Model, features: Features, wanted: np.ndarray) -> np.ndarray:
+    """0 for the rows that are not wanted, which are most."""
+    chances = np.zeros(len(wanted))
+    if wanted.any():
+        chances[wanted] = model.predict({name: values[wanted] for name, values in features.items()})
+    return chances
 
 
 def score_freyja(lake: LakeIndex, models: Models, table: int, column: str, k: int) -> list[Join]:

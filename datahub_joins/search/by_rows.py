@@ -140,13 +140,13 @@ class RowScorer:
         """A fuzzy join is added to the profiles' joins, or replaces one of them, where it matches more."""
         fuzzy = {}
         # Many tables hold one list, of states or of countries, and it is matched once.
-        fits: dict[bytes | Key, ListMatch | None] = {}
+        fits: dict[bytes | frozenset[Cells], ListMatch | None] = {}
         for key, sample in self._likely_lists(query, exact, k).items():
             profile = self._profiles[key.table]
             column = profile.column(key.columns[0])
-            content = column.sketch if column.sketched_whole else key
-            if fits.get(content, True) and (values := self._read(profile, key.columns, sample)):
-                if content not in fits:
+            sketch = column.sketch if column.sketched_whole else b""
+            if fits.get(sketch, True) and (values := self._read(profile, key.columns, sample)):
+                if (content := sketch or frozenset(values.counts)) not in fits:
                     fits[content] = match_lists(query.values, values, 0, self._matcher)
                 if fit := fits[content]:
                     candidate = _Candidate(key, values, fit.matches, exact.get(key))

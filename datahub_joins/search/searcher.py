@@ -25,11 +25,15 @@ from datahub_joins.search.by_profiles import score_freyja, score_profiles
 from datahub_joins.search.by_rows import RowScorer, rank
 from datahub_joins.search.index import SearchIndex
 from datahub_joins.search.shortlist import similar_keys, stepped_keys
-from datahub_joins.store.lookup import stored_profile, typed_names
+from datahub_joins.store.join_patterns import in_force, rejects
+from datahub_joins.store.lookup import column_names, stored_profile
 from datahub_joins.store.stored_profiles import StoredProfiles
 from datahub_joins.workspace import Workspace
 
 Method = Literal["best", "exact", "freyja"]
+
+_DEEPER = (1, 5, 25)
+"""While patterns leave too few joins, a search looks at so many times as many."""
 
 
 class StoreSearch:
@@ -43,7 +47,9 @@ class StoreSearch:
         self.last_query: TableProfile | None = None
         """It may be a file outside the lake."""
         self._hashings = {own for _, own in store.fingerprints().values()}
-        self._rejected = {decision.id for decision in store.decisions() if decision.verdict == "rejected"}
+        self._verdicts = {decision.id: decision.verdict for decision in store.decisions()}
+        self._rejections = list(self._verdicts.values()).count("rejected")
+        self._patterns = in_force(store.patterns())
 
     def search(
         self,
@@ -65,34 +71,46 @@ class StoreSearch:
             )
         query, outside_sample = self._query(table, columns)
         self.last_query = query
-        key = typed_names(self._workspace.source, query, columns)
-        wanted = k + len(self._rejected)
-        if method == "freyja":
-            found = self._freyja(query, key[0], wanted)
-        else:
-            shortlist = similar_keys(self._index, query, key, wanted)
-            stepped = stepped_keys(self._index, query, key)
-            found = score_profiles(query, key, shortlist, stepped, self._profiles, self._models, wanted)
-            found = self._with_suggestions(query, key, found)
-        scanned = {join.id for join in found if join.measured}
-        if method == "best":
-            derived = {join.id: join for join in found if join.spec.is_derived}
-            plain = [join for join in found if join.id not in derived]
-            plain = self._rows.rescore(query, outside_sample, key, plain, wanted)
-            found = sorted([*derived.values(), *(join for join in plain if join.id not in derived)], key=rank)
-        # On its key alone, a versioned table would multiply rows.
-        versioned = {_compared(join) for join in found if join.spec.left.times}
-        found = [join for join in found if join.spec.is_derived or _compared(join) not in versioned]
-        found = [join for join in found if join.id not in self._rejected][:k]
+        key = column_names(self._workspace.source, query, columns)
+        for depth in _DEEPER:
+            wanted = depth * k + self._rejections
+            ranked, scanned = self._ranked(query, outside_sample, key, wanted, method)
+            found = [join for join in ranked if self._verdicts.get(join.id) != "rejected"]
+            allowed = [j for j in found if j.id in self._verdicts or not rejects(self._patterns, j)]
+            if len(allowed) >= min(k, len(found)):
+                break
+        found = allowed[:k]
         # Rows are matched by their canonical values, so only measuring tells which steps those joins need.
         due = [
             j for j in found if (j.matching == "canonical" and j.id not in scanned if j.measured else measure)
         ]
         return self._measured(query, found, due) if due else found
 
+    def _ranked(
+        self, query: TableProfile, sample: pa.Table | None, key: tuple[str, ...], k: int, method: Method
+    ) -> tuple[list[Join], set[str]]:
+        """About `k` joins, whatever was decided on them, and the ids of those that a scan has measured."""
+        if method == "freyja":
+            found = self._freyja(query, key[0], k)
+        else:
+            shortlist = similar_keys(self._index, query, key, k)
+            stepped = stepped_keys(self._index, query, key)
+            found = score_profiles(query, key, shortlist, stepped, self._profiles, self._models, k)
+            found = self._with_suggestions(query, key, found)
+        scanned = {join.id for join in found if join.measured}
+        if method == "best":
+            derived = {join.id: join for join in found if join.spec.is_derived}
+            plain = self._rows.rescore(query, sample, key, [j for j in found if not j.spec.is_derived], k)
+            found = sorted([*derived.values(), *(join for join in plain if join.id not in derived)], key=rank)
+        # On its key alone, a versioned table would multiply rows.
+        versioned = {_compared(join) for join in found if join.spec.left.times}
+        return [join for join in found if join.spec.is_derived or _compared(join) not in versioned], scanned
+
     def _query(self, table: str, columns: Sequence[str]) -> tuple[TableProfile, pa.Table | None]:
         """The profile, and the sample of a file that is not in the store."""
-        if table in self._profiles or not ("://" in table or os.path.exists(table)):
+        if table in self._profiles:
+            return self._profiles[table], None
+        if not ("://" in table or os.path.exists(table)):
             return stored_profile(self._store, table), None
         if self._hashings - {hashing()}:
             raise JoinsError(

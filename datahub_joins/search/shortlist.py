@@ -40,7 +40,8 @@ def similar_keys(index: SearchIndex, query: TableProfile, columns: Sequence[str]
     ((found, score),) = scored
     named, terms = index.namesakes(ours, near)
     # A namesake must share a value too, unless its sketch is too short to show that.
-    likely = (np.isin(named, found) | (index.sketched_share[named] < 1)) & (index.table[named] != own)
+    overlaps = np.isin(named, found, kind="table")
+    likely = (overlaps | (index.sketched_share[named] < 1)) & (index.table[named] != own)
     named, likeness = named[likely], terms[likely] + 1 / (2 + np.abs(named[likely] - near))
     by_values, by_name = found[np.argsort(-score)], named[np.argsort(-likeness)]
     chosen = np.union1d(by_values[:most], by_name[: max(_NAMESAKES, most // 3)])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from datahub_joins.errors import JoinsError, UnreadableTable
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.renaming import renamed_side
-from datahub_joins.records.specs import Key, KeyExpression
+from datahub_joins.records.specs import KeyExpression
 from datahub_joins.store import Store
 
 if TYPE_CHECKING:
@@ -44,8 +44,14 @@ def stored_profile(store: Store, given: str) -> TableProfile:
     return profile
 
 
-def column_names(profile: TableProfile, given: Collection[str]) -> tuple[str, ...]:
+def column_names(source: "Source", profile: TableProfile, given: Sequence[str]) -> tuple[str, ...]:
+    """As the store spells them. The user may type a header that was withheld, which it names by its position."""
     names = {column.name.lower(): column.name for column in profile.columns}
+    if not names.keys() >= set(map(str.lower, given)):
+        with contextlib.suppress(UnreadableTable):
+            typed, stored = (source.open(t).columns for t in (profile.table.showing(given), profile.table))
+            places = {a.name.lower(): b.name for a, b in zip(typed, stored, strict=False)}
+            given = [places.get(name.lower(), name) for name in given]
     for name in given:
         if name.lower() not in names:
             close = difflib.get_close_matches(name.lower(), names, n=20, cutoff=0)
@@ -57,21 +63,7 @@ def column_names(profile: TableProfile, given: Collection[str]) -> tuple[str, ..
     return tuple(names[name.lower()] for name in given)
 
 
-def typed_names(source: "Source", profile: TableProfile, given: Sequence[str]) -> tuple[str, ...]:
-    """Like `column_names`, but the user may type a header that was withheld, which the store names by its position."""
-    if not {column.name.lower() for column in profile.columns}.issuperset(map(str.lower, given)):
-        with contextlib.suppress(UnreadableTable):
-            typed, stored = (source.open(t).columns for t in (profile.table.showing(given), profile.table))
-            names = {a.name.lower(): b.name for a, b in zip(typed, stored, strict=False)}
-            given = [names.get(name.lower(), name) for name in given]
-    return column_names(profile, given)
-
-
-def checked_key(store: Store, key: Key) -> tuple[TableProfile, Key]:
-    profile = stored_profile(store, key.table)
-    return profile, Key(profile.name, column_names(profile, key.columns))
-
-
-def checked_side(store: Store, side: KeyExpression) -> tuple[TableProfile, KeyExpression]:
-    profile, key = checked_key(store, side.key)
-    return profile, renamed_side(side, key.table, dict(zip(side.columns, key.columns, strict=True)))
+def checked_side(store: Store, source: "Source", side: KeyExpression) -> tuple[TableProfile, KeyExpression]:
+    profile = stored_profile(store, side.table)
+    names = column_names(source, profile, side.columns)
+    return profile, renamed_side(side, profile.name, dict(zip(side.columns, names, strict=True)))

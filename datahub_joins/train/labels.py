@@ -11,7 +11,7 @@ from datahub_joins.measure.measurement import KeyPair
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import Key
 from datahub_joins.sources.interface import Source
-from datahub_joins.store.lookup import column_names, table_name, typed_names
+from datahub_joins.store.lookup import column_names, table_name
 
 HEADER = ("left_table", "left_columns", "right_table", "right_columns")
 
@@ -49,19 +49,13 @@ def read_labels(path: Path) -> list[KeyPair]:
     return labels
 
 
-def checked_labels(
-    path: Path, profiles: Iterable[TableProfile], source: Source | None = None
-) -> list[KeyPair]:
-    """The labels under the lake's own names, or an error for the first that it lacks.
-
-    With a `source`, a label may name a column by a header that was withheld.
-    """
+def checked_labels(path: Path, profiles: Iterable[TableProfile], source: Source) -> list[KeyPair]:
+    """The labels under the lake's own names, or an error for the first that it lacks."""
     tables = {profile.name: profile for profile in profiles}
 
     def checked(key: Key) -> Key:
         profile = tables[table_name(key.table, tables)]
-        names = typed_names(source, profile, key.columns) if source else column_names(profile, key.columns)
-        return Key(profile.name, names)
+        return Key(profile.name, column_names(source, profile, key.columns))
 
     labels = read_labels(path)
     if not labels:

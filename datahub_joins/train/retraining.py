@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from datahub_joins.measure.measurement import KeyPair, Measurer
 from datahub_joins.models.loading import Model, Models
 from datahub_joins.records.joins import Decision
 from datahub_joins.train.fitting import TrainingSet, fit
-from datahub_joins.train.labels import checked_labels, link_of
+from datahub_joins.train.labels import link_of
 from datahub_joins.train.quality_examples import quality_examples
 from datahub_joins.train.scoring import Score, Truth, score
 
@@ -62,7 +61,7 @@ def retrain_ranker(
     lake: LakeIndex,
     models: Models,
     measurer: Measurer,
-    labels: Path | None,
+    labels: Sequence[KeyPair],
     decisions: Sequence[Decision],
     used: Sequence[KeyPair] = (),
 ) -> Outcome:
@@ -71,7 +70,7 @@ def retrain_ranker(
     An unlabelled pair counts as false only where the labels file or the schema gives its table's references.
     An accepted join, like the `used` ones that come from queries, says nothing of a table's other columns.
     """
-    true = checked_labels(labels, lake.profiles) if labels else []
+    true = list(labels)
     complete = {left.table for left, _ in true}
     false: list[KeyPair] = []
     for decision in decisions:

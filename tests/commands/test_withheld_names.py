@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+from datahub_joins import JoinFinder
 from tests.lake.reading import write
 from tests.lakes import run_json
 
@@ -48,7 +49,7 @@ def test_ingest_report_and_export_show_no_value(tmp_path):
         assert [value for value in (*MAILS, *PEOPLE, CARD) if value in text] == []
 
 
-def test_search_takes_a_withheld_header_that_the_user_types(tmp_path):
+def test_search_and_add_take_a_withheld_header_that_the_user_types(tmp_path):
     ids = [f"SH-{n * 37 + 1000}" for n in range(40)]
     write(tmp_path / "lake/shops.csv", "shop_id\n" + "".join(f"{key}\n" for key in ids))
     rota = f"week,{','.join(PEOPLE)}\n" + "".join(f"{n},1,{key},3\n" for n, key in enumerate(ids * 2))
@@ -60,3 +61,6 @@ def test_search_takes_a_withheld_header_that_the_user_types(tmp_path):
         assert ([name], ["shop_id"]) in [
             (join["left"]["columns"], join["right"]["columns"]) for join in found
         ]
+    added = JoinFinder(tmp_path / "store").add("rota", "shops", PEOPLE[1], "shop_id")
+    assert added.left.columns == ("field3",)
+    assert PEOPLE[1] not in added.sql + JoinFinder(tmp_path / "store").export_decisions()

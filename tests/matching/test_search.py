@@ -4,6 +4,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
+from datahub_joins import JoinFinder
 from datahub_joins.cli import main
 from datahub_joins.search.searcher import StoreSearch
 from datahub_joins.store import Store
@@ -157,3 +158,18 @@ def test_an_exact_search_reads_no_sample(store, tmp_path, monkeypatch):
 def test_an_empty_store_has_no_joins(store, tmp_path, method):
     query = write(tmp_path / "query.csv", list("wxyz"), stations(random.Random(0)))
     assert StoreSearch(Workspace(store)).search(str(query), ["w"], method=method) == []
+
+
+@pytest.mark.parametrize("method", ["best", "exact", "freyja"])
+def test_a_pattern_hides_joins_and_others_take_their_places(tmp_path, method):
+    copies = [f"archive/copy_{letter}" for letter in "abcdefghijklmnopqrst"]
+    for name in ("ours", *copies, "live/a", "live/b"):
+        write(tmp_path / f"lake/{name}.csv", ["country"], [(v,) for v in OURS[8 * ("live" in name) :]])
+    finder = JoinFinder(tmp_path / "store", semantic=False)
+    finder.profile(tmp_path / "lake")
+    first, second = finder.search("ours", "country", 2, method=method)
+    assert {first.right.table, second.right.table} <= set(copies)
+    finder.reject_pattern(table="archive/*")
+    assert {j.right.table for j in finder.search("ours", "country", 2, method=method)} == {"live/a", "live/b"}
+    finder.accept(first)
+    assert finder.search("ours", "country", 2, method=method)[0].id == first.id

@@ -165,7 +165,7 @@ class Review:
         try:
             if not self.store:
                 raise JoinsError("The catalog holds no table records, and there is no store.")
-            return self._from_store(checked_spec(self.store, spec))
+            return self._from_store(checked_spec(self.store, self._access, spec))
         except JoinsError:
             if not self._records:
                 raise

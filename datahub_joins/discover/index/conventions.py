@@ -17,9 +17,9 @@ _SHORTEST_PART = 3
 
 class Conventions:
     def __init__(self, tables: Mapping[str, TableProfile]) -> None:
-        columns = [words_of(column.name) for table in tables.values() for column in table.columns]
+        columns = [words_of(column.column.name) for table in tables.values() for column in table.columns]
         titles = list(map(title_of, tables))
-        self._parts = _glued_words(itertools.chain(*columns, *titles))
+        self._parts = _glued_words(frozenset(itertools.chain(*columns, *titles)))
         self._prefixes = _prefixes(list(map(self.split, titles)), map(self.split, columns))
         self.key_words = IDENTIFIER_WORDS | self._key_words(tables)
         """The words that mark a key here, such as `seq` where the keys are `AccountSeq` and `ProductSeq`."""
@@ -71,13 +71,14 @@ def title_of(name: str) -> Words:
 
 def _prefixes(titles: Sequence[Words], columns: Iterable[Words]) -> set[str]:
     """Words of many tables' names that columns hardly use, and that no table's name ends with."""
-    in_columns = Counter(itertools.chain(*columns))
     in_titles = Counter(itertools.chain(*map(set, titles)))
+    in_columns = Counter(itertools.chain(*columns) if len(titles) >= _HABIT else ())
     common = {word for word, count in in_titles.items() if count >= _HABIT * max(in_columns[word], 1)}
     return common.difference(*(title[-1:] for title in titles))
 
 
-def _glued_words(words: Iterable[str]) -> dict[str, Words]:
+@functools.lru_cache(maxsize=1 << 12)
+def _glued_words(words: frozenset[str]) -> dict[str, Words]:
     """The parts of each word that is made of others.
 
     A part is a word that the database also uses by itself, or what remains of several words once such a one is

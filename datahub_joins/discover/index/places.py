@@ -52,11 +52,16 @@ def places_of(profiles: Sequence[TableProfile]) -> list[Place]:
     """A number by which a column calls a table, as `level2_id` does, is part of its title and no version."""
     places = [_place_of(profile.name) for profile in profiles]
     names = {column.column.name for profile in profiles for column in profile.columns}
-    cited = {pair for name in names for pair in pairwise(words_of(name)) if _is_ordinal(pair[1:])}
+    cited = set().union(*map(_numbered_words, names))
     return [
         _place_of(profile.name, titled=True) if place.title[-1:] + place.date in cited else place
         for profile, place in zip(profiles, places, strict=True)
     ]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _numbered_words(name: str) -> tuple[Words, ...]:
+    return tuple(pair for pair in pairwise(words_of(name)) if _is_ordinal(pair[1:]))
 
 
 def _is_ordinal(version: Words) -> bool:

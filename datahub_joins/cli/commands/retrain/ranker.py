@@ -32,11 +32,17 @@ def ranker(labels: Path | None, rollback: bool, models: str | None, store_dir: P
     if rollback:
         roll_back("ranker", store_dir, models)
         return
+    from datahub_joins.train.labels import checked_labels
     from datahub_joins.train.retraining import retrain_ranker
 
     try_model(
-        lambda store, lake, old, measurer: retrain_ranker(
-            lake, old, measurer, labels, store.decisions(), store.labels()
+        lambda workspace, lake, old, measurer: retrain_ranker(
+            lake,
+            old,
+            measurer,
+            checked_labels(labels, lake.profiles, workspace.source) if labels else [],
+            workspace.store.decisions(),
+            workspace.store.labels(),
         ),
         store_dir,
         models,
