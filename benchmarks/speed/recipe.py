@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -30,19 +31,25 @@ def catalog_tables(server: Server, lake: Path) -> None:
         server.put(dataset(file), "schemaMetadata", fields)
 
 
-def measure(title: str, server: Server, run: Callable[[], Cost], scan: float | None = None) -> float:
-    """Prints what the run cost, and returns its seconds."""
+class Times(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def measure(title: str, server: Server, run: Callable[[], Cost], scan: Times | None = None) -> Times:
     server.requests, before = 0, os.times()
     server.writes.clear()
     cost = run()
     user, system, children_user, children_system, _ = (a - b for a, b in zip(os.times(), before, strict=True))
-    line = f"{title}: {cost}, {children_user + children_system:.2f} s of CPU"
+    times = Times(cost.seconds, children_user + children_system)
+    print(f"{title}: {cost}, {times.cpu:.2f} s of CPU")
     if scan:
-        line += f", {cost.seconds / scan:.2f}x the scan"
+        print(f"  {times.wall / scan.wall:.2f}x the scan's time, {times.cpu / scan.cpu:.2f}x its CPU")
     if server.requests:
-        line += f"; server: {user + system:.2f} s of CPU, {server.requests:,} requests, {len(server.writes):,} writes"
-    print(line, flush=True)
-    return cost.seconds
+        print(
+            f"  server: {user + system:.2f} s of CPU, {server.requests:,} requests, {len(server.writes):,} writes"
+        )
+    return times
 
 
 @click.command(help=__doc__)
@@ -64,7 +71,7 @@ def main(steps: tuple[str, ...], tables: int, latency: float, schemas: bool) -> 
     catalog_tables(server, lake)
     unpublished = server.snapshot()
 
-    def command(title: str, *arguments: object, scan: float | None = None) -> float:
+    def command(title: str, *arguments: object, scan: Times | None = None) -> Times:
         return measure(title, server, partial(timed, COMMAND, *arguments), scan)
 
     def recipe(name: str, **config: object) -> Path:

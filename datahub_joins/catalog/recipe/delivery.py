@@ -127,8 +127,8 @@ class Delivery(Transformer):
 
     def _write_of(self, record: Any) -> Write | None:
         """The plan's own write if the record still says the same, since a proposal cannot say "delete"."""
-        raw = record.make_mcp() if isinstance(record, MetadataChangeProposalWrapper) else record
-        if getattr(raw, "changeType", None) not in ("UPSERT", "CREATE", "PATCH"):
+        raw: Any = record.make_mcp() if isinstance(record, MetadataChangeProposalWrapper) else record
+        if getattr(raw, "changeType", None) not in ("UPSERT", "CREATE", "PATCH") or not raw.aspect:
             return None
         planned = self._planned.get((raw.entityUrn, raw.aspectName))
         if planned and planned.content == raw.aspect.value:
