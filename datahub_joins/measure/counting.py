@@ -5,28 +5,31 @@ import functools
 import itertools
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.errors import UnreadableTable
 from datahub_joins.measure.in_database import DatabaseMeasurer
 from datahub_joins.measure.key_counts import ENTRY_BYTES, Form, Job, count_keys, form_of, read_counts
 from datahub_joins.measure.measurement import Measurement, Overlap
 from datahub_joins.measure.readings import Reading
-from datahub_joins.measure.row_counts import count_rows, needs_rows
+from datahub_joins.measure.row_counts import count_rows
 from datahub_joins.measure.scaling import scaled
+from datahub_joins.measure.table_reads import Shares, TableRead
 from datahub_joins.profile.engine import engine
 from datahub_joins.profile.hash_counts import Counts, counted, hash_ranges
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.specs import JoinSpec, KeyExpression
 from datahub_joins.sql.engine_traits import NoSql
+from datahub_joins.sql.figure_queries import counts_rows
 from datahub_joins.sql.statements import common_database
 from datahub_joins.workers import map_tables
 from datahub_joins.workspace import Workspace
+
+Counted = TypeVar("Counted", Form, KeyExpression)
 
 _ROWS_A_PASS = 4_000_000
 _NOTHING: Counts = np.zeros(0, np.uint64), np.zeros(0, np.int64)
@@ -45,7 +48,7 @@ class Counting:
         self._workspace, self._profiles, self._folder = workspace, profiles, folder
         self._spooled = () if workspace.scheduler else asked_again
         self._spools: dict[tuple, Path] = defaultdict(lambda: folder / f"{uuid.uuid4().hex}.arrow")
-        self._shares: dict[Reading, float | None] = {}
+        self._shares: Shares = {}
         self._in_database = DatabaseMeasurer(workspace)
 
     @property
@@ -57,7 +60,7 @@ class Counting:
     def __call__(self, specs: Mapping[JoinSpec, tuple[Reading, Reading]]) -> dict[JoinSpec, Measurement]:
         """Leaves out the joins of unreadable tables."""
         inside = self._inside_databases(specs)
-        by_rows = {spec: both for spec, both in specs.items() if spec not in inside and needs_rows(spec)}
+        by_rows = {spec: both for spec, both in specs.items() if spec not in inside and counts_rows(spec)}
         by_keys = {spec: both for spec, both in specs.items() if spec not in inside and spec not in by_rows}
         found = {spec: measurement for spec, measurement in inside.items() if measurement}
         return found | self._by_keys(by_keys) | (self._by_rows(by_rows) if by_rows else {})
@@ -77,24 +80,43 @@ class Counting:
 
     def _by_rows(self, specs: Mapping[JoinSpec, tuple[Reading, Reading]]) -> dict[JoinSpec, Measurement]:
         """A sample would not do for these, so those of a table that is over the budget are left to estimates."""
-        measurements = {}
+        by_tables, sides = defaultdict(list), defaultdict(set)
+        for spec, (first, second) in specs.items():
+            if not (first.over_budget or second.over_budget):
+                by_tables[first, second].append(spec)
+                sides[first].add(spec.left)
+                sides[second].add(spec.right)
+        reads = {
+            side: self._table_read(reading, together, "rows")
+            for reading, own in sides.items()
+            for together in self._read_together(reading, own)
+            for side in together
+        }
+        source, measurements = self._workspace.source, {}
         with engine() as db:
-            for spec, readings in specs.items():
-                if not any(reading.over_budget for reading in readings):
-                    with contextlib.suppress(UnreadableTable):
-                        tables = self._profiles[spec.left.table], self._profiles[spec.right.table]
-                        measurements[spec] = count_rows(db, spec, tables, self._batches)
+            for (first, second), own in by_tables.items():
+                tables = self._profiles[first.table], self._profiles[second.table]
+                found = count_rows(db, own, tables, lambda side: reads[side].batches(source, self._shares))
+                if self._shares[first] and self._shares[second]:
+                    measurements |= found
         return measurements
 
-    def _batches(self, side: KeyExpression) -> Iterator[pa.RecordBatch]:
-        profile, rows = self._profiles[side.table], 0
-        self._shares[Reading(side.table)] = None
-        for batch in self._workspace.source.open(profile.table).batches(side.columns, grouped=True):
-            rows += batch.num_rows
-            yield batch
-        if _expected_rows(profile) not in (None, rows):
-            raise UnreadableTable("it has changed since it was profiled")
-        self._shares[Reading(side.table)] = 1
+    def _read_together(self, reading: Reading, keys: Iterable[Counted]) -> Iterable[list[Counted]]:
+        """A file is read once for all its keys. A database groups each key alone, and so sends few rows."""
+        together = defaultdict(list)
+        for key in keys:
+            together[self._part(reading, key)].append(key)
+        return together.values()
+
+    def _part(self, reading: Reading, key: Form | KeyExpression) -> frozenset[str]:
+        return frozenset(key.columns if self._profiles[reading.table].table.database else ())
+
+    def _table_read(self, reading: Reading, keys: Sequence[Counted], purpose: str | None) -> TableRead:
+        """Reads with the same `purpose` share a spool, whose columns are those of the first."""
+        profile = self._profiles[reading.table]
+        columns = sorted({name for key in keys for name in key.columns})
+        spool = self._spools[reading, self._part(reading, keys[0]), purpose] if purpose else None
+        return TableRead(profile.table, reading, columns, _expected_rows(profile), spool)
 
     def _by_keys(self, specs: Mapping[JoinSpec, tuple[Reading, Reading]]) -> dict[JoinSpec, Measurement]:
         numbers = itertools.count(step=2)  # The odd number after a form's counts its words for null.
@@ -117,18 +139,14 @@ class Counting:
     def _read(self, forms: Mapping[Reading, Mapping[Form, int]]) -> list[Path]:
         workspace, jobs = self._workspace, []
         for reading in sorted(forms):
-            profile = self._profiles[reading.table]
-            # A file is read once for all its keys. A database groups each key alone, and so sends few rows.
-            parts: dict[frozenset[str], dict[Form, int]] = defaultdict(dict)
-            for form, number in forms[reading].items():
-                parts[frozenset(form.columns if profile.table.database else ())][form] = number
-            for columns, own in parts.items():
-                spool = self._spools[reading, columns] if reading.table in self._spooled else None
-                jobs.append(Job(profile.table, reading, own, _expected_rows(profile), spool))
+            for together in self._read_together(reading, forms[reading]):
+                read = self._table_read(reading, together, "keys" if reading.table in self._spooled else None)
+                jobs.append(Job(read, {form: forms[reading][form] for form in together}))
         scratch = None if workspace.scheduler else self._folder
         work = functools.partial(count_keys, source=workspace.source, scratch=scratch)
         loads = [
-            (int(job.reading.share * workspace.source.cost(job.table)), job.table.format) for job in jobs
+            (int(read.reading.share * workspace.source.cost(read.table)), read.table.format)
+            for read, _ in jobs
         ]
         paths, done = [], 0
         for group, (file, shares) in map_tables(work, jobs, loads, workspace.scheduler):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from datahub_joins.errors import TableUnavailable
 from datahub_joins.measure.measurement import Measurement, Overlap
 from datahub_joins.measure.readings import Reading
-from datahub_joins.measure.row_counts import measurement_of_rows, needs_rows
+from datahub_joins.measure.row_counts import measurement_of_rows
 from datahub_joins.measure.scaling import scaled
 from datahub_joins.measure.step_choice import Tables
 from datahub_joins.records.specs import JoinSpec
@@ -32,7 +32,7 @@ class DatabaseMeasurer:
     ) -> Measurement | None:
         """None leaves it to an estimate. Raises NoSql if the database lacks a step."""
         is_sampled = any(reading.over_budget for reading in readings)
-        if is_sampled and needs_rows(spec):
+        if is_sampled and counts_rows(spec):
             return None
         larger = max(tables, key=lambda table: table.table.size)
         try:
@@ -50,10 +50,7 @@ class DatabaseMeasurer:
         )
         measurement = Overlap(*overlap).measurement((left_rows, left_keys), (right_rows, right_keys))
         measurement = replace(
-            measurement,
-            steps=(spec.left.steps, spec.right.steps),
-            matches_nulls=null_words > 0,
-            paired_rows=0 if needs_rows(spec) else measurement.paired_rows,  # As for files.
+            measurement, steps=(spec.left.steps, spec.right.steps), matches_nulls=null_words > 0
         )
         shares = readings[0].share, readings[1].share
         return scaled(measurement, shares, (left_singles, right_singles)) if is_sampled else measurement

@@ -1,7 +1,6 @@
 """Count the rows of each value of a table's keys, as hashes in Arrow files."""
 
 import itertools
-import math
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,25 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from datahub_joins.errors import UnreadableTable
-from datahub_joins.measure.readings import Reading
+from datahub_joins.measure.table_reads import Shares, TableRead
 from datahub_joins.profile.cell_hashes import MISSING, cell_hashes, evaluated, mix
-from datahub_joins.profile.derived.evaluation import meets
+from datahub_joins.profile.derived.evaluation import glued, meets
 from datahub_joins.profile.hash_counts import Counts, counted
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
-from datahub_joins.records.specs import Condition, KeyExpression
-from datahub_joins.records.tables import Table
+from datahub_joins.records.specs import Condition, JoinSpec, KeyExpression
 from datahub_joins.sources.interface import Source
 from datahub_joins.sql.expressions import ZONED
-from datahub_joins.sql.figure_queries import null_word_steps
+from datahub_joins.sql.figure_queries import counts_rows, null_word_steps
 from datahub_joins.sql.steps import apply_steps, comparable
-from datahub_joins.sql.transforms import value_sql
+from datahub_joins.sql.transforms import path_sql, value_sql
 
 ENTRY_BYTES = 16
 _COUNTS = pa.schema({"h": pa.uint64(), "n": pa.int64()})
-_SPOOL_FORMAT = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _CELLS_AT_ONCE = 200_000
 
 Cell = tuple[str, str]
@@ -55,18 +50,22 @@ class Form(NamedTuple):
 def form_of(
     side: KeyExpression, table: TableProfile, other: KeyExpression, other_table: TableProfile
 ) -> Form:
-    """Two rows get the same hash exactly if the join's SQL pairs them."""
-    cells, null_tests = [], []
+    """Two rows get the same hash exactly if the join's SQL pairs them.
+
+    Where the join is counted by rows, the expressions take the values that `unnested` has taken out of the cells.
+    """
+    cells, null_tests, is_unnested = [], [], counts_rows(JoinSpec(side, other))
     whole = side.glue is None and other.glue is None
     for at, (ours, theirs) in enumerate(zip(side.operands, itertools.cycle(other.operands))):
         column, other_column = table.values_of(ours), other_table.values_of(theirs)
         as_stored = whole and not (ours.steps or theirs.steps or ours.transforms or theirs.transforms)
         by_value = as_stored and comparable(column.column.type, other_column.column.type)
+        raw = "raw" if is_unnested or not ours.path else path_sql("raw", ours.path)
         # The SQL writes a zoned time in UTC, without the mark that ends its text here.
-        text = "regexp_replace(raw, '[+]00$', '')" if column.column.type in ZONED else "raw"
+        text = "regexp_replace(raw, '[+]00$', '')" if column.column.type in ZONED else raw
         cells.append((ours.column, _by_value(column, other_column) if by_value else value_sql(text, ours)))
         if cleaning := null_word_steps(column, ours):
-            null_tests.append((at, apply_steps("raw", cleaning)))
+            null_tests.append((at, apply_steps(raw, cleaning)))
     return Form(tuple(cells), tuple(null_tests), side.condition, side.glue)
 
 
@@ -82,33 +81,22 @@ def _by_value(column: ColumnProfile, other: ColumnProfile) -> str:
 class Job(NamedTuple):
     """The forms to count in one table, each with its number. Its words for null are counted under the next one."""
 
-    table: Table
-    reading: Reading
+    read: TableRead
     forms: dict[Form, int]
-    rows: int | None
-    """How many the table must have, if that is known."""
-    spool: Path | None
-    """A file that keeps the cells for counting them again, so that the table is read only once."""
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for form in self.forms for name in form.columns))
 
 
 Piece = tuple[Job, pa.RecordBatch]
 
 
-def count_keys(
-    jobs: Sequence[Job], source: Source, scratch: Path | None
-) -> tuple[Path | bytes, dict[Reading, float | None]]:
-    """A file of counts, and the share that was read of each table that was opened, or None if that failed.
+def count_keys(jobs: Sequence[Job], source: Source, scratch: Path | None) -> tuple[Path | bytes, Shares]:
+    """A file of counts, and how much was read of each table.
 
     Without `scratch`, as on another machine, the file comes back as bytes.
     """
     path = scratch and scratch / f"{uuid.uuid4().hex}.arrow"
     memory = pa.BufferOutputStream()
-    shares: dict[Reading, float | None] = {}
-    whole = [job.table for job in jobs if job.reading.share == 1 and not (job.spool and job.spool.exists())]
+    shares: Shares = {}
+    whole = [read.table for read, _ in jobs if read.reading.share == 1 and not read.is_spooled]
     with (
         source.reading_ahead(whole, all_columns=False),
         pa.ipc.new_file(str(path) if path else memory, _COUNTS) as writer,
@@ -127,49 +115,25 @@ def read_counts(path: Path) -> Iterator[tuple[int, Counts]]:
             yield int(metadata["form"]), (batch["h"].to_numpy(), batch["n"].to_numpy())
 
 
-def _gathered(
-    jobs: Sequence[Job], source: Source, shares: dict[Reading, float | None]
-) -> Iterator[list[Piece]]:
+def _gathered(jobs: Sequence[Job], source: Source, shares: Shares) -> Iterator[list[Piece]]:
     """Small tables share one query, which takes longer to start than to run."""
     pending: list[Piece] = []
     cells = 0
     for job in jobs:
-        try:
-            for batch in _batches(job, source, shares):
-                cells += batch.num_rows * batch.num_columns
-                pending.append((job, batch))
-                if cells >= _CELLS_AT_ONCE:
-                    yield pending
-                    pending, cells = [], 0
-        except UnreadableTable:
-            shares[job.reading] = None
+        for batch in job.read.batches(source, shares):
+            cells += batch.num_rows * batch.num_columns
+            pending.append((job, batch))
+            if cells >= _CELLS_AT_ONCE:
+                yield pending
+                pending, cells = [], 0
     if pending:
         yield pending
-
-
-def _batches(job: Job, source: Source, shares: dict[Reading, float | None]) -> Iterator[pa.RecordBatch]:
-    if job.spool and job.spool.exists():
-        with pa.OSFile(str(job.spool)) as file:
-            yield from pa.ipc.open_stream(file)
-        return
-    reader = source.open(job.table, math.ceil(job.reading.share * source.cost(job.table)))
-    rows, spool = 0, None
-    for batch in reader.batches(job.columns, grouped=True):
-        rows += batch.num_rows
-        if job.spool:
-            spool = spool or pa.ipc.new_stream(str(job.spool), batch.schema, options=_SPOOL_FORMAT)
-            spool.write(batch)
-        yield batch
-    if spool:
-        spool.close()
-    if shares.get(job.reading, 1):  # Another job on this table may have failed.
-        shares[job.reading] = reader.share if job.reading.share < 1 or job.rows in (None, rows) else None
 
 
 def _counts(pieces: Sequence[Piece]) -> Iterator[tuple[int, Counts]]:
     wanted = [list({cell for form in job.forms for cell in (*form.cells, *form.tested)}) for job, _ in pieces]
     hashed = cell_hashes([(batch, cells) for (_, batch), cells in zip(pieces, wanted, strict=True)])
-    glued = _glued_hashes(pieces)
+    wholes = _glued_hashes(pieces)
     for (job, batch), hashes in zip(pieces, hashed, strict=True):
         for form, number in job.forms.items():
             kept = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.cells])
@@ -179,7 +143,7 @@ def _counts(pieces: Sequence[Piece]) -> Iterator[tuple[int, Counts]]:
             if form.null_tests:
                 real = np.logical_and.reduce([hashes[cell] != MISSING for cell in form.tested])
                 parts = {number: kept & real, number + 1: kept & ~real}
-            keys = mix([hashes[cell] for cell in form.cells]) if form.glue is None else next(glued)
+            keys = mix([hashes[cell] for cell in form.cells]) if form.glue is None else next(wholes)
             yield from ((part, counted(keys[rows])) for part, rows in parts.items())
 
 
@@ -187,6 +151,6 @@ def _glued_hashes(pieces: Sequence[Piece]) -> Iterator[np.ndarray]:
     """For each form with glue in turn, each row's hash of its parts put together."""
     forms = [(batch, form) for job, batch in pieces for form in job.forms if form.glue is not None]
     parts = iter(evaluated([(batch[name], value) for batch, form in forms for name, value in form.cells]))
-    wholes = [pc.binary_join_element_wise(*(next(parts) for _ in f.cells), f.glue) for _, f in forms]
+    wholes = [whole for _, form in forms for whole in glued([next(parts) for _ in form.cells], form.glue)]
     for hashes in cell_hashes([(pa.record_batch({"key": whole}), [("key", "raw")]) for whole in wholes]):
         yield hashes["key", "raw"]

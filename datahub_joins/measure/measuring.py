@@ -16,7 +16,7 @@ from datahub_joins.scratch import scratch_folder
 from datahub_joins.store.cache import Stage
 from datahub_joins.workspace import Workspace
 
-MEASUREMENTS: Stage[Measurement] = Stage("measurements", 3, Measurement, shareable=True)
+MEASUREMENTS: Stage[Measurement] = Stage("measurements", 4, Measurement, shareable=True)
 
 
 class CachedMeasurer:

@@ -1,6 +1,7 @@
-"""Count a join that counts of keys cannot give: through a list or JSON, or within a period."""
+"""Count a join that counts of keys cannot give: through a list, or within a period."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 import duckdb
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datahub_joins.measure.key_counts import form_of
+from datahub_joins.measure.key_counts import Form, form_of
 from datahub_joins.measure.measurement import Measurement, Side
 from datahub_joins.profile.cell_hashes import evaluated
 from datahub_joins.profile.derived.evaluation import glued, unnested
@@ -21,34 +22,56 @@ from datahub_joins.sql.transforms import value_sql
 _KEY_COLUMNS = "row_id BIGINT, key_0 UBIGINT, time_0 VARCHAR, time_1 VARCHAR, is_real TINYINT"
 
 
-def needs_rows(spec: JoinSpec) -> bool:
-    sides = spec.left, spec.right
-    return any(side.times or any(o.path for o in side.operands) for side in sides)
-
-
 def count_rows(
     db: duckdb.DuckDBPyConnection,
-    spec: JoinSpec,
+    specs: Iterable[JoinSpec],
     tables: tuple[TableProfile, TableProfile],
     read: Callable[[KeyExpression], Iterable[pa.RecordBatch]],
-) -> Measurement:
-    ends = {"left": (spec.left, tables[0]), "right": (spec.right, tables[1])}
-    for name, other in (("left", "right"), ("right", "left")):
-        side, first_row = ends[name][0], 0
-        form = form_of(*ends[name], *ends[other])
-        db.execute(f"CREATE OR REPLACE TABLE {name}_keys ({_KEY_COLUMNS})")
-        for batch in read(side):
-            rows, values = unnested(batch, side)
-            keys, times = values[: len(side.operands)], values[len(side.operands) :]
-            wanted = [
-                *zip(keys, (expression for _, expression in form.cells), strict=True),
-                *zip(times, (value_sql("raw", each) for each in side.times), strict=True),
-                *((keys[at], test) for at, test in form.null_tests),
-            ]
-            _insert(db, name, side, rows + first_row, evaluated(wanted))
-            first_row += batch.num_rows
-    (figures,) = db.sql(row_figures_sql(spec, "FROM left_keys", "FROM right_keys", 1)).fetchall()
-    return measurement_of_rows(spec, figures)
+) -> dict[JoinSpec, Measurement]:
+    """For joins of these two tables. A side that several of them have is worked out once."""
+    sides = {
+        spec: (
+            (spec.left, form_of(spec.left, tables[0], spec.right, tables[1])),
+            (spec.right, form_of(spec.right, tables[1], spec.left, tables[0])),
+        )
+        for spec in specs
+    }
+    uses = Counter(side for both in sides.values() for side in both)
+    names, filled = {side: f"keys_{number}" for number, side in enumerate(uses)}, set()
+    measurements = {}
+    for spec, (left, right) in sides.items():
+        for side, form in {left, right} - filled:
+            _fill(db, names[side, form], side, form, read(side))
+            filled.add((side, form))
+        (figures,) = db.execute(
+            row_figures_sql(spec, f"FROM {names[left]}", f"FROM {names[right]}", 1)
+        ).fetchall()
+        measurements[spec] = measurement_of_rows(spec, figures)
+        uses.subtract((left, right))
+        for done in {each for each in (left, right) if not uses[each]}:
+            db.execute(f"DROP TABLE {names[done]}")
+    return measurements
+
+
+def _fill(
+    db: duckdb.DuckDBPyConnection,
+    name: str,
+    side: KeyExpression,
+    form: Form,
+    batches: Iterable[pa.RecordBatch],
+) -> None:
+    db.execute(f"CREATE TABLE {name} ({_KEY_COLUMNS})")
+    first_row = 0
+    for batch in batches:
+        rows, values = unnested(batch, side)
+        keys, times = values[: len(side.operands)], values[len(side.operands) :]
+        wanted = [
+            *zip(keys, (expression for _, expression in form.cells), strict=True),
+            *zip(times, (value_sql("raw", each) for each in side.times), strict=True),
+            *((keys[at], test) for at, test in form.null_tests),
+        ]
+        _insert(db, name, side, rows + first_row, evaluated(wanted))
+        first_row += batch.num_rows
 
 
 def measurement_of_rows(spec: JoinSpec, figures: Sequence[int | None]) -> Measurement:
@@ -70,7 +93,7 @@ def _insert(
 ) -> None:
     """`texts` has the operands, the times, and then the tests that are null for a word for null."""
     times_from, tests_from = len(side.operands), len(side.operands) + len(side.times)
-    keys = {f"key_{at}": each for at, each in enumerate(glued(texts[:times_from], side))}
+    keys = {f"key_{at}": each for at, each in enumerate(glued(texts[:times_from], side.glue))}
     times = {f"time_{at}": each for at, each in enumerate(texts[times_from:tests_from])}
     real = np.logical_and.reduce([rows >= 0, *(np.asarray(pc.is_valid(test)) for test in texts[tests_from:])])
     complete = " AND ".join(f"{column} IS NOT NULL" for column in [*keys, *(times if side.moment else ())])
@@ -79,6 +102,6 @@ def _insert(
         (min(times), max(times)) if times else ("NULL", "NULL")
     )  # A moment is compared with both ends.
     db.execute(
-        f"INSERT INTO {name}_keys SELECT row, hash([{', '.join(map(hash_sql, keys))}]), {start}, {end}, real "
+        f"INSERT INTO {name} SELECT row, hash([{', '.join(map(hash_sql, keys))}]), {start}, {end}, real "
         f"FROM batch WHERE {complete}"
     )

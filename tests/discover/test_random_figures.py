@@ -151,5 +151,5 @@ def test_figures_agree_with_python_and_with_the_sql(tmp_path, seed):
 def test_a_crosswalk_adds_up_the_keys_that_it_sends_to_one_partner():
     left, right = KeySet([("a",), ("aa",), ("aa",), ("z",)]), KeySet([("a",), ("a",), ("b",)])
     found = measure_matches(left, right, {("a",): Match(("a",), 1), ("aa",): Match(("a",), 0.8)})
-    assert (found.left, found.right, found.joined_rows) == (Side(4, 3, 3, 3), Side(3, 2, 2, 2), 6)
+    assert (found.left, found.right, found.joined_rows) == (Side(4, 3, 3, 3, 2), Side(3, 2, 2, 2), 6)
     assert measure_matches(left, right, {}).joined_rows == 0

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from datahub_joins.discover.index.postings import Postings
-from datahub_joins.groupwise import ranges
+from datahub_joins.groupwise import pack_pairs, ranges, unpack_pairs
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile, DerivedKind, Kind, TableProfile
@@ -162,14 +162,21 @@ class ColumnIndex:
         """How many distinct values each pair shares; NaN where a short sketch of a large column cannot tell."""
         swap = self.distinct[a] > self.distinct[b]
         small, large = np.where(swap, b, a), np.where(swap, a, b)
-        share = np.empty(len(a))
-        order = np.argsort(large, kind="stable")
-        for start in range(0, len(a), _PAIRS_AT_ONCE):
-            part = order[start : start + _PAIRS_AT_ONCE]
-            share[part] = self._contained_share(small[part], large[part], probes)
-        return share * self.distinct[small]
+        pairs, again = np.unique(
+            pack_pairs(self._first_alike[large], self._first_alike[small]), return_inverse=True
+        )
+        parts = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
+        shares = np.concatenate([self._contained_share(*unpack_pairs(part), probes) for part in parts])
+        return shares[again] * self.distinct[small]
 
-    def _contained_share(self, small: np.ndarray, large: np.ndarray, probes: int) -> np.ndarray:
+    @functools.cached_property
+    def _first_alike(self) -> np.ndarray:
+        """The first column with the same sketch. Counters, years and flags recur, and are compared once."""
+        first: dict[tuple[bytes, bool], int] = {}
+        sketches = zip((column.sketch for column in self.columns), self.complete.tolist(), strict=True)
+        return np.array([first.setdefault(sketch, at) for at, sketch in enumerate(sketches)], np.int64)
+
+    def _contained_share(self, large: np.ndarray, small: np.ndarray, probes: int) -> np.ndarray:
         """`large` is sorted, so that each of its sketches is searched once."""
         askers, again = np.unique(small, return_inverse=True)
         lowest, lengths = self._lowest(askers, probes)

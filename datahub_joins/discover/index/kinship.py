@@ -61,7 +61,9 @@ class Kinship:
         """Equal for the tables of one folder, layer and environment, whose keys of one name have one parent."""
         self._copy_in = {
             (family, zone): table
-            for table, (family, zone) in enumerate(zip(self.family, copies.zone, strict=True))
+            for table, (family, zone) in enumerate(
+                zip(self.family.tolist(), copies.zone.tolist(), strict=True)
+            )
         }
         self._layers = pack_pairs(*np.array(list(copies.layers), np.int64).reshape(-1, 2).T)
         paths = [profile.name.split("/") for profile in index.profiles]
@@ -132,12 +134,12 @@ class Kinship:
 
     def _nearness(self, a: int, b: int) -> float:
         ours, theirs = self._copies.places[a], self._copies.places[b]
-        own_zone, zone = self.zone[a], self.zone[b]
+        own_zone, zone = self.zone.item(a), self.zone.item(b)
         other_layer = (own_zone, zone) in self._copies.layers
         same_date = bool(ours.version) and ours.version == theirs.version
         # Of other layers, the nearest is the one whose copy of `a` has changed least. One that has no tables
         # in common with that of `a` completes it, as the `dim` tables complete the `fct` tables.
-        copy = self._copy_in.get((self.family[a], zone))
+        copy = self._copy_in.get((self.family.item(a), zone))
         alike = 2 * (not other_layer) if copy is None else self._exact_headers[a] == self._exact_headers[copy]
         merits = (
             same_date and not other_layer,
@@ -151,6 +153,8 @@ class Kinship:
 
     def _overlaid(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The tables whose folders stand for those of `b`. One in another layer counts as lying beside `a`."""
+        if not len(self._layers):
+            return b
         zone = self.zone
         return np.where(np.isin(pack_pairs(zone[a], zone[b]), self._layers), a, b)
 

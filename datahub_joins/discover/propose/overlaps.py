@@ -139,11 +139,13 @@ def _fit(lake: LakeIndex, child: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _by_values(lake: LakeIndex, children: np.ndarray, targets: Postings) -> Pairs:
-    asked = np.where(lake.kind == INTEGER, _INTEGER_PROBES, _PROBES)
-    hashes, run = lake.probes(children, asked[children])
+    def asked(columns: np.ndarray) -> np.ndarray:
+        return np.where(lake.kind[columns] == INTEGER, _INTEGER_PROBES, _PROBES)
+
+    hashes, run = lake.probes(children, asked(children))
     chosen = []
     for child, target, common in targets.matches(hashes, children[run], _WINDOW):
-        found = common / np.minimum(asked[child], lake.sketch_size[child])
+        found = common / np.minimum(asked(child), lake.sketch_size[child])
         kept = np.flatnonzero((found >= 0.3) | ~lake.complete[target])
         kept = kept[_comparable(lake, child[kept], target[kept])]
         child, target = child[kept], target[kept]

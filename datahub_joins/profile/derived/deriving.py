@@ -62,7 +62,7 @@ def derive(tables: Sequence[tuple[TableProfile, pa.Table, pa.Table]]) -> list[De
             wanted.append((profile.name, form, profile.share_read * rows.num_rows / profile.rows))
     texts, derived = iter(evaluated(cells)), []
     for table, (name, kind, side), share in wanted:
-        (keys,) = glued([next(texts) for _ in side.operands], side)
+        (keys,) = glued([next(texts) for _ in side.operands], side.glue)
         keys = pc.unique(keys) if kind == "versioned" else keys
         derived.append(Derived(table, name, Derivation(kind, side, len(keys), share), keys))
     return derived

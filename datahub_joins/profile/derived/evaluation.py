@@ -57,6 +57,6 @@ def _inside(cells: pa.Array, path: Sequence[Transform]) -> pa.Array:
     return project(pa.table({"cell": as_text(cells)}), path_sql("cell", path))[0].combine_chunks()
 
 
-def glued(texts: list[pa.Array], side: KeyExpression) -> list[pa.Array]:
+def glued(texts: list[pa.Array], glue: str | None) -> list[pa.Array]:
     """The texts that are compared, given those of the operands."""
-    return texts if side.glue is None else [pc.binary_join_element_wise(*texts, side.glue)]
+    return texts if glue is None else [pc.binary_join_element_wise(*texts, glue)]
