@@ -62,7 +62,7 @@ def canonical_values(texts: pa.Array, styles: np.ndarray) -> tuple[pa.Array, np.
         text = TextBytes(values)
         steps += padded * np.int32(BITS["trim"])
     rest = np.flatnonzero(~is_ascii | ~_IS_SIMPLE[styles] | _may_be_rewritten(values, text))
-    if (text.content - np.uint8(ord("A")) < 26).any():
+    if text.content.max(initial=0) >= ord("A"):
         values, written = pc.ascii_lower(values), values
         steps += pc.not_equal(values, written).to_numpy(zero_copy_only=False) * np.int32(BITS["lower"])
     if len(rest) == 0:

@@ -19,6 +19,11 @@ LONGEST_SKETCH = 32_768
 
 
 def counted(keys: np.ndarray, weights: np.ndarray | None = None) -> Counts:
+    if keys.dtype.kind == "i" and len(keys) and int(keys.max()) - (low := int(keys.min())) < len(keys):
+        # Integers that lie this close together need no sorting.
+        counts = np.bincount(np.subtract(keys, low, dtype=np.int64), weights)
+        found = np.flatnonzero(counts)
+        return (found + low).astype(keys.dtype), counts[found].astype(np.int64, copy=False)
     # NumPy sorts values several times as fast as it sorts their positions.
     if weights is None or (total := weights.sum()) <= 4 * len(keys):
         keys = np.sort(keys if weights is None or total == len(keys) else np.repeat(keys, weights))

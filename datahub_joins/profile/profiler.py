@@ -168,14 +168,15 @@ def _sample(read: Read) -> pa.Table:
             parts.append(batch.take(rows[(rows >= 0) & (rows < batch.num_rows)]))
             rows -= batch.num_rows
         held = pa.Table.from_batches(parts)
-    return pa.table([as_text(column.combine_chunks()) for column in held.columns], names=names)
+    (batch,) = held.combine_chunks().to_batches()
+    return pa.Table.from_arrays(list(map(as_text, batch.columns)), names)
 
 
 def _ascending(sample: pa.Table) -> np.ndarray:
     """For each column, the share of neighbouring sample rows that are in order, with shorter texts first."""
     if sample.num_rows < 2:
         return np.ones(sample.num_columns)
-    cells = pa.concat_arrays([column.combine_chunks() for column in sample.columns]).fill_null("")
+    cells = pa.concat_arrays(sample.to_batches()[0].columns).fill_null("")
     longer = np.diff(pc.binary_length(cells).to_numpy())
     later = pc.less_equal(cells[:-1], cells[1:]).to_numpy(zero_copy_only=False)
     in_order = np.append((longer > 0) | ((longer == 0) & later), False)

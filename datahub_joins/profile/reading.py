@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from datahub_joins.profile.tally import Tallied, Tally
@@ -94,7 +93,7 @@ class _HeldRows:
 
     def _hold(self, batch: pa.RecordBatch) -> None:
         if self._run is not None and batch.num_rows > self._run:
-            batch = batch.take(np.arange(self._run))  # A slice would keep the whole batch alive.
+            batch = pa.concat_batches([batch[: self._run]])  # A bare slice would keep the whole batch alive.
         self._parts.append(decoded(batch))
         self._bytes += self._parts[-1].get_total_buffer_size()
 

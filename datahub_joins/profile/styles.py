@@ -1,5 +1,6 @@
 """Spellings that only a whole column can settle: is `01/02/2024` in January, is `NA` Namibia?"""
 
+import functools
 import re
 from collections.abc import Collection
 
@@ -35,6 +36,7 @@ _DAY_NUMBER = r"^(?:2[5-9]|[3-5]\d)\d{3}(?:\.0+)?$"
 """The years 1968 to 2064."""
 _MIXED_CASE = r"^\S*?(?:[a-z]\d*[A-Z]|[A-Z][A-Z\d]+[a-z])\S*$"
 """Neither lower, upper nor title case."""
+_MAY_BE_PADDED = r"\.\d*[1-9]0+\D*$"
 _WORTH_A_LOOK = re.compile(
     r"(?P<other>\s*(?:[A-Z]{2}\s*$|-?[\d.]+,\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}))"
     rf"|(?P<rounded>{_ROUNDED})|(?P<days>{_DAY_NUMBER})|(?P<dotted>\d+\.[1-9]\d?$)|(?P<mixed>{_MIXED_CASE})"
@@ -48,13 +50,14 @@ _DATE_SHARE = 0.9
 def style_of(distinct: pa.Array, name: str, typed: bool) -> tuple[Style, str | None]:
     """The style of a column with these distinct texts, and what is ambiguous about it, if anything."""
     # Small numbers show no thousands mark, so look at both ends.
-    glance = distinct[:_GLANCE].to_pylist() + distinct[max(_GLANCE, len(distinct) - _GLANCE) :].to_pylist()
-    shapes = {match.lastgroup for match in (_WORTH_A_LOOK.match(text[:_LONGEST]) for text in glance) if match}
+    ends = [distinct] if len(distinct) <= 2 * _GLANCE else [distinct[:_GLANCE], distinct[-_GLANCE:]]
+    shapes = {_shape(text[:_LONGEST]) for end in ends for text in end.to_numpy(False)} - {None}
     if typed:
         shapes &= {"rounded", "days"}
     if "days" in shapes and not names_date(name):
         shapes.remove("days")
-    if not shapes:
+    # Most columns of decimals end here.
+    if not shapes or (shapes == {"dotted"} and not _fitting(distinct, _MAY_BE_PADDED)):
         return "plain", None
     trimmed = pc.utf8_trim_whitespace(distinct)
     values = trimmed.filter(pc.invert(pc.is_in(trimmed, _NULLS)))
@@ -79,8 +82,17 @@ def style_of(distinct: pa.Array, name: str, typed: bool) -> tuple[Style, str | N
     return ("decimal-comma" if _share(values, _DECIMAL_COMMA) == 1 else "plain"), None
 
 
+@functools.lru_cache(maxsize=1 << 14)
+def _shape(text: str) -> str | None:
+    return match.lastgroup if (match := _WORTH_A_LOOK.match(text)) else None
+
+
+def _fitting(values: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(values, pattern).true_count
+
+
 def _share(values: pa.Array, pattern: str) -> float:
-    return pc.mean(pc.match_substring_regex(values, pattern)).as_py()
+    return _fitting(values, pattern) / len(values)
 
 
 def _date_order(values: pa.Array) -> tuple[Style, str | None]:

@@ -14,7 +14,7 @@ from datahub_joins.profile.hash_counts import LONGEST_SKETCH
 from datahub_joins.profile.long_columns import FREQUENT, commonness
 from datahub_joins.profile.sketches import SHORT_SKETCH
 from datahub_joins.profile.tally import Tallied
-from datahub_joins.profile.text_bytes import TextBytes
+from datahub_joins.profile.text_bytes import TextBytes, among
 from datahub_joins.records.profiles import Words
 
 Figures = dict[str, np.ndarray]
@@ -140,7 +140,7 @@ def _value_figures(runs: _Runs, values: pa.Array, counts: np.ndarray) -> Figures
     characters = text.lengths - text.count(text.content >> 6 == 2)
     words = text.count(text.content == ord(" ")) + 1
     average_words = runs.mean(words)
-    date, number, whole = _readings(values)
+    date, number, whole = _readings(values, text, characters)
     is_whole = ~np.isnan(whole)
     # A sum of doubles would lose the last digits of long ids.
     summed = np.abs(whole) < 2**63
@@ -167,19 +167,20 @@ def _value_figures(runs: _Runs, values: pa.Array, counts: np.ndarray) -> Figures
     }
 
 
-def _readings(values: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _readings(values: pa.Array, text: TextBytes, characters: np.ndarray) -> tuple[np.ndarray, ...]:
     """Whether each value is a date, whether it is a number, and the whole number that it is, or NaN."""
-    found = project(
-        pa.table({"value": values}),
-        """date, number IS NOT NULL,
-        CASE WHEN NOT contains(value, '.') AND NOT contains(value, 'e') THEN number END""",
-        """(SELECT value, value < ':' AND value LIKE '____-__-__%' AS date,
-            CASE WHEN value < ':' AND NOT date AND NOT suffix(value, 'f') AND NOT suffix(value, 'n')
-                AND NOT contains(value, '_') THEN TRY_CAST(value AS DOUBLE) END AS number
-            FROM projected)""",
-    )
-    date, number, whole = (column.to_numpy() for column in found.columns)
-    return date, number, whole
+    numeric = text.at(0) <= ord("9")
+    date = numeric & (characters >= 10) & (text.at(4) == ord("-")) & (text.at(7) == ord("-"))
+    # DuckDB would also read `-inf`, `-nan` and `1_000`.
+    numeric &= ~date & ~among(text.at(-1), b"fn") & (text.count(text.content == ord("_")) == 0)
+    numbers = np.full(len(values), np.nan)
+    cast = project(pa.table({"value": values.filter(numeric)}), "TRY_CAST(value AS DOUBLE)")
+    numbers[numeric] = cast[0].to_numpy()
+    whole, integral = np.full(len(values), np.nan), np.flatnonzero(numbers == np.floor(numbers))
+    written = TextBytes(values.take(integral))
+    integral = integral[written.count(among(written.content, b".e")) == 0]
+    whole[integral] = numbers[integral]
+    return date, ~np.isnan(numbers), whole
 
 
 def _with_totals(figures: Figures, histograms: Histograms, tallies: Sequence[Tallied]) -> Histograms:

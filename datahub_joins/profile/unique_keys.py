@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -63,7 +65,8 @@ def holding(keys: Keys, batches: Iterable[pa.RecordBatch], rows: int) -> Keys:
     """The keys that no two rows share. Past what fits in memory, a share of each key's values is compared."""
     share = min(_VERIFIED_ROWS / (rows * len(keys)), 1)
     found: list[list[np.ndarray]] = [[] for _ in keys]
-    for batch in batches:
+
+    def add(batch: pa.RecordBatch) -> None:
         cells = dict(zip(batch.column_names, map(_identities, batch.columns), strict=True))
         for key, parts in zip(keys, found, strict=True):
             hashes = mix([cells[name] for name in key])
@@ -71,7 +74,22 @@ def holding(keys: Keys, batches: Iterable[pa.RecordBatch], rows: int) -> Keys:
             parts.append(
                 hashes if share == 1 else hashes[mix([hashes, np.zeros_like(hashes)]) < share * 2**64]
             )
-    return [key for key in keys if _all_differ(np.concatenate(found.pop(0)))]
+
+    def holds(parts: list[np.ndarray]) -> bool:
+        hashes = np.concatenate(parts)
+        parts.clear()
+        return _all_differ(hashes)
+
+    # Other threads hash a few batches while this one reads the next.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        hashing: deque[Future[None]] = deque()
+        for batch in batches:
+            hashing.append(pool.submit(add, batch))
+            if len(hashing) > pa.cpu_count():
+                hashing.popleft().result()
+        for future in hashing:
+            future.result()
+        return list(itertools.compress(keys, pool.map(holds, found)))
 
 
 def _identities(cells: pa.Array) -> np.ndarray:

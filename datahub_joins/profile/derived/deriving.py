@@ -130,7 +130,7 @@ def _of_column(column: ColumnProfile, sample: pa.ChunkedArray) -> Iterator[KeyFo
     )
     if not (long_numbers or coded):
         return
-    if not (cells := [cell for cell in sample.to_pylist() if cell and cell not in _NULL_WORDS]):
+    if not (cells := [cell for cell in sample.to_numpy() if cell and cell not in _NULL_WORDS]):
         return
     nested = nested_keys(name, cells) if coded else []
     for called, path, values in nested:

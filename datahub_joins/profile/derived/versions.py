@@ -112,10 +112,12 @@ def _texts(cells: pa.Array, *otherwise: None) -> list[str | None]:
 def _period(keys: np.ndarray, start: Operand, end: Operand, seconds: Seconds) -> Period | None:
     """Versions follow each other without overlap, and mostly without a gap. Rentals have gaps, events no length."""
     starts, ends = np.nan_to_num(seconds[start], nan=-1e15), np.nan_to_num(seconds[end], nan=1e15)
+    if np.mean(ends < starts) > _STRAY_SHARE:
+        return None
     order = np.lexsort((ends, starts, keys))
     followed = keys[order[1:]] == keys[order[:-1]]
     gaps = starts[order[1:]][followed] - ends[order[:-1]][followed]
-    if len(gaps) < 2 or max(np.mean(gaps < 0), np.mean(ends < starts)) > _STRAY_SHARE:
+    if len(gaps) < 2 or np.mean(gaps < 0) > _STRAY_SHARE:
         return None
     abutting = np.median(gaps) <= _DAY_SECONDS and np.median(ends - starts) > 0
     return Period(start, end, end_included=bool(np.mean(gaps == 0) <= _STRAY_SHARE)) if abutting else None
