@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from datahub_joins.profile.read_ahead import for_each_batch, is_worth_threads
 from datahub_joins.profile.tally import Tallied, Tally
 from datahub_joins.records.tables import Column, Repair, Table
 from datahub_joins.sources.arrow_text import decoded
@@ -17,7 +18,6 @@ KeepColumn = Callable[[str, str], bool]
 
 _HELD_BYTES = 96 << 20
 _TALLIED_BYTES = 256 << 20
-_THREADED_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,19 @@ def read_table(
 
 
 def _tally(batches: Iterable[pa.RecordBatch], tallies: Sequence[Tally]) -> list[Tallied | None]:
-    """The columns of a large batch are counted on other threads, while this one reads the next."""
+    """The columns of a large batch are counted side by side."""
     each: Callable[..., Iterator] = map
+
+    def count(batch: pa.RecordBatch) -> None:
+        nonlocal each
+        if sum(tally.held_bytes for tally in tallies) > _TALLIED_BYTES:
+            even = _TALLIED_BYTES / 2 / len(tallies)
+            list(each(Tally.digest, [tally for tally in tallies if tally.held_bytes > even]))
+        each = pool.map if is_worth_threads(batch) else each
+        list(each(Tally.add, tallies, batch.columns))
+
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        counting: Iterator[None] = iter(())
-        for batch in batches:
-            list(counting)
-            if sum(tally.held_bytes for tally in tallies) > _TALLIED_BYTES:
-                even = _TALLIED_BYTES / 2 / len(tallies)
-                list(each(Tally.digest, [tally for tally in tallies if tally.held_bytes > even]))
-            if batch.num_rows * len(tallies) >= _THREADED_CELLS and pa.cpu_count() > 1:
-                each = pool.map
-            counting = each(Tally.add, tallies, batch.columns)
-        list(counting)
+        for_each_batch(batches, count, threads=1)
         return list(each(Tally.finish, tallies))
 
 

@@ -143,7 +143,7 @@ def _value_figures(runs: _Runs, values: pa.Array, counts: np.ndarray) -> Figures
     date, number, whole = _readings(values, text, characters)
     is_whole = ~np.isnan(whole)
     # A sum of doubles would lose the last digits of long ids.
-    summed = np.abs(whole) < 2**63
+    summed = (whole >= -(2**63)) & (whole < 2**63)
     total, terms = runs.sum(np.where(summed, whole, 0).astype(np.longdouble)), runs.sum(summed)
     low = runs.reduce(np.fmin, whole)
     return {

@@ -2,9 +2,8 @@
 
 import functools
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from datahub_joins.profile.cell_hashes import mix
 from datahub_joins.profile.engine import hashes_of
 from datahub_joins.profile.integer_views import as_words, fits_a_word
 from datahub_joins.profile.name_words import names_identifier
+from datahub_joins.profile.read_ahead import for_each_batch
 from datahub_joins.profile.roles import could_be_key
 from datahub_joins.records.profiles import ColumnProfile
 from datahub_joins.sources.arrow_text import as_text
@@ -80,15 +80,8 @@ def holding(keys: Keys, batches: Iterable[pa.RecordBatch], rows: int) -> Keys:
         parts.clear()
         return _all_differ(hashes)
 
-    # Other threads hash a few batches while this one reads the next.
+    for_each_batch(batches, add, pa.cpu_count())
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        hashing: deque[Future[None]] = deque()
-        for batch in batches:
-            hashing.append(pool.submit(add, batch))
-            if len(hashing) > pa.cpu_count():
-                hashing.popleft().result()
-        for future in hashing:
-            future.result()
         return list(itertools.compress(keys, pool.map(holds, found)))
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from datahub_joins.lake import open_table, table_at
 from datahub_joins.lake.file_source import FileSource
-from datahub_joins.profile import hash_counts, reading, tally
+from datahub_joins.profile import hash_counts, read_ahead, reading, summary, tally
 from datahub_joins.profile import long_columns as digest
 from datahub_joins.profile import unique_keys as keys
 from datahub_joins.profile.profiler import profile_table
@@ -59,7 +59,9 @@ def in_pieces(monkeypatch):
     def shrink(tallied_bytes):
         monkeypatch.setattr("datahub_joins.lake.reader._LONG_PIECE", 500)
         monkeypatch.setattr("datahub_joins.lake.formats.columnar._ENCODED_ROWS", 500)
-        monkeypatch.setattr(reading, "_THREADED_CELLS", 500)
+        monkeypatch.setattr(read_ahead, "_THREADED_CELLS", 500)
+        monkeypatch.setattr(read_ahead, "_AHEAD_BYTES", 200_000)
+        monkeypatch.setattr(summary, "_VALUES_AT_ONCE", 700)
         monkeypatch.setattr(reading, "_TALLIED_BYTES", tallied_bytes)
         monkeypatch.setattr(reading, "_HELD_BYTES", 5000)
         monkeypatch.setattr(hash_counts, "_ENTRIES_A_PASS", 300)
@@ -138,3 +140,15 @@ def test_codes_that_share_a_hash_in_duckdb_are_counted_apart(tmp_path, stores):
     assert (profile.columns[0].distinct, profile.keys) == (len(codes), (("stock_id",),))
     (join,) = scan(tmp_path / "lake")
     assert (confirm(join), join.row_growth) == (2 * len(codes[::3]), 1)
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.int32, np.int64])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_integers_are_counted_alike_whether_dense_or_sparse(kind, weighted):
+    draw, ends = np.random.default_rng(0), np.iinfo(kind)
+    for low, high in [(ends.min, ends.max), (ends.min, ends.min + 50), (ends.max - 50, ends.max), (-5, 5)]:
+        numbers = draw.integers(low, high, 400, kind, endpoint=True)
+        weights = draw.integers(1, 20, 400) if weighted else None
+        found = hash_counts.counted(numbers, weights)
+        expected = np.unique(np.repeat(numbers, 1 if weights is None else weights), return_counts=True)
+        assert [(array.dtype, array.tolist()) for array in found] == [(a.dtype, a.tolist()) for a in expected]
