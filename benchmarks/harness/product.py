@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,15 +31,17 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     """The peak resident memory of the process and its children together."""
+    cpu_seconds: float
+    """Theirs together too."""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:,.0f} MB"
 
 
 def timed(*command: object) -> Cost:
     """The cost of a whole process."""
     with tempfile.TemporaryFile() as errors:
-        start, peak = time.perf_counter(), 0
+        start, cpu_before, peak = time.perf_counter(), _cpu_of_children(), 0
         process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
         waiter = threading.Thread(target=process.wait)
         waiter.start()
@@ -52,7 +55,12 @@ def timed(*command: object) -> Cost:
         if process.returncode:
             errors.seek(0)
             sys.exit(errors.read().decode()[-2000:])
-    return Cost(seconds, peak / 1e6)
+    return Cost(seconds, peak / 1e6, _cpu_of_children() - cpu_before)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def timed_recipe(folder: Path, source: dict) -> Cost:

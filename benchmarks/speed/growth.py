@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.harness.product import COMMAND, run_json, timed
+from benchmarks.harness.product import COMMAND, timed
+from datahub_joins.store import Store
 
 RANDOM = np.random.default_rng(0)
 COUNTRIES = np.array(["".join(RANDOM.choice(list("aeiouklmnrst"), 8)) for _ in range(200)])
@@ -71,24 +72,25 @@ def many_parts(lake: Path) -> None:
 SHAPES: dict[str, Callable[[Path], None]] = {
     "1000-tables": partial(alike_tables, 1000),
     "10000-tables": partial(alike_tables, 10_000),
+    "100000-tables": partial(alike_tables, 100_000),
     "5M-rows": partial(long_table, 5),
     "50M-rows": partial(long_table, 50),
     "2000-columns": wide_table,
     "10000-parts": many_parts,
 }
+_ONLY_IF_NAMED = ("100000-tables",)
 
 
 @click.command(help=__doc__)
 @click.argument("shapes", nargs=-1, type=click.Choice(list(SHAPES)))
 def main(shapes: tuple[str, ...]) -> None:
-    for shape in shapes or SHAPES:
+    for shape in shapes or [shape for shape in SHAPES if shape not in _ONLY_IF_NAMED]:
         with tempfile.TemporaryDirectory() as lake, tempfile.TemporaryDirectory() as store:
             SHAPES[shape](Path(lake))
             cost = timed(COMMAND, "scan", lake, "--no-semantic", "--store", store)
-            joins = run_json("joins", "--store", store)
-            print(
-                f"{shape}: {cost}, {len(joins):,} joins, {sum(join['measured'] for join in joins):,} measured"
-            )
+            with Store(store) as scanned:
+                joins = scanned.joins()
+            print(f"{shape}: {cost}, {len(joins):,} joins, {sum(join.measured for join in joins):,} measured")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,10 @@ def main(files: Path, peer: str | None, encoder: bool) -> None:
         for name, kept in {"less a row": len(lines) - 1, "halved": len(lines) // 2}.items():
             changed.write_bytes(b"".join(lines[:kept]))
             others[f"rescan, a joined table {name}"] = timed(*command)
+        aside = changed.rename(work / changed.name)
+        others["rescan, that table removed"] = timed(*command)
+        aside.rename(changed)
+        others["rescan, that table added"] = timed(*command)
         config = {"lake": str(lake), "store": str(work / "ingested")}
         others["recipe into a file"] = timed_recipe(work, {"type": "lake-joins", "config": config})
         if encoder:

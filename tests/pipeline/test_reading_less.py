@@ -1,5 +1,7 @@
 """What a run reads: nothing of an unchanged table, and no more than its budget."""
 
+from datetime import date, timedelta
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -33,6 +35,26 @@ def test_an_unchanged_lake_is_not_read_and_a_changed_table_is(tmp_path, draw, op
     (tmp_path / "lake/products.csv").unlink()
     assert JoinFinder(tmp_path / "store").profile(tmp_path / "lake").removed == ("products",)
     assert named(JoinFinder(tmp_path / "store").joins()) == {"orders.customer_id > customers.id"}
+
+
+def test_a_join_within_periods_reads_its_tables_once_for_all_dates_and_steps(tmp_path, draw, opened):
+    periods = ("2023-01-01", "2023-07-01"), ("2023-07-01", "NULL")
+    versions = [(guest, *period) for guest in range(1, 51) for period in periods]
+    write(
+        tmp_path / "lake",
+        "guests",
+        dict(zip(("guest_id", "valid_from", "valid_to"), zip(*versions, strict=True), strict=True)),
+    )
+    days = [date(2023, 1, 1) + timedelta(day) for day in range(360)]
+    bookings = {name: draw.choices(days, k=400) for name in ("booked_on", "paid_on")}
+    write(tmp_path / "lake", "bookings", {"guest_id": draw.choices(range(1, 51), k=400)} | bookings)
+    finder = JoinFinder(tmp_path / "store", semantic=False)
+    profiled = finder.profile(tmp_path / "lake")
+    opened.clear()
+    (join,) = finder.scan(profiled)
+    assert join.spec.right.period and confirm(join) == 400
+    # Once to count keys, for the join with the current versions, and once to count rows.
+    assert sorted(opened) == ["bookings.csv"] * 2 + ["guests.csv"] * 2
 
 
 def add_day(lake, draw, day, format, customers=range(1, 61)):

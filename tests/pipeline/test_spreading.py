@@ -6,8 +6,11 @@ import signal
 import pytest
 
 from datahub_joins import JoinFinder, workers
+from datahub_joins.discover import discovery
 from datahub_joins.discover.propose import composites, overlaps
 from datahub_joins.discover.rank import references
+from datahub_joins.pipeline import kept_discovery
+from datahub_joins.store import Store
 from datahub_joins.train.shipped.generated import write_generated_lake
 from tests.lakes import write_shop
 
@@ -27,6 +30,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(overlaps, "_CHILDREN_A_BLOCK", 20)
     monkeypatch.setattr(composites, "_PARTNERS_A_BLOCK", 2)
     monkeypatch.setattr(references, "_CANDIDATES_A_BLOCK", 30)
+    monkeypatch.setattr(discovery, "_MEASURED_A_BLOCK", 10)
 
 
 def figures(tmp_path, store, **options):
@@ -40,6 +44,19 @@ def test_ranking_a_block_of_tables_at_a_time(tmp_path, monkeypatch, seed):
     whole = figures(tmp_path, "whole")
     small_blocks(monkeypatch)
     assert figures(tmp_path, "blocks") == whole and whole
+
+
+def test_a_discovery_is_cached_in_parts_and_only_serves_whole(tmp_path, expected, monkeypatch):
+    monkeypatch.setattr(kept_discovery, "_JOINS_A_PART", 5)
+    assert figures(tmp_path, "parts") == expected
+    steps = set()
+    assert figures(tmp_path, "parts", progress=lambda step, *_: steps.add(step)) == expected
+    assert "Ranking" not in steps
+    with Store(tmp_path / "parts") as store:
+        parts = sorted(store.keys(kept_discovery.DISCOVERY.shelf))
+        store.remove(kept_discovery.DISCOVERY.shelf, [parts[1]])
+    assert figures(tmp_path, "parts", progress=lambda step, *_: steps.add(step)) == expected
+    assert "Ranking" in steps
 
 
 def test_a_pool_of_processes(tmp_path, expected, monkeypatch):
