@@ -19,13 +19,13 @@ from datahub_joins.encoder.training.loop import train_adapter
 from datahub_joins.encoder.training.settings import Settings
 from datahub_joins.encoder.weights import ADAPTER_FILE, DEFAULT_BACKBONE, Weights
 
-# Sized for 20 minutes on one CPU core. What is not named here is the paper's.
+# Sized for 10 minutes on one CPU core. What is not named here is the paper's.
 SHIPPED = Settings(
-    epochs=9,
+    epochs=3,
     keys_per_epoch=800,
     keys_per_step=4,
     cells_per_step=128,
-    learning_rate=3e-5,
+    learning_rate=4e-5,
     cell_weight=4,
     blend=0.75,
 )

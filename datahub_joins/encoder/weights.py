@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 ADAPTER_FILE = "encoder.safetensors"
 ADAPTER_FORMAT = 1
-DEFAULT_BACKBONE = "intfloat/e5-small-v2"
+DEFAULT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WEIGHTS_FILE = "model.safetensors"
 _BACKBONE_FILES = ("config.json", _WEIGHTS_FILE, "tokenizer.json")
 _POOLING_FILE = "1_Pooling/config.json"
