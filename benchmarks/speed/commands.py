@@ -47,13 +47,19 @@ def store_commands(command: Timer, task: LabelledFiles) -> None:
     command("explain", TRACK, ALBUM)
     command("explain", ALBUM, CUSTOMER)
     command("path", ALBUM, CUSTOMER)
+    command("path", ALBUM, TRACK, CUSTOMER, "--measure")
     command("report")
-    for format_ in ("dbt", "dbml", "mermaid", "sql"):
+    for format_ in ("dbt", "dbml", "mermaid", "ossie", "sql"):
         command("export", "--format", format_)
     join = JoinFinder().joins(ALBUM)[0]
     command("review", "reject", "--local", join.id)
     command("review", "accept", "--local", join.id)
     command("review", "add", "--local", TRACK, ALBUM, "--left-on", "AlbumId", "--right-on", "AlbumId")
+    command("review", "list", "--local")
+    command("review", "export", "--local")
+    command("check")
+    command("changes")
+    command("scan", "lake", "--no-semantic", "--dry-run")
     command(*match_arguments(task), "--no-semantic")
 
 
@@ -98,6 +104,7 @@ def api_calls(command: Timer, task: LabelledFiles) -> None:
         "match": [*task.files, *task.columns],
         "accept": [finder.joins(ALBUM)[0]],
         "add": [TRACK, ALBUM, "AlbumId", "AlbumId"],
+        "check": [],
     }
     for name, arguments in calls.items():
         getattr(finder, name)(*arguments)
@@ -107,10 +114,9 @@ def api_calls(command: Timer, task: LabelledFiles) -> None:
 
 
 def print_cost(*arguments: object, remark: Callable[[], str] = str) -> None:
-    before = sum(os.times()[2:4])
     cost = timed(COMMAND, *arguments)
     shown = " ".join(word for word in map(str, arguments) if not os.path.isabs(word))
-    print(f"{shown:.60}: {cost}, {sum(os.times()[2:4]) - before:.2f} s of CPU{remark()}", flush=True)
+    print(f"{shown:.60}: {cost}{remark()}", flush=True)
 
 
 GROUPS = {

@@ -1,6 +1,5 @@
 """The queries that list what has broken a join: its orphans, its rows without a key, or its repeated keys."""
 
-import itertools
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,7 +12,7 @@ from datahub_joins.sql.expressions import text_of
 from datahub_joins.sql.figure_queries import null_word_tests
 from datahub_joins.sql.line_breaks import comment
 from datahub_joins.sql.query_tables import QueryTable, engine_table, own_table
-from datahub_joins.sql.sides import Side, join_tests
+from datahub_joins.sql.sides import Side, item_names, join_tests
 from datahub_joins.sql.statements import Link, Select, from_clause, query_sql, terminated
 
 _TITLES = {
@@ -55,7 +54,7 @@ def _select(
 ) -> tuple[list[str], dict[str, str]]:
     spec = links[0].spec
     # `from_clause` names the items of lists in the same way, the left table's first.
-    items = (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in itertools.count(1))
+    items = item_names(engine)
     sides = [
         Side(engine, *each, items) for each in zip((spec.left, spec.right), tables, aliases, strict=True)
     ]

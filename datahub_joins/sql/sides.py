@@ -1,5 +1,6 @@
 """The two sides of a join in a query: the values that they compare, and the tests that their rows must pass."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,11 @@ from datahub_joins.sql.nested import nested_cell, path_to_list
 from datahub_joins.sql.query_tables import QueryTable
 
 _LONGEST_COMPARISON = 80
+
+
+def item_names(engine: Engine) -> Iterator[str]:
+    """The aliases of a query's unnested lists, in order."""
+    return (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in itertools.count(1))
 
 
 class Side:

@@ -1,7 +1,6 @@
 """A query over a tree of joins, from their specifications. All the SQL that users get is written here."""
 
 import glob
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from datahub_joins.sql.expressions import text_of
 from datahub_joins.sql.line_breaks import comment, listed
 from datahub_joins.sql.query_tables import QueryTable, native_table, own_table
 from datahub_joins.sql.quoting import quote_text
-from datahub_joins.sql.sides import Side, comparison, join_tests
+from datahub_joins.sql.sides import Side, comparison, item_names, join_tests
 
 _LONGEST_ALIAS = 24
 
@@ -170,7 +169,7 @@ def from_clause(
         source, alias = sources[position], aliases[position]
         return source if source == alias or source.endswith(f".{alias}") else f"{source} AS {alias}"
 
-    item_aliases = (engine.name(f"_item{f'_{n}' if n > 1 else ''}") for n in itertools.count(1))
+    item_aliases = item_names(engine)
     lines, crosswalks = [f"FROM {named(0)}"], {}
     for number, link in enumerate(links, 1):
         source, target = (

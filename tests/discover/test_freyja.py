@@ -7,7 +7,6 @@ import pytest
 from datahub_joins.discover.index.freyja import (
     cardinality_proportion,
     continuous_quality,
-    discrete_quality,
     multiset_jaccard,
 )
 from datahub_joins.lake import table_at
@@ -19,8 +18,6 @@ from datahub_joins.store import Store
 from datahub_joins.workspace import Workspace
 from tests.lakes import write
 
-HIGH, MEDIUM = 4, 2
-
 
 def test_example_one_has_equal_jaccards():
     assert multiset_jaccard(500, 1000, 1000) == multiset_jaccard(500, 500, 1500) == 0.25
@@ -29,14 +26,6 @@ def test_example_one_has_equal_jaccards():
 def test_example_two_tells_them_apart():
     assert cardinality_proportion(1000, 1000) == 1
     assert cardinality_proportion(500, 1500) == pytest.approx(0.33, abs=0.005)
-
-
-def test_example_three_ranks_them_high_and_medium():
-    assert (discrete_quality(0.25, 1), discrete_quality(0.25, 0.33), discrete_quality(0.01, 1)) == (
-        HIGH,
-        MEDIUM,
-        0,
-    )
 
 
 def test_the_continuous_quality_is_a_product_of_truncated_normals():

@@ -39,12 +39,6 @@ def cardinality_proportion(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     return np.minimum(a, b) / np.maximum(np.maximum(a, b), 1)
 
 
-def discrete_quality(jaccard: float, proportion: float, levels: int = 4) -> int:
-    """From 0 (none) to `levels`. Each step down halves the Jaccard that is needed and lowers the proportion."""
-    met = (i for i in range(1, levels + 1) if jaccard >= 0.5 ** (i + 1) and proportion >= 1 - i / levels)
-    return levels + 1 - next(met, levels + 1)
-
-
 def continuous_quality(
     jaccard: ArrayLike, proportion: ArrayLike, strictness: Strictness = "balanced"
 ) -> np.ndarray:

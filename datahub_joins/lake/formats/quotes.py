@@ -32,7 +32,7 @@ class Quotes:
     """The quotes of a table that has `width` columns."""
 
     def __init__(self, separator: str, spaced: bool, width: int) -> None:
-        self._separator, self._spaced, self._width = separator.encode(), spaced, width
+        self._separator, self._width = separator.encode(), width
         mark, padding = re.escape(self._separator), b" *" if spaced else b""
         text, ends = rb"[^%b\r\n]*" % mark, rb" *(?:[%b\r\n]|\Z)" % mark
         quoted = padding + rb'"([^"]*(?:""[^"]*)*)" *'
