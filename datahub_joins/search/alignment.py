@@ -17,6 +17,7 @@ _CHOICES = 24
 _SHORTEST_TYPO = 4
 _QUERY_ROWS = 100
 _PRIOR_ROWS = 0.2
+_SOME_CREDIT = 0.1
 _NUMBERS = ("integer", "decimal")
 
 
@@ -106,7 +107,10 @@ def align(query: Query, table: TableSample, shares: np.ndarray) -> Alignment | N
     chosen = max(tried, key=lambda choice: _credits(cells[choice], weights).mean() + 0.05 * overlaps[choice])
     beside = {int(fit[at].argmax()): at for at in range(width, len(ours)) if fit[at].any()}
     context = [compared(at, other) for other, at in beside.items() if other not in chosen]
-    credit = float(_credits(cells[chosen] + context, weights).mean())
+    credits = _credits(cells[chosen] + context, weights)
     anchor = cells[chosen].pop(query.anchor)
+    # A row that finds its anchor, and nothing else that agrees, suggests that the credited rows agree by chance.
+    credited = credits > _SOME_CREDIT
+    credit = float(credits.mean() * credited.sum() / max((credited | anchor.any(axis=1)).sum(), 1))
     _, belief = beyond_chance(anchor, np.all(cells[chosen], axis=0))
     return Alignment(tuple(theirs[at] for at in chosen), credit, belief)
