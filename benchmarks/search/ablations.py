@@ -1,6 +1,6 @@
 """What each part of the training gives, at one short length of it, on data that none of it trains on.
 
-    python -m benchmarks search ablations DATA [--only NAME] [--backbone NAME]
+    python -m benchmarks search ablations DATA [--only NAME] [--backbone NAME] [--epochs N]
 
 Each figure is the percentage of questions whose nearest vector is the right one.
 
@@ -32,13 +32,14 @@ from datahub_joins.encoder.training.key_corpus import SampledTable, hold_back
 from datahub_joins.encoder.training.loop import train_adapter
 from datahub_joins.encoder.weights import DEFAULT_BACKBONE, Weights, choose_weights
 
-SHORT = replace(SHIPPED, epochs=2, keys_per_epoch=400, keys_per_step=8, cells_per_step=64, learning_rate=4e-5)
+SHORT = replace(SHIPPED, keys_per_epoch=320, keys_per_step=8, cells_per_step=64)
 ABLATIONS = {
     "all": SHORT,
     "no-n-ary": replace(SHORT, max_key_columns=1),
     "no-centroid-loss": replace(SHORT, centroid_weight=0),
     "no-key-losses": replace(SHORT, key_weight=0, centroid_weight=0),
     "no-cell-loss": replace(SHORT, cell_weight=0),
+    "no-hard-negatives": replace(SHORT, hard_negatives=False),
     "no-synonym-lists": SHORT,
 }
 VARIANTS = ("untrained", "shipped", *ABLATIONS)
@@ -100,9 +101,12 @@ def questions(held_back: list[SampledTable], data: Path) -> dict[str, list[list[
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", "variants", type=click.Choice(VARIANTS), multiple=True, default=VARIANTS)
 @click.option("--backbone", default=DEFAULT_BACKBONE)
+@click.option("--epochs", default=2, help="Of 40 steps each.")
 @wordnet_option
 @device_option
-def main(data: Path, variants: tuple[str, ...], backbone: str, wordnet: Path, device: str) -> None:
+def main(
+    data: Path, variants: tuple[str, ...], backbone: str, epochs: int, wordnet: Path, device: str
+) -> None:
     chosen = choose_device(device)
     tables, synonyms = training_corpus(data, wordnet)
     asked = questions(hold_back(described_tables(data))[1], data)
@@ -110,13 +114,14 @@ def main(data: Path, variants: tuple[str, ...], backbone: str, wordnet: Path, de
         weights = choose_weights() if variant == "shipped" else Weights(backbone)
         if variant in ABLATIONS:
             lists = () if variant == "no-synonym-lists" else synonyms
-            weights = train_adapter(weights, tables, ABLATIONS[variant], chosen, synonyms=lists)
+            settings = replace(ABLATIONS[variant], epochs=epochs)
+            weights = train_adapter(weights, tables, settings, chosen, synonyms=lists)
         embed = load_on(chosen, weights)[0].embed
         scores = {name: scoring.best_match_accuracy(embed, groups) for name, groups in asked.items()}
         for name, reference in (("autofj", "left"), ("countries", "right")):
             tasks = [path.parent for path in (data / "fuzzy" / name).glob("*/keys.txt")]
             scores[name] = fmean(task_accuracy(embed, task, reference) for task in tasks)
-        click.echo(f"{variant:17}" + "  ".join(f"{name} {100 * (s or 0):.1f}" for name, s in scores.items()))
+        click.echo(f"{variant:19}" + "  ".join(f"{name} {100 * (s or 0):.1f}" for name, s in scores.items()))
 
 
 if __name__ == "__main__":

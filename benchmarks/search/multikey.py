@@ -2,9 +2,11 @@
 
 python -m benchmarks search multikey typos DATA      PolyJoin's benchmark, on the `base` tables
 python -m benchmarks search multikey aliases DATA    The same, with real aliases and translations in place of typos
+python -m benchmarks search multikey speed DATA      The time of a three-column search of 1,890 small tables
 """
 
 import json
+import random
 import tempfile
 import time
 from collections.abc import Sequence
@@ -20,6 +22,8 @@ from datahub_joins import JoinFinder
 from datahub_joins.search.searcher import StoreSearch
 
 K = 30
+LOADING = 30
+"""The first queries are not timed, as they load the indexes and the encoder."""
 
 data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 seed_option = click.option("--seed", default=2, help="The search was tuned on lakes of seed 1.")
@@ -104,6 +108,23 @@ def aliases(data: Path, seed: int, sample: int) -> None:
         search("with the encoder", folder, queries)
         search("--no-semantic", folder, queries, "--no-semantic")
         search_by_ngrams(folder, queries)
+
+
+@main.command()
+@data_argument
+@seed_option
+def speed(data: Path, seed: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        queries = build(sorted((data / "base/tables").rglob("*.csv"))[::2], 3, folder, seed)
+        keys = [(query["table"], query["columns"]) for query, _ in queries]
+        random.Random(seed).shuffle(keys)
+        run("profile", folder / "lake", "--store", folder / "store")
+        for semantic in (True, False):
+            finder = JoinFinder(folder / "store", semantic=semantic)
+            ends = [time.perf_counter() for _ in finder.search_many(keys)]
+            each = 1000 * np.diff(ends[LOADING:])
+            print(f"semantic={semantic}: median {np.median(each):.0f} ms, mean {each.mean():.0f} ms")
 
 
 if __name__ == "__main__":

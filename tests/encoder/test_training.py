@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datahub_joins.encoder.hardware import choose_device
+from datahub_joins.encoder.model import load_encoder
 from datahub_joins.encoder.training import loop
 from datahub_joins.encoder.training.batches import CellPairs, Key, draw_keys
 from datahub_joins.encoder.training.clustering import cluster_in_layers, preferences
@@ -18,7 +19,7 @@ from datahub_joins.encoder.training.losses import centroid_loss, key_loss
 from datahub_joins.encoder.training.noise import noisy_copy
 from datahub_joins.encoder.training.settings import Settings
 from datahub_joins.encoder.training.synonyms import find_synonyms
-from datahub_joins.encoder.training.validation import Scores
+from datahub_joins.encoder.training.validation import Scores, best_match_accuracy
 from datahub_joins.encoder.weights import Weights
 from tests.encoder.devices import DEVICES
 from tests.encoder.lakes import invented_columns
@@ -106,6 +107,22 @@ def test_a_synonym_is_drawn_with_the_rows_that_its_spelling_would_lead_to():
         assert len(drawn) >= 7
         assert set(drawn) <= set(pairs)
         assert len({left[0] for left, _ in drawn}) == 1
+        at_random = CellPairs([], [pairs], hard_negatives=False).draw(8, Random(seed))
+        assert len({left[0] for left, _ in at_random}) > 1
+
+
+def test_training_learns_the_synonyms_of_the_lakes_own_lookup_table(backbone):
+    names = invented_columns(99, rows=12)["owner_name"]
+    codes = [name[1] + name[-3:] for name in names]
+    asked = [list(zip(names, codes, strict=True))]
+
+    def learned(*tables):
+        sampled = [sampled_table(f"t{at}", table.items(), {}) for at, table in enumerate(tables)]
+        longer = replace(QUICK, epochs=1, keys_per_epoch=60, keys_per_step=1, learning_rate=0.01, blend=1)
+        trained = loop.train_adapter(Weights(backbone), sampled, longer, CPU)
+        return best_match_accuracy(load_encoder(trained).embed, asked)
+
+    assert learned({"name": names, "code": codes}) > 0.9 > 0.6 > learned({"name": names}, {"code": codes})
 
 
 def test_no_text_is_its_own_negative_and_numbers_are_not_cells():

@@ -20,7 +20,7 @@ _NAME_COLUMN_WEIGHT = 8
 # A real synonym teaches more than a generated spelling.
 _SYNONYM_WEIGHT = 2
 _MOST_NAMES_WEIGHED = 50
-_HARD_NEGATIVE_SHARE = 0.3
+_NEAR_TWIN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,15 @@ def _weight(column: SampledColumn) -> int:
 class CellPairs:
     """Draws pairs in groups from one column, so that the negatives look alike."""
 
-    def __init__(self, tables: Sequence[SampledTable], synonyms: Sequence[Sequence[Pair]] = ()) -> None:
+    def __init__(
+        self,
+        tables: Sequence[SampledTable],
+        synonyms: Sequence[Sequence[Pair]] = (),
+        *,
+        hard_negatives: bool = True,
+    ) -> None:
         """`synonyms` are lists from elsewhere, beside those that the tables hold."""
+        self._hard = hard_negatives
         columns = [column for table in tables for column in table.columns if len(column.names) >= 3]
         lists = [*synonyms, *(pairs for table in tables for pairs in find_synonyms(table))]
         self._sources: list[SampledColumn | Sequence[Pair]] = [*columns, *lists]
@@ -83,16 +90,17 @@ class CellPairs:
         if not isinstance(source, SampledColumn):
             # The rivals of a synonym are the rows that its spelling alone would lead to.
             first, side = random.choice(source), random.randrange(2)
-            rivals = _most_alike(first[side], [pair[1 - side] for pair in source])
+            rivals = self._rivals(first[side], [pair[1 - side] for pair in source], random)
             return [first, *(source[at] for at in rivals[:-1])]
-        cells = [source.names[at] for at in _most_alike(random.choice(source.names), source.names)]
-        if random.random() < _HARD_NEGATIVE_SHARE:
-            cells[-2:] = _hard_negatives(cells[-1], source, random)
+        cells = [source.names[at] for at in self._rivals(random.choice(source.names), source.names, random)]
+        if self._hard and random.random() < _NEAR_TWIN_SHARE:
+            cells[-2:] = _near_twins(cells[-1], source, random)
         return spell_otherwise(cells, source, random)
 
-
-def _most_alike(cell: str, cells: Sequence[str]) -> list[int]:
-    return [at for _, _, at in process.extract(cell, cells, scorer=fuzz.ratio, limit=_GROUP_SIZE)]
+    def _rivals(self, cell: str, cells: Sequence[str], random: Random) -> list[int]:
+        if not self._hard:
+            return random.sample(range(len(cells)), min(len(cells), _GROUP_SIZE))
+        return [at for _, _, at in process.extract(cell, cells, scorer=fuzz.ratio, limit=_GROUP_SIZE)]
 
 
 def spell_otherwise(cells: Sequence[str], column: SampledColumn, random: Random) -> list[Pair]:
@@ -100,8 +108,8 @@ def spell_otherwise(cells: Sequence[str], column: SampledColumn, random: Random)
     return [(cell, noisy_copy(cell, random, qualifiers[:12])) for cell in cells]
 
 
-def _hard_negatives(cell: str, column: SampledColumn, random: Random) -> list[str]:
-    """Hard negatives: two things that differ in one short word or number, as `route 12` and `route 13` do."""
+def _near_twins(cell: str, column: SampledColumn, random: Random) -> list[str]:
+    """Two things that differ in one short word or number, as `route 12` and `route 13` do."""
     number = random.choice((random.randrange(1, 30), random.randrange(1900, 2030)))
     numbers = [str(number), str(number + random.choice((1, 2, 10)))]
     words = [random.choice(name.split()) for name in random.sample(column.names, 2)]

@@ -83,7 +83,7 @@ class Trainer:
         synonyms: Sequence[Sequence[Pair]] = (),
     ) -> None:
         self._tables, self._settings, self._device = tables, settings, device
-        self._cells = CellPairs(tables, synonyms)
+        self._cells = CellPairs(tables, synonyms, hard_negatives=settings.hard_negatives)
         torch.manual_seed(settings.seed)
         self._encoder = load_backbone(start)
         if has_fast_bfloat16(device):

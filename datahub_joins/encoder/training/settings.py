@@ -21,6 +21,8 @@ class Settings:
     # What the paper does not have, or does not say.
     cell_weight: float = 1.0
     """The weight of the loss that draws a cell to its noisy copy."""
+    hard_negatives: bool = True
+    """Whether a cell's negatives are those that look most like it, or any of its column's."""
     blend: float = 0.5
     """The share of the change that is kept. With all of it, the backbone forgets what it knows of names."""
     keys_per_epoch: int | None = None
