@@ -38,6 +38,15 @@ def unpack_pairs(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (entries >> SHIFT).astype(np.int64), entries.astype(np.uint32).astype(np.int64)
 
 
+def distinct_pairs(high: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair once, in order. `np.unique` would use a hash table, which takes a hundred times as long."""
+    entries = pack_pairs(high, low)
+    entries.sort()
+    is_first = np.ones(len(entries), bool)
+    is_first[1:] = entries[1:] != entries[:-1]
+    return unpack_pairs(entries[is_first])
+
+
 def numbered_pairs(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     """A number from 0 up for each pair, equal for equal pairs."""
     return np.unique(pack_pairs(high, low), return_inverse=True)[1]

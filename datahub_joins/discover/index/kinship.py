@@ -10,7 +10,7 @@ import numpy as np
 
 from datahub_joins.discover.index.column_index import ColumnIndex
 from datahub_joins.discover.index.copies import Copies
-from datahub_joins.groupwise import linked_groups, numbered, pack_pairs, unpack_pairs
+from datahub_joins.groupwise import distinct_pairs, linked_groups, numbered, pack_pairs, unpack_pairs
 from datahub_joins.profile.name_words import names_row_number, words_of
 from datahub_joins.records.joins import Placement
 
@@ -89,7 +89,7 @@ class Kinship:
         """Among copies, highest for the original: in the main environment, undated, and with a short path."""
 
     def _families_in(self, folder: np.ndarray) -> np.ndarray:
-        return np.bincount(unpack_pairs(np.unique(pack_pairs(folder, self.family)))[0])[folder]
+        return np.bincount(distinct_pairs(folder, self.family)[0])[folder]
 
     @functools.cached_property
     def folder(self) -> np.ndarray:

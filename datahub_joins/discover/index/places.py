@@ -9,7 +9,7 @@ import numpy as np
 
 from datahub_joins.discover.index.phrases import Words
 from datahub_joins.discover.index.vocabulary import TABLE_FILLERS, TIMES
-from datahub_joins.groupwise import numbered, pack_pairs, unpack_pairs
+from datahub_joins.groupwise import distinct_pairs, numbered
 from datahub_joins.profile.name_words import words_of
 from datahub_joins.profile.roles import CALENDAR_WORDS
 from datahub_joins.records.profiles import TableProfile
@@ -117,10 +117,10 @@ def namesakes(places: Sequence[Place]) -> set[tuple[int, int]]:
 def pairs_sharing(terms: Iterable[tuple[Hashable, int]]) -> np.ndarray:
     """A row for each pair of tables that have a term in common. Of a term's many tables, only the near ones pair up."""
     held = list(terms)
-    entries = pack_pairs(numbered(term for term, _ in held), np.array([table for _, table in held], np.int64))
-    term, table = unpack_pairs(np.unique(entries))
+    tables = np.array([table for _, table in held], np.int64)
+    term, table = distinct_pairs(numbered(term for term, _ in held), tables)
     pairs = [
-        pack_pairs(table[:-step], table[step:])[term[:-step] == term[step:]]
+        np.stack([table[:-step], table[step:]])[:, term[:-step] == term[step:]]
         for step in range(1, _NEIGHBOURS + 1)
     ]
-    return np.column_stack(unpack_pairs(np.unique(np.concatenate(pairs))))
+    return np.column_stack(distinct_pairs(*np.hstack(pairs)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT, ColumnIndex
 from datahub_joins.discover.index.places import pairs_sharing
-from datahub_joins.groupwise import pack_pairs, ranges, unpack_pairs
+from datahub_joins.groupwise import distinct_pairs, ranges
 from datahub_joins.profile.roles import is_row_number
 
 _COLUMNS = 40
@@ -52,7 +52,7 @@ def alike_tables(index: ColumnIndex, namesakes: Sequence[Sequence[int]]) -> list
     telling = columns[~counter[columns]]
     terms = zip((index.columns[c].sketch[:12] for c in telling), index.table[telling].tolist(), strict=True)
     tables = np.concatenate([np.array(namesakes, np.int64).reshape(-1, 2), pairs_sharing(terms)])
-    tables = np.column_stack(unpack_pairs(np.unique(pack_pairs(*tables.T))))
+    tables = np.column_stack(distinct_pairs(*tables.T))
     tables = tables[widths[tables].min(axis=1) > 1]
     parts = np.array_split(tables, len(tables) // 2000 + 1)
     counted_columns = _Counted(columns, widths, np.cumsum(widths) - widths, counter)
@@ -71,12 +71,7 @@ def _compare(index: ColumnIndex, tables: np.ndarray, counted: _Counted) -> list[
     a, b, pair = columns[ours[run]], columns[theirs], pair[run]
     same = _same_values(index, a, b)
     a, b, pair = a[same], b[same], pair[same]
-    agreeing = np.minimum(
-        *(
-            np.bincount(unpack_pairs(np.unique(pack_pairs(pair, side)))[0], None, len(tables))
-            for side in (a, b)
-        )
-    )
+    agreeing = np.minimum(*(np.bincount(distinct_pairs(pair, side)[0], None, len(tables)) for side in (a, b)))
     proven = np.bincount(pair, _proves_same_rows(index, a, b, is_counter), len(tables)) > 0
     narrower, wider = np.sort(widths[tables], axis=1).T
     facts = *tables.T, agreeing / narrower, agreeing / wider, proven

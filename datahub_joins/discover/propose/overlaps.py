@@ -10,7 +10,7 @@ from datahub_joins.discover.index.column_index import DATE, INTEGER, TEXT
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.index.postings import Postings
 from datahub_joins.discover.propose.nearest_copies import in_nearest_copy
-from datahub_joins.groupwise import blocks_of, pack_pairs, rank_within, unpack_pairs
+from datahub_joins.groupwise import blocks_of, distinct_pairs, rank_within
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -48,7 +48,7 @@ def _with_hubs(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> Pairs:
     hub, place = Postings.of(folder[hubs], hubs).holders(folder[children], _HUBS)
     added, hub = children[place], hub.astype(np.int64)
     kept = _comparable(lake, added, hub) & (containment(lake, added, hub) >= LEAST_CONTAINMENT)
-    return unpack_pairs(np.union1d(pack_pairs(child, parent), pack_pairs(added[kept], hub[kept])))
+    return distinct_pairs(*_joined([(child, parent), (added[kept], hub[kept])]))
 
 
 class Targets(NamedTuple):
@@ -82,7 +82,7 @@ def contained_in(lake: LakeIndex, children: np.ndarray, targets: Targets, least:
         _by_name(lake, children, targets.by_name),
         _unseen(lake, children, targets.large),
     ]
-    child, target = unpack_pairs(np.unique(np.concatenate([pack_pairs(*pairs) for pairs in found])))
+    child, target = distinct_pairs(*_joined(found))
     held = containment(lake, child, target)
     kept = np.flatnonzero(lake.beyond_chance(held, target) >= least)
     kept = kept[in_nearest_copy(lake, child[kept], target[kept], held[kept])]

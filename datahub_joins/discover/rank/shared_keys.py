@@ -15,7 +15,7 @@ from datahub_joins.discover.rank.references import (
     candidate_blocks,
     kept_in_order,
 )
-from datahub_joins.groupwise import pack_pairs, rank_within, unpack_pairs
+from datahub_joins.groupwise import distinct_pairs, pack_pairs, rank_within, unpack_pairs
 from datahub_joins.measure.measurement import Measurement
 from datahub_joins.models.loading import Features, Models
 
@@ -33,7 +33,7 @@ def propose_shared(lake: LakeIndex) -> tuple[np.ndarray, np.ndarray]:
         lake, np.flatnonzero(lake.distinctive & (lake.distinct >= FEWEST_KEYS)), _PARTNERS
     )
     swap = (lake.uniqueness[a] > lake.uniqueness[b]) | ((lake.uniqueness[a] == lake.uniqueness[b]) & (a > b))
-    return unpack_pairs(np.unique(pack_pairs(np.where(swap, b, a), np.where(swap, a, b))))
+    return distinct_pairs(np.where(swap, b, a), np.where(swap, a, b))
 
 
 def shortlist_shared(lake: LakeIndex, models: Models, composites: Candidates, least: float) -> Scored:
