@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import fastavro
 import pytest
@@ -16,7 +17,7 @@ from datahub_joins.catalog.publish.pages import page_urn, query_and_job_urns
 from datahub_joins.catalog.server.graph_client import Catalog, find_server
 from datahub_joins.catalog.server.writes import Proposal, Write
 from datahub_joins.catalog.source import LakeJoinsSource
-from tests.catalog.gms import TOKEN, removed
+from tests.catalog.gms import TOKEN, Gms, removed
 from tests.catalog.shop import SHOP_JOINS, dataset, invoke, messages, run_pipeline, write_children
 
 OWNER = {"type": "simple_add_dataset_ownership", "config": {"owner_urns": ["urn:li:corpuser:steward"]}}
@@ -101,6 +102,16 @@ def test_large_writes_are_split_into_requests_that_the_server_takes(gms):
     writes = [Write(dataset(f"t{n}"), "datasetProperties", {"name": '"' * 250_000}) for n in range(20)]
     Catalog(find_server()).apply(writes)
     assert len(gms.entities) == 20
+
+
+@pytest.mark.parametrize("exempt", [False, True])
+def test_requests_take_the_proxy_that_the_environment_names(gms, monkeypatch, exempt):
+    """The proxy is a second stand-in, which keeps what it should pass on."""
+    with closing(Gms()) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "elsewhere.invalid")
+        Catalog(find_server()).apply([Write(dataset("a"), "status", {"removed": False})])
+    assert (len(gms.writes), len(proxy.writes)) == (exempt, not exempt)
 
 
 def test_avro_takes_every_kind_of_proposal_as_the_kafka_sink_gives_it(site):

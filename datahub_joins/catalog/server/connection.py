@@ -15,6 +15,7 @@ from datahub.configuration.common import ConfigurationError, GraphError, Operati
 from datahub.emitter.rest_emitter import BATCH_INGEST_MAX_PAYLOAD_LENGTH, INGEST_MAX_PAYLOAD_BYTES
 from datahub.ingestion.graph.client import DataHubGraph
 from requests.adapters import HTTPAdapter
+from requests.utils import get_netrc_auth
 
 from datahub_joins.errors import JoinsError
 
@@ -38,6 +39,7 @@ class Connection:
         self.url = fixup_gms_url(graph.config.server)
         self.graph = DataHubGraph(graph.config)
         self.graph.session.auth = graph.session.auth
+        _read_environment_once(self.graph.session, self.url)
         # A busy server gets all of the configured retries. One that is silent gets half, since the waits
         # double each time and a restart would outlast them all.
         adapter = cast(HTTPAdapter, self.graph.session.get_adapter(self.url))
@@ -116,6 +118,14 @@ class Connection:
 
         with self.talking(), ThreadPoolExecutor(most) as pool:
             return list(pool.map(attempt, items))
+
+
+def _read_environment_once(session: requests.Session, url: str) -> None:
+    """`requests` would look up proxies, certificates and .netrc again for each request, at a third of its cost."""
+    settings = session.merge_environment_settings(url, {}, None, None, None)
+    session.proxies, session.verify = settings["proxies"], settings["verify"]
+    session.auth = session.auth or get_netrc_auth(url)
+    session.trust_env = False
 
 
 def _reason(response: requests.Response) -> str:
