@@ -74,7 +74,7 @@ def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(town
     towns.ingest(**run)
     join = towns.joins()[FUZZY]
     assert set(towns.joins()) == SHOP_JOINS | {FUZZY}
-    assert " · fuzzy · " in towns.entries("surveys")[0] and join.match_rate > 0.9
+    assert towns.entries("surveys")[0].startswith("fuzzily matches") and join.match_rate > 0.9
     embedded = vectors(towns, "towns")
     assert embedded.keys == (("town",),)
     assert embedded.vectors[:16] not in towns.tables()["towns"].sealed
