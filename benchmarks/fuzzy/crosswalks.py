@@ -29,7 +29,9 @@ def copy_tables(folders: Sequence[Path], lake: Path) -> None:
 
 
 def unequal_pairs(join: dict) -> Iterator[str]:
-    left, right = (f"{join[side]['table']} ({', '.join(join[side]['columns'])})" for side in ("left", "right"))
+    left, right = (
+        f"{join[side]['table']} ({', '.join(join[side]['columns'])})" for side in ("left", "right")
+    )
     scores = {
         (ours, theirs): match.score
         for key, match in sorted(read_crosswalk(join["crosswalk"], Access()).items())

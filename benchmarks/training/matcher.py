@@ -58,9 +58,12 @@ def labelled_tasks(data: Path, encoder: Encoder) -> dict[str, list[Labelled]]:
 
 @contextmanager
 def cached_encoder(endpoints: Sequence[str], folder: Path | None) -> Iterator[Encoder]:
-    with tempfile.TemporaryDirectory() as scratch, connect(endpoints) as encoder:
-        with Store(folder or Path(scratch)) as store:
-            yield CachedEncoder(encoder, Cache(store))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        connect(endpoints) as encoder,
+        Store(folder or Path(scratch)) as store,
+    ):
+        yield CachedEncoder(encoder, Cache(store))
 
 
 vectors_option = click.option(

@@ -3,6 +3,9 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import compress
+from typing import NamedTuple
 
 from msgspec import Struct
 from threadpoolctl import threadpool_limits
@@ -11,6 +14,7 @@ from datahub_joins.discover.index.key_vectors import CachedEncoder
 from datahub_joins.discover.propose.respellings import Proposal
 from datahub_joins.discover.table_values import TableValues
 from datahub_joins.encoder.protocol import Encoder
+from datahub_joins.errors import UnreadableTable
 from datahub_joins.matching.crosswalks import Crosswalks
 from datahub_joins.matching.lookups import Lookup
 from datahub_joins.matching.name_lists import confirm_match, is_promising, may_gain
@@ -25,12 +29,17 @@ from datahub_joins.store.cache import Stage
 from datahub_joins.workers import map_tables
 from datahub_joins.workspace import Workspace
 
-_Loaded = tuple[Proposal, KeySet, KeySet]
-
 _MOST_AMBIGUOUS = 0.1
 _KEYS_HELD = 1_000_000
 _PROPOSAL_LOAD = 300_000, "csv"
 """Matching one proposal takes about as long as profiling this much."""
+
+
+class _Loaded(NamedTuple):
+    proposal: Proposal
+    left: KeySet
+    right: KeySet
+    lookups: list[Lookup]
 
 
 class Matched(Struct, frozen=True, array_like=True):
@@ -41,7 +50,7 @@ class Matched(Struct, frozen=True, array_like=True):
     reasons: tuple[str, ...]
 
 
-MATCHES: Stage[Matched | None] = Stage("matches", 3, Matched | None, shareable=True)
+MATCHES: Stage[Matched | None] = Stage("matches", 4, Matched | None, shareable=True)
 
 
 class FuzzyMatcher:
@@ -91,8 +100,9 @@ class FuzzyMatcher:
         with threadpool_limits(1, "blas"):
             for batch in self._batches(proposals):
                 for group, fits in map_tables(screen, batch, [_PROPOSAL_LOAD] * len(batch)):
-                    for (proposal, left, right), promising in zip(group, fits, strict=True):
-                        outcomes[proposal] = self._confirm(proposal, left, right) if promising else None
+                    for loaded in compress(group, fits):
+                        with self._with_all_evidence(loaded.proposal):
+                            outcomes[loaded.proposal] = self._confirm(*loaded)
                     done += len(group)
                     self._workspace.progress("Matching names", done, len(proposals))
         self._workspace.progress("Matching names", len(proposals), len(proposals))
@@ -103,28 +113,31 @@ class FuzzyMatcher:
             if matched or not {p.left.table, p.right.table} & unread
         }
 
-    def _confirm(self, proposal: Proposal, left: KeySet, right: KeySet) -> Matched | None:
-        unread = []
-
-        def beside(key: Key, column: str) -> dict[Cells, str]:
-            rows = self._read(Key(key.table, (*key.columns, column)))
-            unread.append(rows is None and key.table in self._values.unread)
-            return sole_values(rows.counts if rows else ())
-
-        def witnesses() -> Iterator[Witness]:
-            ours, theirs, profiles = proposal.left, proposal.right, self._values.profiles
-            for a, b in witness_columns(
-                profiles[ours.table], ours.columns, profiles[theirs.table], theirs.columns
-            ):
-                yield Witness(beside(ours, a), beside(theirs, b))
-
-        lookups = (
-            Lookup(key, beside(Key(key.table, key.columns[:1]), key.columns[1])) for key in proposal.lookups
-        )
-        fit = confirm_match(left, right, proposal.at, self._matcher, witnesses, lookups)
-        if any(unread):  # Without all of its evidence, the pair is neither listed nor given up.
+    @contextmanager
+    def _with_all_evidence(self, proposal: Proposal) -> Iterator[None]:
+        """If some of it cannot be read, the pair is neither listed nor given up."""
+        try:
+            yield
+        except UnreadableTable:
             self._values.unread.add(proposal.left.table)
-        if any(unread) or not fit:
+
+    def _beside(self, key: Key, column: str) -> dict[Cells, str]:
+        """The value that another column of the table has for each value of the key."""
+        rows = self._read(Key(key.table, (*key.columns, column)))
+        if rows is None and key.table in self._values.unread:
+            raise UnreadableTable("it could not be read again")
+        return sole_values(rows.counts if rows else ())
+
+    def _witnesses(self, ours: Key, theirs: Key) -> Iterator[Witness]:
+        left, right = self._values.profiles[ours.table], self._values.profiles[theirs.table]
+        for a, b in witness_columns(left, ours.columns, right, theirs.columns):
+            yield Witness(self._beside(ours, a), self._beside(theirs, b))
+
+    def _confirm(
+        self, proposal: Proposal, left: KeySet, right: KeySet, lookups: list[Lookup]
+    ) -> Matched | None:
+        witnesses = functools.partial(self._witnesses, proposal.left, proposal.right)
+        if not (fit := confirm_match(left, right, proposal.at, self._matcher, witnesses, lookups)):
             return None
         self._pairs[proposal] = fit.matches
         reasons = reasons_for_matches(left, fit.matches)
@@ -138,8 +151,15 @@ class FuzzyMatcher:
         held = 0
         for proposal in proposals:
             if (left := self._read(proposal.left)) and (right := self._read(proposal.right)):
-                batch.append((proposal, left, right))
-                held += len(left.counts) + len(right.counts)
+                with self._with_all_evidence(proposal):
+                    lookups = [
+                        Lookup(key, self._beside(Key(key.table, key.columns[:1]), key.columns[1]))
+                        for key in proposal.lookups
+                    ]
+                    batch.append(_Loaded(proposal, left, right, lookups))
+                    held += (
+                        len(left.counts) + len(right.counts) + sum(len(each.spellings) for each in lookups)
+                    )
             if held > _KEYS_HELD:
                 yield batch
                 batch, held = [], 0
@@ -150,8 +170,8 @@ class FuzzyMatcher:
 def _screen(loaded: Sequence[_Loaded], models: Models) -> list[bool]:
     matcher = RowMatcher(models, memory={})
     return [
-        not _is_ambiguous(left, right) and is_promising(left, right, proposal.at, matcher)
-        for proposal, left, right in loaded
+        is_promising(left, right, proposal.at, matcher, lookups) and not _is_ambiguous(left, right)
+        for proposal, left, right, lookups in loaded
     ]
 
 

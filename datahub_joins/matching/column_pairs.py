@@ -9,7 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from datahub_joins.encoder.protocol import Encoder
-from datahub_joins.matching.habits import habit_features
+from datahub_joins.matching.habits import Wording, habit_features
 from datahub_joins.matching.pair_features import ValuePairs, candidate_pairs
 from datahub_joins.matching.spelling import Cell, holds_codes, is_typo, read_cell, typo_probes, typo_terms
 from datahub_joins.models.loading import Features, Models
@@ -59,6 +59,10 @@ class ColumnValues:
     def names(self) -> list[Cell]:
         """One spelling of each value that is not a code, in an order that does not depend on the rows'."""
         return sorted(min(cells) for cells in self.by_identity.values() if not cells[0].code)
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording.of(self.names)
 
     @cached_property
     def _by_typo_term(self) -> dict[str, list[str]]:
@@ -137,7 +141,7 @@ class ColumnPair:
 
     def in_columns(self, pairs: ValuePairs, scores: np.ndarray) -> Features:
         """What the two columns say of these pairs, which the first trees gave these scores."""
-        return habit_features(pairs, scores, self._left.names, self._right.names)
+        return habit_features(pairs, scores, self._left.wording, self._right.wording)
 
     def score_by_models(
         self, values: Iterable[str], encoder: Encoder | None, models: Models, memory: Memory
@@ -172,6 +176,12 @@ class ColumnPair:
             rare = features["same_alike"] < max(_FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE * len(values))
             scores = np.where(features["look_alike"] & rare, np.minimum(scores, _LOOK_ALIKE_SCORE), scores)
             for at in np.flatnonzero(scores >= _LOWEST_OPTION):
+                value = found.left[at].text
+                # No spelling shows which of two names a value is a typo of.
+                highest = _DOUBTFUL_TYPO_SCORE if self._is_typo_of_several(value) else HIGHEST_GUESS
                 for other in self._right.by_identity[found.right[at].identity]:
-                    options[found.left[at].text][other.text] = min(float(scores[at]), HIGHEST_GUESS)
+                    options[value][other.text] = min(float(scores[at]), highest)
         return options
+
+    def _is_typo_of_several(self, value: str) -> bool:
+        return len({read_cell(other).identity for other in self.options(value)}) > 1

@@ -35,8 +35,7 @@ class Difference(NamedTuple):
     figures: dict[str, float]
 
 
-@lru_cache(maxsize=50_000)
-def read_name(cell: Cell) -> Name:
+def _read_name(cell: Cell) -> Name:
     return Name(cell.folded[:LONGEST].split(), head(cell).split())
 
 
@@ -83,8 +82,10 @@ def _place(extra: tuple[str, ...], name: Name) -> int:
     return 2 + (name.head[0] in own) + 2 * (name.head[-1] in own)
 
 
+@lru_cache(maxsize=20_000)
 def difference(left: Cell, right: Cell) -> Difference:
-    a, b = read_name(left), read_name(right)
+    """Cached, since the tables of a lake keep asking about the same countries and states."""
+    a, b = _read_name(left), _read_name(right)
     ours = tuple(word for word in a.words if word not in b.words)
     theirs = tuple(word for word in b.words if word not in a.words)
     unexplained = _unexplained(ours, theirs), _unexplained(theirs, ours)
@@ -100,6 +101,7 @@ def difference(left: Cell, right: Cell) -> Difference:
         "same_start": start,
         "same_end": end,
         "letters_changed": OSA.distance(x, y),
+        "full_stops_differ": left.text.count(".") != right.text.count("."),
         "only_fillers": _FILLERS.issuperset(ours + theirs),
     }
     for side, name, own, place in zip(("left", "right"), (a, b), unexplained, places, strict=True):

@@ -6,6 +6,7 @@ The features' names are those in the model files. `leads` marks each left value'
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _ASIDE = re.compile(r"\([^)]*\)|\[[^]]*\]|[,;].*")
 STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
 
 
+@lru_cache(maxsize=50_000)
 def initials(cell: Cell) -> str:
     words = [word for word in cell.folded.split() if word not in STOP_WORDS]
     return "".join(word[0] for word in words) if len(words) > 1 else ""
@@ -36,6 +38,7 @@ def abbreviates(a: Cell, b: Cell) -> bool:
     return " " in long.folded and short.identity[:2] == initials(long)[:2]
 
 
+@lru_cache(maxsize=50_000)
 def head(cell: Cell) -> str:
     """The folded words outside brackets and before any comma."""
     return read_cell(_ASIDE.sub("", cell.text[:LONGEST])).folded

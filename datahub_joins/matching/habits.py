@@ -4,20 +4,37 @@
 makes them other things. Typos differ each time, so the same change of ending in a dozen names is no typo.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
 from datahub_joins.groupwise import best_of_others, greatest, numbered, rank_within, sum_of_others
-from datahub_joins.matching.differences import Difference, difference, read_name
+from datahub_joins.matching.differences import Difference, difference
+from datahub_joins.matching.evidence import LONGEST, head
 from datahub_joins.matching.nearest import one_to_one
 from datahub_joins.matching.pair_features import ValuePairs
 from datahub_joins.matching.spelling import Cell, look_alike
 from datahub_joins.models.loading import Features
 
 _PROBED = 500
+
+
+class Wording(NamedTuple):
+    """A whole column's names, and what they are made of."""
+
+    names: Sequence[Cell]
+    words: Counter[str]
+    """How many names have each word."""
+    heads: frozenset[str]
+    """The names without their asides."""
+
+    @classmethod
+    def of(cls, names: Sequence[Cell]) -> "Wording":
+        words = Counter(word for cell in names for word in set(cell.folded[:LONGEST].split()))
+        return cls(names, words, frozenset(filter(None, map(head, names))))
 
 
 def _rival_features(a: np.ndarray, b: np.ndarray, scores: np.ndarray, taken: np.ndarray) -> Features:
@@ -42,35 +59,40 @@ def _others_with(kinds: Sequence[Hashable], a: np.ndarray, weight: np.ndarray) -
 
 
 def _word_features(
-    side: int, differences: Sequence[Difference], weight: np.ndarray, columns: Sequence[Sequence[Cell]]
+    side: int, differences: Sequence[Difference], weight: np.ndarray, own: Wording, other: Wording
 ) -> Features:
     """Of the words that one side adds: how usual the least usual one is, in its column and in the other."""
-    own, other = (
-        Counter(w for cell in columns[at] for w in set(read_name(cell).words)) for at in (side, 1 - side)
-    )
-    added: Counter[str] = Counter()
-    for each, share in zip(differences, weight.tolist(), strict=True):
-        added.update(dict.fromkeys(each.words[side], share))
+    # A word that many pairs abbreviate ("St.", "State") is not thereby one that the other list leaves out.
+    extras = [
+        (bool(each.unexplained[side]), each.unexplained[side] or each.words[side]) for each in differences
+    ]
+    added: dict[tuple[bool, str], float] = defaultdict(float)
+    for (left_out, words), share in zip(extras, weight.tolist(), strict=True):
+        for word in set(words):
+            added[left_out, word] += share
     rows = []
-    for each, share in zip(differences, weight.tolist(), strict=True):
-        words = each.unexplained[side] or each.words[side]
-        rarest = min(words, key=own.__getitem__, default="")
-        rows.append((own[rarest], other[rarest], added[rarest] - share, max(own[w] for w in (*words, ""))))
-    in_own, in_other, dropped, commonest = np.array(rows).T
+    for (left_out, words), share in zip(extras, weight.tolist(), strict=True):
+        rarest, rest = min(words, key=own.words.__getitem__, default=""), " ".join(words)
+        commonest = max(own.words[word] for word in (*words, ""))
+        # Beside "Samoa", the other word of "American Samoa" says which one, and is no short name for it.
+        is_name = rest in own.heads or rest in other.heads
+        rows.append(
+            (own.words[rarest], other.words[rarest], added[left_out, rarest] - share, commonest, is_name)
+        )
+    in_own, in_other, dropped, in_most, names_another = np.array(rows).T
     name = ("left", "right")[side]
     return {
         f"{name}_word_in_own": in_own,
         f"{name}_word_in_other": in_other,
-        f"{name}_word_share": (in_own - 1) / len(columns[side]),
-        f"{name}_commonest_share": (commonest - 1) / len(columns[side]),
+        f"{name}_word_share": (in_own - 1) / len(own.names),
+        f"{name}_commonest_share": (in_most - 1) / len(own.names),
         f"{name}_word_dropped": np.where(in_own, dropped, -1),
+        f"{name}_rest_is_name": names_another,
     }
 
 
-def habit_features(
-    pairs: ValuePairs, scores: np.ndarray, left: Sequence[Cell], right: Sequence[Cell]
-) -> Features:
-    """`scores` are the first trees' for these pairs, and `left` and `right` are the whole columns."""
+def habit_features(pairs: ValuePairs, scores: np.ndarray, left: Wording, right: Wording) -> Features:
+    """`scores` are the first trees' for these pairs."""
     a, b = numbered(pairs.left), numbered(pairs.right)
     scores, taken = np.clip(scores, 0.001, 0.999), pairs.features["taken"]
     features = {
@@ -86,8 +108,8 @@ def habit_features(
     # Each left value votes with its best pair. A doubtful pair still shows how the lists differ.
     best = rank_within(a, scores) == 0
     sure, vote = best * scores, best * np.sqrt(scores)
-    theirs = {cell.identity for cell in right}
-    equal = [cell.folded + " " for cell in left if cell.identity in theirs]
+    theirs = {cell.identity for cell in right.names}
+    equal = [cell.folded + " " for cell in left.names if cell.identity in theirs]
     paired = len(equal) + vote.sum() - vote
     habits: dict[str, list[Hashable]] = {
         "words": [each.words for each in differences],
@@ -108,11 +130,11 @@ def habit_features(
     }
     unchanged = np.array([kept[each.letters[0]] for each in differences])
     features["letters_consistent"] = features["same_letters"] / (features["same_letters"] + unchanged + 1)
-    for side in (0, 1):
-        features |= _word_features(side, differences, vote, (left, right))
+    features |= _word_features(0, differences, vote, left, right)
+    features |= _word_features(1, differences, vote, right, left)
 
     partners = greatest(b, sure, b.max() + 1)
-    unequal, free = len(left) - len(equal), len(right) - len(equal)
+    unequal, free = len(left.names) - len(equal), len(right.names) - len(equal)
     return features | {
         "equal_of_paired": len(equal) / (paired + 1),
         "left_yield": (sure.sum() - sure + 0.5) / (unequal + 1),

@@ -1,12 +1,12 @@
 """Whether two keys name the same things, and whether loose matching finds clearly more than equality does."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from datahub_joins.matching.column_pairs import HIGHEST_GUESS
 from datahub_joins.matching.evidence import head, initials
-from datahub_joins.matching.lookups import Lookup
+from datahub_joins.matching.lookups import Lookup, through_lookups
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.matching.spelling import read_cell
 from datahub_joins.matching.witnesses import Witness
@@ -19,8 +19,6 @@ _LEAST_COVERAGE = 0.7
 """The share of the shorter list that must match. Lists of people or titles that only overlap fall below it."""
 _LEAST_MATCH_RATE = 0.3
 _MOST_DOUBTFUL = 0.25
-_ENCODER_SLACK = 0.12
-"""A pair that misses the three limits above by this much without the encoder is still tried with it."""
 _FEW_NAMES, _LONG_LIST = 30, 1_000
 """A few names always find something similar in so long a list, so the two are not matched."""
 _PROBED = 150
@@ -28,7 +26,7 @@ _LEAST_YIELD = 0.2
 """The share of the unequal names that must match. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
 _FEWEST_RESPELLED = 2
-_PROMISING, _PUBLISHED = 0.3, 0.8
+_PROMISING, _PUBLISHED = 0.3, 0.85
 """The scores of a pair that more evidence may confirm, and of one that goes into a crosswalk unreviewed."""
 _MOST_EMBEDDED = 1_500
 """Two columns with more names than this between them are matched by their spelling alone."""
@@ -135,11 +133,16 @@ def _is_short_for(a: str, b: str) -> bool:
     return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
 
 
-def _passes(found: ListMatch, slack: float) -> bool:
+def _is_worth_listing(found: ListMatch, left: KeySet, right: KeySet, at: int) -> bool:
+    """Whether the lists name the same things, and more of them are respelled than chance would explain."""
+    ours, theirs = (len(side.columns[at].values) for side in (left, right))
+    common, equal = _equal(left, right, at)
+    unequal = min(ours, theirs) - common or ours - common
     return (
-        found.coverage >= _LEAST_COVERAGE - slack
-        and found.match_rate >= _LEAST_MATCH_RATE - slack
-        and found.doubtful <= _MOST_DOUBTFUL + slack
+        found.coverage >= _LEAST_COVERAGE
+        and found.match_rate >= max(_LEAST_MATCH_RATE, (1 + LEAST_GAIN) * equal)
+        and found.doubtful <= _MOST_DOUBTFUL
+        and found.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
     )
 
 
@@ -155,8 +158,10 @@ def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
     return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
 
 
-def is_promising(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> bool:
-    """The first step of `match_lists`, without the encoder. False if the second could not succeed."""
+def is_promising(
+    left: KeySet, right: KeySet, at: int, matcher: RowMatcher, lookups: Sequence[Lookup] = ()
+) -> bool:
+    """The first step of `match_lists`: whether spelling alone would give a join, if its doubtful pairs held."""
     if not left.counts or not right.counts:
         return False
     ours, theirs = left.columns[at].values, right.columns[at].values
@@ -171,7 +176,8 @@ def is_promising(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> b
         probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
         if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
             return False
-    return _passes(_list_match(left, right, matcher.match(left, right), at), _ENCODER_SLACK)
+    matches, _ = through_lookups(lookups, matcher.match(left, right), left, right, at)
+    return _is_worth_listing(_list_match(left, right, matches, at), left, right, at)
 
 
 def confirm_match(
@@ -180,18 +186,12 @@ def confirm_match(
     at: int,
     matcher: RowMatcher,
     witnesses: Callable[[], Iterable[Witness]] = tuple,
-    lookups: Iterable[Lookup] = (),
+    lookups: Sequence[Lookup] = (),
 ) -> ListMatch | None:
     """The second step: with all the evidence, the sure pairs must give a clear gain over equality."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
     encoder = matcher.encoder if ours + theirs <= _MOST_EMBEDDED else None
     likely = replace(matcher, encoder=encoder, min_score=_PROMISING).match(left, right, witnesses=witnesses)
-    lookup = next((each for each in lookups if each.lists_spellings(likely, left, at)), None)
-    matches = lookup.corrected(likely, left, right, at) if lookup else likely
+    matches, lookup = through_lookups(lookups, likely, left, right, at)
     found = _list_match(left, right, {key: m for key, m in matches.items() if m.score >= _PUBLISHED}, at)
-    common, equal = _equal(left, right, at)
-    unequal = min(ours, theirs) - common or ours - common
-    clear = found.respelled >= max(_FEWEST_RESPELLED, _LEAST_YIELD * unequal)
-    if not (clear and _passes(found, 0) and found.match_rate >= (1 + LEAST_GAIN) * equal):
-        return None
-    return replace(found, lookup=lookup and lookup.columns)
+    return replace(found, lookup=lookup) if _is_worth_listing(found, left, right, at) else None

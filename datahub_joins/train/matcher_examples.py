@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from datahub_joins.matching.differences import LEGAL_FORMS
 from datahub_joins.matching.spelling import TOUCHING_KEYS, read_cell
@@ -61,6 +62,14 @@ def _transliterated(word: str, rng: random.Random) -> str:
     return word.rstrip("aeiouy") + rng.choice(("a", "e", "ia", "o", "")) if len(word) > 4 else word
 
 
+def _abbreviated(word: str, rng: random.Random) -> str:
+    """Cut short as in `N.` and `Corp.`, or contracted as in `Mt.`, `Dept.` and `Blvd.`."""
+    consonants = word[0] + "".join(char for char in word[1:] if char not in "aeiou")
+    forms = word[:1], word[:3], word[:4], word[0] + word[-1], word[:3] + word[-1], consonants[:4]
+    short = rng.choice([form for form in forms if len(form) < len(word) - 1] or [word[:1]])
+    return short + rng.choice((".", ".", ".", ""))
+
+
 def _code(value: str, rng: random.Random) -> str:
     words = value.split()
     letters = "".join(words)
@@ -89,6 +98,7 @@ def _respellings(words: Sequence[str], rng: random.Random) -> list[Rewrite]:
     """Changes that keep a name's meaning, however few of a list's names they touch."""
     form = rng.choice(LEGAL_FORMS)
     typo = _in_one_word(lambda word: _misspelt(word, rng), rng)
+    abbreviate = _in_one_word(lambda word: _abbreviated(word, rng), rng)
     return [
         *[typo] * 4,
         lambda value: f"{value}{rng.choice(('', '', ','))} {rng.choice(LEGAL_FORMS)}",
@@ -96,9 +106,7 @@ def _respellings(words: Sequence[str], rng: random.Random) -> list[Rewrite]:
         lambda value: rng.choice((f"the {value}", f"{value}, the", f"{value} ({rng.choice(words)})")),
         lambda value: ", ".join(value.rsplit(" ", 1)[::-1]),
         lambda value: _initials(value) + rng.choice(("", "", "", rng.choice("acu"))),
-        lambda value: (
-            _in_one_word(lambda w: w[: rng.choice((1, 3, 4))] + ".", rng)(value) if " " in value else value
-        ),
+        *[lambda value: abbreviate(value) if " " in value else value] * 2,
     ]
 
 
@@ -147,7 +155,45 @@ def _other_things(words: Sequence[str], rng: random.Random) -> tuple[list[Rewrit
     ]
 
 
-def _generated(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
+def _compounds(values: Sequence[str], words: Sequence[str], rng: random.Random) -> list[tuple[str, str]]:
+    """Pairs of different things, one of which is built on a third name, as `New Guinea` is on `Guinea`."""
+    pairs = []
+    for value in some(values, rng.choice((1, 1, 3)), rng):
+        word, other = rng.choice(words), rng.choice(words)
+        kinds = [
+            *[(word, f"{word} {value}")] * 2,
+            (word, f"{value} ({word} {other})"),
+            (f"{word} {other}", f"{word} {value}"),
+            (f"{word}{rng.choice((' ', ' and ', '/'))}{value}", word),
+        ]
+        pairs.append(rng.choice(kinds))
+    return pairs
+
+
+def _with_leftovers(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
+    """Two lists that are spelled alike but for a few names, so that no habit tells what those few are."""
+    values = some(values, rng.choice((8, 20, 40, 80)), rng)
+    respellings, others = _respellings(words, rng), [*chain(*_other_things(words, rng))]
+    replaced, respelled = rng.choice((0, 1, 1, 2, 3)), rng.choice((0, 0, 1, 2, 5))
+    left = [rng.choice(others)(value) for value in values[:replaced]]
+    truth = {(rng.choice(respellings)(value), value) for value in values[replaced : replaced + respelled]}
+    left += [*sorted(spelling for spelling, _ in truth), *values[replaced + respelled :]]
+    return _finished(left[: rng.choice((len(left), 10 + len(left) // 2))], values, truth, words, rng)
+
+
+def _finished(
+    left: list[str], right: list[str], truth: set[tuple[str, str]], words: Sequence[str], rng: random.Random
+) -> Task:
+    """At times with compound names, and at times with the changed list on the right."""
+    compounds = _compounds(right, words, rng) if rng.random() < 0.25 else []
+    left, right = [*left, *(a for a, _ in compounds)], [*right, *(b for _, b in compounds)]
+    if rng.random() < 0.3:
+        return Task("generated", right, left, {(b, a) for a, b in truth}, _WEIGHT)
+    return Task("generated", left, right, truth, _WEIGHT)
+
+
+def _with_habits(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
+    """Two lists of which one respells a share of the names, or all in one way, or has other things for some."""
     values = some(values, rng.choice((2, 6, 12, 25, 50, 50, 150)), rng)
     respellings, (partial, anywhere) = _respellings(words, rng), _other_things(words, rng)
     habit = rng.choice(_habits(values, words, rng)) if len(values) > 5 and rng.random() < 0.3 else str
@@ -171,9 +217,7 @@ def _generated(values: Sequence[str], words: Sequence[str], rng: random.Random) 
             spelling = rng.choice(others if other else respellings)(spelling)
         left += [spelling, value] if habit is str and rng.random() < twice / (1 + 3 * other) else [spelling]
         truth |= set() if other else {(spelling, value)}
-    if rng.random() < 0.3:
-        return Task("generated", right, left, {(b, a) for a, b in truth}, _WEIGHT)
-    return Task("generated", left, right, truth, _WEIGHT)
+    return _finished(left, right, truth, words, rng)
 
 
 def name_lists(columns: Iterable[Iterable[str | None]]) -> list[list[str]]:
@@ -194,4 +238,4 @@ def generated_tasks(lists: Sequence[Sequence[str]], count: int, rng: random.Rand
         {w for names in lists for name in names for w in name.split() if w.isalpha() and len(w) > 3}
     )
     for at in range(count if words else 0):
-        yield _generated(lists[at % len(lists)], words, rng)
+        yield rng.choice((_with_habits, _with_leftovers))(lists[at % len(lists)], words, rng)

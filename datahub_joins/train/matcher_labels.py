@@ -18,7 +18,7 @@ _LABELLED_SETS = ("autofj", "autojoin", "countries", "magellan")
 PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
 _MOST_LEFT, _MOST_RIGHT = 600, 7_000
 _WITH_DUPLICATES = ("autojoin/", "magellan/")
-_GENERATED, _OVERLAPPING = 2_200, 20
+_GENERATED, _OVERLAPPING = 4_400, 20
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
@@ -124,4 +124,4 @@ def training_tasks(data: Path) -> Iterator[Task]:
                 yield from subsets(task, rng)
     with gzip.open(data / "described" / "columns.jsonl.gz", "rt", encoding="utf-8") as lines:
         lists = name_lists(column for line in lines for column in zip(*json.loads(line)["rows"], strict=True))
-    yield from generated_tasks(lists, min(_GENERATED, 20 * len(lists)), rng)
+    yield from generated_tasks(lists, min(_GENERATED, 40 * len(lists)), rng)

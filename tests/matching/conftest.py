@@ -1,6 +1,8 @@
 import pytest
 
 from datahub_joins.encoder.sidecar.client import connect
+from datahub_joins.matching.row_matcher import RowMatcher
+from datahub_joins.models.loading import Models
 from tests.encoder.tiny import tiny_backbone
 
 
@@ -20,3 +22,10 @@ def tiny_encoder(tiny_folder):
 def shipped_encoder():
     with connect() as encoder:
         yield encoder
+
+
+@pytest.fixture(params=["letters", "encoder"])
+def matcher(request):
+    return RowMatcher(
+        Models.load(), request.getfixturevalue("shipped_encoder") if request.param == "encoder" else None
+    )

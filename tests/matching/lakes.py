@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from datahub_joins.lake import find_tables
+from datahub_joins.matching.row_matcher import KeySet
 from datahub_joins.pipeline.profiling import profile_lake
 from datahub_joins.workspace import Workspace
 
@@ -43,6 +44,15 @@ RESPELLED = {
 }
 OURS = [*ALIKE, *RESPELLED, "Austria", "Niger"]
 THEIRS = [*ALIKE, *RESPELLED.values(), "Mongolia"]
+
+
+def matched(matcher, left, right):
+    """Each row is a value or a tuple of them. The result is in lower case."""
+
+    def keys(rows):
+        return KeySet(tuple(c.lower() for c in ((row,) if isinstance(row, str) else row)) for row in rows)
+
+    return {" | ".join(k): " | ".join(m.right) for k, m in matcher.match(keys(left), keys(right)).items()}
 
 
 def write(path, header, rows):

@@ -154,6 +154,36 @@ def test_things_that_only_look_alike_are_not_joins(scan, lake):
     assert scan() == []
 
 
+def test_a_join_counts_only_the_pairs_that_are_sure(scan, lake):
+    for name, spellings in {"trade": [*OURS, "Prussia"], "health": [*THEIRS, "Russia"]}.items():
+        write(
+            lake / f"{name}.csv", ["country", name], [(each, at + 0.5) for at, each in enumerate(spellings)]
+        )
+    (join,) = scan()
+    assert join.evidence.joined_rows == len(ALIKE) + len(RESPELLED)
+    assert_sql_confirms(join)
+
+
+def test_names_are_paired_as_a_third_table_lists_them(scan, lake):
+    renamed = {"Burma": "Myanmar", "Holland": "Netherlands", "Ceylon": "Sri Lanka", "Persia": "Iran"}
+    write(
+        lake / "trade.csv",
+        ["country", "exports"],
+        [(c, at + 0.5) for at, c in enumerate([*ALIKE, *renamed] * 2)],
+    )
+    write(
+        lake / "health.csv",
+        ["area", "rate"],
+        [(c, at + 0.25) for at, c in enumerate([*ALIKE, *renamed.values()])],
+    )
+    assert scan() == []
+    write(lake / "names.csv", ["former", "present"], [*zip(ALIKE, ALIKE, strict=True), *renamed.items()])
+    (join,) = (join for join in scan() if {join.left.table, join.right.table} == {"trade", "health"})
+    pairs = duckdb.sql(f"SELECT DISTINCT country, area FROM ({join.sql}) WHERE country <> area").fetchall()
+    assert dict(pairs) == renamed
+    assert any("names lists both spellings" in reason for reason in join.evidence.reasons)
+
+
 def test_a_long_list_holds_something_like_any_few_names():
     rng = random.Random(0)
     words = [("".join(rng.choices("bcdfghklmnprstaeiou", k=9 + at % 3)),) for at in range(4000)]

@@ -4,25 +4,10 @@ import tracemalloc
 
 import pytest
 
-from datahub_joins.matching.row_matcher import KeySet, RowMatcher
+from datahub_joins.matching.row_matcher import RowMatcher
 from datahub_joins.models.loading import Models
 from datahub_joins.train.matcher_examples import mistype
-from tests.matching.lakes import ALIKE, OURS, RESPELLED, THEIRS
-
-
-@pytest.fixture(params=["letters", "encoder"])
-def matcher(request):
-    return RowMatcher(
-        Models.load(), request.getfixturevalue("shipped_encoder") if request.param == "encoder" else None
-    )
-
-
-def matched(matcher, left, right):
-    def keys(rows):
-        return KeySet(tuple(c.lower() for c in ((row,) if isinstance(row, str) else row)) for row in rows)
-
-    return {" | ".join(k): " | ".join(m.right) for k, m in matcher.match(keys(left), keys(right)).items()}
-
+from tests.matching.lakes import ALIKE, OURS, RESPELLED, THEIRS, matched
 
 SAME = [
     ("São Paulo", "Sao Paulo"),

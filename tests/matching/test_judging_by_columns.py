@@ -1,0 +1,99 @@
+"""The same pair of values is a match in one pair of tables, and two things in another."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from datahub_joins.api import JoinFinder
+from datahub_joins.matching.lookups import Lookup, through_lookups
+from datahub_joins.matching.row_matcher import KeySet, Match
+from datahub_joins.records.specs import Key
+from tests.matching.lakes import ALIKE, OURS, THEIRS, matched, write
+
+STATES = (
+    "Ohio Iowa Kansas Oregon Utah Florida Arizona Idaho Montana Texas Nevada Vermont Maine Alaska".split()
+)
+SISTERS = "Maria Paula Daniela Antonia Roberta Claudia Julia Silvia Carla Gabriela".split()
+OTHERS = (
+    "Henrik Ursula Tobias Wanda Igor Beatrix Quentin Xenia Lothar Yvonne Kasimir Odile Gustav Nadia".split()
+)
+
+
+def with_surnames(given, seed):
+    rng = random.Random(seed)
+    syllables = [a + b for a in "bdklmnrstv" for b in "aeiou"]
+    return [f"{name} {''.join(rng.choices(syllables, k=3))}n" for name in given]
+
+
+def loosely(matcher, left, right):
+    return {a: b for a, b in matched(matcher, left, right).items() if a != b}
+
+
+@pytest.mark.parametrize("names, word", [(STATES, "State"), (ALIKE, "Airways"), (STATES, "Valley")])
+def test_a_word_after_every_name_is_a_habit_and_after_some_makes_other_things(matcher, names, word):
+    longer = [f"{name} {word}" for name in names]
+    assert loosely(matcher, longer, names) == {
+        a.lower(): b.lower() for a, b in zip(longer, names, strict=True)
+    }
+    assert loosely(matcher, longer[::2] + names[1::2], names) == {}
+    assert loosely(matcher, longer[:1] + names[1:], names) == {}
+
+
+@pytest.mark.parametrize("brothers", [1, len(SISTERS)])
+def test_another_ending_is_no_typo(matcher, brothers):
+    sisters, others = with_surnames(SISTERS, 0), with_surnames(OTHERS, 1)
+    billed = [name.replace("a ", "o ") for name in sisters[:brothers]]
+    mistyped = others[6].replace("Quentin", "Quenttin")
+    found = loosely(matcher, [*billed, mistyped, *others[:6], *others[7:]], sisters + others)
+    assert found == {mistyped.lower(): others[6].lower()}
+
+
+@pytest.mark.parametrize("ours, theirs", [(ALIKE, ALIKE), (OURS, THEIRS)], ids=["spelled alike", "respelled"])
+@pytest.mark.parametrize(
+    "left, right",
+    [
+        ("Prussia", ["Russia"]),
+        ("American", ["American Samoa", "Samoa"]),
+        ("Equatorial", ["Equatorial Guinea", "Guinea"]),
+        ("Northern Cyprus", ["Northern Ireland", "Ireland"]),
+    ],
+)
+def test_leftovers_that_resemble_each_other_stay_apart(matcher, ours, theirs, left, right):
+    assert left.lower() not in matched(matcher, [*ours, left], [*theirs, *right])
+
+
+@pytest.mark.parametrize("same_birthday", [True, False])
+def test_a_column_that_agrees_on_the_sure_pairs_settles_a_typo(tmp_path, same_birthday):
+    people = with_surnames(OTHERS + SISTERS, 2)
+    rows = [(name, f"19{50 + at}-03-{at + 1:02}") for at, name in enumerate(people)]
+    mistyped = people[6].replace("Quentin", "Quenttin"), rows[6][1] if same_birthday else "2001-01-01"
+    visits = write(tmp_path / "visits.csv", ["patient", "born"], [mistyped, *rows[:6], *rows[7:]])
+    patients = write(tmp_path / "patients.csv", ["name", "birth_date"], rows)
+    found = JoinFinder(tmp_path / "store", semantic=False).match(visits, patients, "patient", "name")
+    assert [row.right_row for row in found if row.left_row == 0] == ([6] if same_birthday else [])
+
+
+def looked_up(spellings, left, right, guesses=()):
+    matches = {(name,): Match((name,), 1.0) for name in left if name in right}
+    matches |= {(a,): Match((b,), 0.9) for a, b in guesses}
+    lookup = Lookup(Key("names", ("ours", "theirs")), {(a,): b for a, b in spellings.items()})
+    found, _ = through_lookups([lookup], matches, *(KeySet(zip(side)) for side in (left, right)), 0)
+    return {a: b for (a,), ((b,), _) in found.items() if a != b}
+
+
+def test_a_table_of_both_spellings_adds_pairs_and_overrules_guesses():
+    spellings = {name: name for name in ALIKE} | {
+        "Burma": "Myanmar",
+        "Congo": "Congo, Rep.",
+        "Zaire": "Congo, DR",
+    }
+    left, right = [*ALIKE, "Burma", "Congo"], [*ALIKE, "Myanmar", "Congo, DR"]
+    assert looked_up(spellings, left, right, [("Congo", "Congo, DR")]) == {"Burma": "Myanmar"}
+
+
+def test_a_table_of_rivals_or_of_owners_lists_no_spellings():
+    left, right = [*ALIKE, "Burma", "Martinique"], [*ALIKE, "Myanmar"]
+    rivals = dict(pairwise(ALIKE)) | {"Burma": "Myanmar"}
+    assert looked_up(rivals, left, right) == {}
+    assert looked_up({name: name for name in ALIKE} | {"Martinique": "France"}, left, right) == {}
