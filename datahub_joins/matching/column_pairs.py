@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 from rapidfuzz import process
@@ -31,6 +32,7 @@ _LOWEST_OPTION = 0.03
 LEAST_FIRST_SCORE = 0.01
 """A pair that the first trees score lower is not looked at again."""
 _LARGEST_BUCKET = 5_000
+_MOST_COMPARED = 50
 _FEWEST_LOOK_ALIKES, _LOOK_ALIKE_SHARE, _LOOK_ALIKE_SCORE = 5, 0.04, 0.15
 
 
@@ -85,6 +87,26 @@ class ColumnValues:
                 found = process.extract(identity, bucket, scorer=OSA.distance, score_cutoff=1, limit=None)
                 near.update((other, None) for other, edits, _ in found if edits)
         return [other for each in near for other in self.by_identity[each] if is_typo(cell, other)]
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[Cell]]:
+        index: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            for word in set(cell.folded.split()):
+                index.setdefault(word, []).append(cell)
+        return index
+
+    def holds_like(self, cell: Cell) -> bool:
+        """Whether a value is a typo away, or has most of this one's words, or the other way round."""
+        if cell.identity in self.by_identity:
+            return True
+        words = set(cell.folded.split())
+        holders = sorted(filter(None, map(self._by_word.get, words)), key=len)
+        for other in islice(chain(*holders), _MOST_COMPARED):
+            theirs = set(other.folded.split())
+            if 2 * len(words & theirs) > min(len(words), len(theirs)):
+                return True
+        return bool(self.one_typo_from(cell))
 
     @cached_property
     def has_near_duplicates(self) -> bool:

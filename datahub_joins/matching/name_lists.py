@@ -21,7 +21,11 @@ _LEAST_MATCH_RATE = 0.3
 _MOST_DOUBTFUL = 0.25
 _FEW_NAMES, _LONG_LIST = 30, 1_000
 """A few names always find something similar in so long a list, so the two are not matched."""
-_PROBED = 150
+_ALWAYS_MATCHED = 300
+"""Lists this short are cheap to match, and may share no word: names and their abbreviations, or two languages."""
+_PROBED = 200
+_LEAST_ALIKE = 0.8
+"""Of the matches in a long list, at least this share have most words in common or are a typo apart."""
 _LEAST_YIELD = 0.2
 """The share of the unequal names that must match. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
@@ -158,6 +162,25 @@ def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
     return len(left.columns[at].values.keys() & right.columns[at].values), rows / left.counts.total()
 
 
+def _is_hopeless(left: KeySet, right: KeySet, at: int) -> bool:
+    """Whether too few names have anything like them on the right. Words show that far sooner than the models."""
+    ours, theirs = left.columns[at], right.columns[at]
+    fewer, more = sorted((len(ours.values), len(theirs.values)))
+    if more <= _ALWAYS_MATCHED:
+        return False
+    keys = sorted(left.counts, key=lambda key: (-left.counts[key], key))
+    # The commonest keys are all looked at. Of the others, each one that is stands for `step` of them.
+    step = len(keys) // _PROBED + 1
+    probed = dict.fromkeys(keys[:_PROBED], 1) | dict.fromkeys(keys[_PROBED::step], step)
+    alike = {key: times for key, times in probed.items() if theirs.holds_like(read_cell(key[at]))}
+    rows = sum(left.counts[key] * times for key, times in alike.items())
+    names = sum(alike.values()) / len(keys) * len(ours.values)
+    return (
+        rows < _LEAST_ALIKE * _LEAST_MATCH_RATE * left.counts.total()
+        or names < _LEAST_ALIKE * _LEAST_COVERAGE * fewer
+    )
+
+
 def is_promising(
     left: KeySet, right: KeySet, at: int, matcher: RowMatcher, lookups: Sequence[Lookup] = ()
 ) -> bool:
@@ -167,15 +190,9 @@ def is_promising(
     ours, theirs = left.columns[at].values, right.columns[at].values
     common, equal = _equal(left, right, at)
     can_gain = _sizes_allow(len(ours), len(theirs), common) and equal * (1 + LEAST_GAIN) <= 1
-    if not can_gain or right.columns[at].has_near_duplicates:
+    if not can_gain or _is_hopeless(left, right, at) or right.columns[at].has_near_duplicates:
         return False
     matcher = replace(matcher, encoder=None, min_score=_PROMISING)
-    # A sample of a long list shows cheaply whether matching all of it is hopeless.
-    if len(ours) > 2 * _PROBED:
-        probed = set(sorted(ours)[:: len(ours) // _PROBED])
-        probe = KeySet({key: rows for key, rows in left.counts.items() if key[at] in probed})
-        if len({key[at] for key in matcher.match(probe, right)}) < _LEAST_MATCH_RATE / 2 * len(probed):
-            return False
     matches, _ = through_lookups(lookups, matcher.match(left, right), left, right, at)
     return _is_worth_listing(_list_match(left, right, matches, at), left, right, at)
 
