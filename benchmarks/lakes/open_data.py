@@ -5,10 +5,15 @@ import shutil
 from pathlib import Path
 
 
-def copy_files(source: Path, lake: Path, count: int, *, flat: bool = False) -> Path:
-    """A seeded draw of files. Past the number that there are, the draw repeats in further folders."""
+def in_drawn_order(source: Path) -> list[Path]:
     files = sorted(source.rglob("*.csv"))
     random.Random(0).shuffle(files)
+    return files
+
+
+def copy_files(source: Path, lake: Path, count: int, *, flat: bool = False) -> Path:
+    """A seeded draw of files. Past the number that there are, the draw repeats in further folders."""
+    files = in_drawn_order(source)
     for i in range(count):
         file = files[i % len(files)]
         parts = (f"set{i // len(files)}", *file.relative_to(source).parts)
