@@ -12,6 +12,8 @@ from datahub_joins.records.profiles import Style
 
 FREQUENT = 10
 _EVEN_SAMPLE = 4096
+_HASHED_AT_ONCE = 1 << 19
+"""Larger arrays get fresh memory from the system each time, which costs more than the work on them."""
 
 
 def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style) -> tuple[pa.Table, int]:
@@ -19,13 +21,20 @@ def digested(values: pa.Array, texts: pa.Array, counts: np.ndarray, style: Style
 
     A row has `raw`, its canonical hash `h`, its count `n`, and a `number` that places it in the column's range.
     """
-    canonical, taken = texts, 0
-    if not (pa.types.is_integer(values.type) and style == "plain"):
-        canonical, steps = canonical_values(texts, np.full(len(texts), STYLES.index(style), np.int8))
-        taken = int(np.bitwise_or.reduce(steps))
-    numbers = _numbers(values) if fits_a_word(values.type) else _whole_numbers(canonical)
-    rows = pa.table({"raw": texts, "h": hashes_of(canonical), "n": counts, "number": numbers})
-    return rows.filter(canonical.is_valid()) if canonical.null_count else rows, taken
+    hashes, numbers = np.empty(len(texts), np.uint64), np.empty(len(texts))
+    filled, taken = np.ones(len(texts), bool), 0
+    for start in range(0, len(texts), _HASHED_AT_ONCE):
+        part = slice(start, start + _HASHED_AT_ONCE)
+        canonical = texts[part]
+        if not (pa.types.is_integer(values.type) and style == "plain"):
+            styles = np.full(len(canonical), STYLES.index(style), np.int8)
+            canonical, steps = canonical_values(canonical, styles)
+            taken |= int(np.bitwise_or.reduce(steps))
+            filled[part] = canonical.is_valid()
+        hashes[part] = hashes_of(canonical)
+        numbers[part] = _numbers(values[part]) if fits_a_word(values.type) else _whole_numbers(canonical)
+    rows = pa.table({"raw": texts, "h": hashes, "n": counts, "number": numbers})
+    return rows if filled.all() else rows.filter(filled), taken
 
 
 def _whole_numbers(texts: pa.Array) -> np.ndarray:

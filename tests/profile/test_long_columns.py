@@ -66,6 +66,7 @@ def in_pieces(monkeypatch):
         monkeypatch.setattr(reading, "_HELD_BYTES", 5000)
         monkeypatch.setattr(hash_counts, "_ENTRIES_A_PASS", 300)
         monkeypatch.setattr(digest, "_EVEN_SAMPLE", 300)
+        monkeypatch.setattr(digest, "_HASHED_AT_ONCE", 900)
         monkeypatch.setattr(keys, "_HASHED_FROM", 10)
         for name, size in {"_FEW": 3, "_LONG": 100, "_TEXTS_AT_ONCE": 1000}.items():
             monkeypatch.setattr(tally, name, size)
