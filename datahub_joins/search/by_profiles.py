@@ -53,7 +53,7 @@ def score_profiles(
 
 def _worth_a_step(lake: LakeIndex, candidates: Candidates) -> Candidates:
     ours, theirs, _ = candidates.members()
-    forward, backward = containment(lake, ours, theirs), containment(lake, theirs, ours)
+    forward, backward = containment(lake, np.append(ours, theirs), np.append(theirs, ours)).reshape(2, -1)
     keys = (lake.key_like | lake.derived)[theirs] & ~lake.is_derived("versioned-part")[theirs]
     keys &= ~lake.is_derived("versioned", "versioned-part")[ours]
     refers, is_referred_to = (keys & (share >= LEAST_CONTAINMENT) for share in (forward, backward))

@@ -85,10 +85,7 @@ def _glued_words(words: frozenset[str]) -> dict[str, Words]:
     cut off. So `stock_id`, `chart_id`, `stockmaster` and `chartmaster` give stock, chart and master.
     """
     known = {word for word in words if len(word) >= _SHORTEST_PART and word.isalpha()}
-    cuts = {
-        word: [(word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]
-        for word in sorted(known, key=len)
-    }
+    cuts = {word: _cuts(word) for word in sorted(known, key=len) if len(word) >= 2 * _SHORTEST_PART}
     remains = Counter(
         rest
         for pair in itertools.chain(*cuts.values())
@@ -105,3 +102,8 @@ def _glued_words(words: frozenset[str]) -> dict[str, Words]:
         if splits:
             glued[word] = max(splits, key=lambda split: (known.issuperset(split), min(map(len, split))))
     return glued
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _cuts(word: str) -> list[tuple[str, str]]:
+    return [(word[:at], word[at:]) for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)]

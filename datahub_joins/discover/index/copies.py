@@ -30,8 +30,10 @@ class Copies:
         searching = len(index.asked) < len(index.columns)
         named = set() if searching else namesakes(places)
         lineage = _lineage(index)
-        endings = pairs_sharing((place.title[-2:], table) for table, place in enumerate(places))
-        alike = [] if searching else alike_tables(index, [*named, *endings.tolist(), *lineage])
+        alike: list[Likeness] = []
+        if not searching:
+            endings = pairs_sharing((place.title[-2:], table) for table, place in enumerate(places))
+            alike = alike_tables(index, [*named, *endings.tolist(), *lineage])
         twins = find_twins(index.profiles, places, named)
         twin_pairs = [pair for pairs in twins.values() for pair in pairs]
         # Rows flow from layer to layer, and not between environments.

@@ -51,6 +51,8 @@ class Place(NamedTuple):
 def places_of(profiles: Sequence[TableProfile]) -> list[Place]:
     """A number by which a column calls a table, as `level2_id` does, is part of its title and no version."""
     places = [_place_of(profile.name) for profile in profiles]
+    if not any(_is_ordinal(place.date[-1:]) for place in places):
+        return places
     names = {column.column.name for profile in profiles for column in profile.columns}
     cited = set().union(*map(_numbered_words, names))
     return [

@@ -94,8 +94,8 @@ def containment(lake: LakeIndex, child: np.ndarray, parent: np.ndarray) -> np.nd
     share = lake.common_values(child, parent) / np.maximum(lake.distinct[child], 1)
     seen = _share_of_values(lake, parent)
     share = np.minimum(share / seen, 1)
-    unseen = np.flatnonzero(np.isnan(share) | (seen < _LEAST_SAMPLE))
-    share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
+    if len(unseen := np.flatnonzero(np.isnan(share) | (seen < _LEAST_SAMPLE))):
+        share[unseen] = _could_hold(lake, child[unseen], parent[unseen])
     return share
 
 

@@ -73,7 +73,8 @@ def own_features(lake: LakeIndex, freyja: Model, candidates: Candidates) -> Feat
 
     def over_members(combine: np.ufunc, name: str) -> np.ndarray:
         values = of_pairs[name][firsts]
-        values[composite] = combine.reduceat(of_pairs[name][members], np.cumsum(widths) - widths)
+        if len(composite):
+            values[composite] = combine.reduceat(of_pairs[name][members], np.cumsum(widths) - widths)
         return values
 
     features = {name: over_members(np.add, name) / arity for name in of_pairs}
