@@ -92,7 +92,8 @@ class Counting:
             for together in self._read_together(reading, own)
             for side in together
         }
-        source, measurements = self._workspace.source, {}
+        source = self._workspace.source
+        measurements: dict[JoinSpec, Measurement] = {}
         with engine() as db:
             for (first, second), own in by_tables.items():
                 tables = self._profiles[first.table], self._profiles[second.table]

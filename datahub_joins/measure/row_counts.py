@@ -37,7 +37,8 @@ def count_rows(
         for spec in specs
     }
     uses = Counter(side for both in sides.values() for side in both)
-    names, filled = {side: f"keys_{number}" for number, side in enumerate(uses)}, set()
+    names = {side: f"keys_{number}" for number, side in enumerate(uses)}
+    filled: set[tuple[KeyExpression, Form]] = set()
     measurements = {}
     for spec, (left, right) in sides.items():
         for side, form in {left, right} - filled:

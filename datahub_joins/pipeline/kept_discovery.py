@@ -13,7 +13,8 @@ _JOINS_A_PART = 10_000
 def keep_discovery(cache: Cache, key: str, found: Discovery) -> None:
     starts = range(0, max(len(found.joins), len(found.near_misses), 1), _JOINS_A_PART)
     for number, start in enumerate(starts):
-        joins, misses = (each[start : start + _JOINS_A_PART] for each in (found.joins, found.near_misses))
+        end = start + _JOINS_A_PART
+        joins, misses = found.joins[start:end], found.near_misses[start:end]
         part = Discovery(joins, misses) if number else replace(found, joins=joins, near_misses=misses)
         cache.put(DISCOVERY, {f"{key}-{number}": (len(starts), part)})
 

@@ -119,7 +119,8 @@ class Kinship:
             return {}
         rows = np.column_stack([self.family, self.zone, *divisions]).tolist()
         return {
-            p.name: Placement(*row[:2], tuple(row[2:])) for p, row in zip(self._profiles, rows, strict=True)
+            p.name: Placement(row[0], row[1], tuple(row[2:]))
+            for p, row in zip(self._profiles, rows, strict=True)
         }
 
     def in_another_layer(self, a: int, b: int) -> bool:
