@@ -36,8 +36,8 @@ def in_nearest_copy(
     return kept
 
 
-def without_farther_copies(lake: LakeIndex, candidates: Candidates) -> Candidates:
-    """Plain, composite and derived keys are sought apart, and each search may have come to another copy."""
+def to_nearest_copy(lake: LakeIndex, candidates: Candidates) -> np.ndarray:
+    """The same for whole keys. Plain, composite and derived ones are sought apart, and may lead to several copies."""
     sources = Candidates(np.append(lake.source, -1)[candidates.left], candidates.right)
     child, parent, key = sources.left[:, 0], sources.right[:, 0], sources.key_numbers()[0]
-    return candidates[in_nearest_copy(lake, child, parent, np.ones(len(child)), key)]
+    return in_nearest_copy(lake, child, parent, np.ones(len(child)), key)

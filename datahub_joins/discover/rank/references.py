@@ -10,7 +10,7 @@ from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.composites import composite_candidates
 from datahub_joins.discover.propose.derived_keys import derived_candidates, proven
-from datahub_joins.discover.propose.nearest_copies import without_farther_copies
+from datahub_joins.discover.propose.nearest_copies import to_nearest_copy
 from datahub_joins.discover.propose.overlaps import reference_pairs
 from datahub_joins.discover.rank.context_features import context_features, measured_features, refuted
 from datahub_joins.discover.rank.key_features import (
@@ -62,7 +62,14 @@ def reference_candidates(lake: LakeIndex) -> Candidates:
     singles = Candidates.single(*reference_pairs(lake, np.flatnonzero(lake.key_like)))
     composites = composite_candidates(lake, np.flatnonzero(lake.members))
     candidates = Candidates.joined([singles, composites, derived_candidates(lake)])
-    return without_farther_copies(lake, candidates[proven(lake, candidates)])
+    blocks = candidate_blocks(lake, candidates)
+    kept = lake.in_blocks(_worth_ranking, [candidates[block] for block in blocks])
+    return candidates[np.sort(np.concatenate([block[own] for block, own in zip(blocks, kept, strict=True)]))]
+
+
+def _worth_ranking(lake: LakeIndex, candidates: Candidates) -> np.ndarray:
+    kept = np.flatnonzero(proven(lake, candidates))
+    return kept[to_nearest_copy(lake, candidates[kept])]
 
 
 def candidate_blocks(lake: LakeIndex, candidates: Candidates) -> list[np.ndarray]:
