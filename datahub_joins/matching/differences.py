@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
 
-from datahub_joins.matching.evidence import LONGEST, STOP_WORDS, head
-from datahub_joins.matching.spelling import TOUCHING_KEYS, Cell
+from datahub_joins.matching.evidence import LONGEST, head
+from datahub_joins.matching.spelling import STOP_WORDS, TOUCHING_KEYS, Cell
 
 LEGAL_FORMS = tuple(
     "inc ltd llc co corp plc gmbh ag sa bv llp limited incorporated corporation company".split()

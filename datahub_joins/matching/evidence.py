@@ -15,19 +15,12 @@ from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
 from scipy import sparse
 
 from datahub_joins.groupwise import greatest, ranges
-from datahub_joins.matching.spelling import Cell, is_typo, read_cell
+from datahub_joins.matching.spelling import STOP_WORDS, Cell, initials, is_typo, read_cell
 from datahub_joins.models.loading import Features
 
 LONGEST = 200
 """Characters of a value that are compared."""
 _ASIDE = re.compile(r"\([^)]*\)|\[[^]]*\]|[,;].*")
-STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
-
-
-@lru_cache(maxsize=50_000)
-def initials(cell: Cell) -> str:
-    words = [word for word in cell.folded.split() if word not in STOP_WORDS]
-    return "".join(word[0] for word in words) if len(words) > 1 else ""
 
 
 def abbreviates(a: Cell, b: Cell) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from datahub_joins.matching.column_pairs import HIGHEST_GUESS
-from datahub_joins.matching.evidence import head, initials
+from datahub_joins.matching.evidence import head
 from datahub_joins.matching.lookups import Lookup, through_lookups
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
-from datahub_joins.matching.spelling import read_cell
+from datahub_joins.matching.spelling import initials, read_cell
 from datahub_joins.matching.witnesses import Witness
 from datahub_joins.profile.sketches import sketch_overlap
 from datahub_joins.records.profiles import ColumnProfile

@@ -38,6 +38,7 @@ _CONTRASTS = {
 """Words that distinguish two otherwise equal names. Synonyms share a label."""
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _VOWELS = "aeiouy"
+STOP_WORDS = frozenset({"the", "of", "and", "for", "de", "la"})
 
 
 class _Folding(dict[int, str]):
@@ -117,6 +118,12 @@ def read_cell(text: str) -> Cell:
     return Cell(text, folded, identity, tuple(numbers), labels, code)
 
 
+@lru_cache(maxsize=50_000)
+def initials(cell: Cell) -> str:
+    words = [word for word in cell.folded.split() if word not in STOP_WORDS]
+    return "".join(word[0] for word in words) if len(words) > 1 else ""
+
+
 def holds_codes(cells: Sequence[Cell]) -> bool:
     """Single words that all have one length are tickers or booking references, not names."""
     one_length = len({len(cell.text) for cell in cells}) == 1
@@ -185,8 +192,11 @@ def look_alike(a: Cell, b: Cell) -> bool:
     """Whether they differ in one word only, by a little more than a typo or by a contrast such as "West".
 
     Austria and Australia do, as do Virginia and West Virginia, and UK and Ukraine. Dept and Department do
-    not, if there are other words beside them.
+    not, if there are other words beside them. A few letters look like any name whose initials they are not.
     """
+    code, name = sorted((a, b), key=lambda cell: len(cell.identity))
+    if len(code.identity) <= 3 and initials(name) and code.identity not in name.folded.split():
+        return not (code.identity.startswith(initials(name)) or initials(name).startswith(code.identity))
     ours, theirs = set(a.folded.split()), set(b.folded.split())
     if len(ours ^ theirs) == 1 and (ours ^ theirs) <= _CONTRASTS.keys():
         return True

@@ -42,6 +42,8 @@ DIFFERENT = [
     ("Gambia", "Zambia"),
     ("Slovakia", "Slovenia"),
     ("UK", "Ukraine"),
+    ("UK", "United States"),
+    ("EEA", "European Union"),
     ("AUS", "AUT"),
     ("North Korea", "South Korea"),
     ("Virginia", "West Virginia"),
@@ -103,10 +105,11 @@ def test_it_abstains_between_two_partners(matcher):
 
 
 def test_the_encoder_adds_what_spelling_cannot_show(shipped_encoder):
-    left, right = [*ALIKE, "Holland", "Burma"], [*ALIKE, "Netherlands", "Myanmar"]
-    assert len(matched(RowMatcher(Models.load(), shipped_encoder), left, right)) > len(
-        matched(RowMatcher(Models.load()), left, right)
-    )
+    russian = "Франция Германия Испания Португалия Канада Мексика Бразилия Аргентина Япония Таиланд".split()
+    right = dict(zip(map(str.lower, russian), map(str.lower, ALIKE), strict=False))
+    found = matched(RowMatcher(Models.load(), shipped_encoder), russian, ALIKE)
+    assert len(found) >= 7 and found.items() <= right.items()
+    assert matched(RowMatcher(Models.load()), russian, ALIKE) == {}
 
 
 def test_nothing_is_embedded_when_rules_settle_every_row():
