@@ -28,18 +28,28 @@ from datahub_joins.train.matcher_examples import Task
 from datahub_joins.train.matcher_labels import subsets, training_tasks
 
 LANGUAGES = ("fr", "de", "es", "it", "pt_BR", "nl", "pl", "sv")
+DISTANT_LANGUAGES = ("ru", "uk", "el", "ja", "zh_CN", "tr", "fi", "hu")
+SPOKEN = [each for each in pycountry.languages if hasattr(each, "alpha_2")]
+
+
+def _translated(languages: Sequence[str]) -> list[tuple[str, set[tuple[str, str]]]]:
+    """For each list and language, the list's name, and its English names with their translations."""
+    lists = {"iso639-3": SPOKEN, "iso639-5": pycountry.language_families, "iso15924": pycountry.scripts}
+    found = []
+    for domain, entries in lists.items():
+        for language in languages:
+            translate = gettext.translation(domain, pycountry.LOCALES_DIR, [language], fallback=True).gettext
+            found.append((domain, {(each.name, translate(each.name)) for each in entries}))
+    return found
 
 
 def translations() -> Iterator[Task]:
     """Whole lists in two languages, or as names and codes, which DATA has only for countries."""
-    spoken = [each for each in pycountry.languages if hasattr(each, "alpha_2")]
-    lists = {"iso639-3": spoken, "iso639-5": pycountry.language_families, "iso15924": pycountry.scripts}
-    found = [("iso639-3", {(each.name, each.alpha_3) for each in spoken})] * 2
-    found += [("iso15924", {(each.name, each.alpha_4) for each in pycountry.scripts})]
-    for domain, entries in lists.items():
-        for language in LANGUAGES:
-            translate = gettext.translation(domain, pycountry.LOCALES_DIR, [language], fallback=True).gettext
-            found.append((domain, {(each.name, translate(each.name)) for each in entries}))
+    found = [("iso639-3", {(each.name, each.alpha_3) for each in SPOKEN})] * 2
+    found += [
+        ("iso15924", {(each.name, each.alpha_4) for each in pycountry.scripts}),
+        *_translated(LANGUAGES),
+    ]
     rng = random.Random(0)
     for domain, pairs in found:
         truth = {(a.lower(), b.lower())[:: -1 if len(pairs) % 2 else 1] for a, b in pairs}
@@ -51,9 +61,23 @@ def translations() -> Iterator[Task]:
         yield from (subset for subset in subsets(task, rng) if rng.random() < 0.3)
 
 
+def distant_translations() -> Iterator[Task]:
+    """Lists that share hardly a letter, so that only the encoder can pair them."""
+    rng = random.Random(0)
+    for domain, pairs in _translated(DISTANT_LANGUAGES):
+        translated = sorted((a.lower(), b.lower()) for a, b in pairs if a != b)
+        for size in (5, 10, 10, 20, 20, 40, 40, 80, 200) if translated else ():
+            way = rng.choice((1, -1))
+            truth = [pair[::way] for pair in rng.sample(translated, min(size, len(translated)))]
+            shares = rng.choice((0.5, 0.8, 1)), rng.choice((0.5, 0.8, 1))
+            left, right = ([pair[at] for pair in truth if rng.random() < shares[at]] for at in (0, 1))
+            yield Task(domain, left, right, set(truth))
+
+
 def labelled_tasks(data: Path, encoder: Encoder) -> dict[str, list[Labelled]]:
     tasks = [*training_tasks(data), *translations()]
-    return {"letters": label_pairs(tasks, None), "meaning": label_pairs(tasks, encoder)}
+    meaning = label_pairs(tasks, encoder) + label_pairs(distant_translations(), encoder)
+    return {"letters": label_pairs(tasks, None), "meaning": meaning}
 
 
 @contextmanager
