@@ -25,7 +25,7 @@ from datahub_joins.records.joins import Decision, Join
 from datahub_joins.records.profiles import ColumnProfile, Spelling, TableProfile
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.tables import Column, Table
-from datahub_joins.store.database import apply_decisions
+from datahub_joins.store.decided_joins import apply_decisions
 from datahub_joins.store.join_patterns import in_force
 
 _PATIENCE = 10

@@ -94,7 +94,7 @@ def difference(left: Cell, right: Cell) -> Difference:
     end = Postfix.similarity(x[start:], y[start:])
     ending = "" if end and x[-end] != " " else " "
     places = _place(ours, a), _place(theirs, b)
-    figures = {
+    figures: dict[str, float] = {
         "shared_words": len(a.words) - len(ours),
         "same_head": set(a.head) - _FILLERS == set(b.head) - _FILLERS,
         "slip_kind": _slip(x, y, start, end),

@@ -126,7 +126,7 @@ def word_features(
     def most(terms: _Terms, of_word: np.ndarray) -> np.ndarray:
         return greatest(terms.pair, of_word[terms.term], len(left))
 
-    features = {}
+    features: Features = {}
     for side, (ours, theirs) in {"left": (left, right), "right": (right, left)}.items():
         extra, shared = _split_terms(words, ours, theirs)
         dropped, kept = (np.bincount(each.term, leads[each.pair], len(on_right)) for each in (extra, shared))

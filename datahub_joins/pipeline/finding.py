@@ -13,7 +13,7 @@ from datahub_joins.pipeline.kept_discovery import DISCOVERY, keep_discovery, kep
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.store import Store
-from datahub_joins.store.database import apply_decisions
+from datahub_joins.store.decided_joins import apply_decisions
 from datahub_joins.store.join_patterns import in_force
 from datahub_joins.usage.knowledge import Knowledge
 from datahub_joins.workspace import Workspace

@@ -32,7 +32,7 @@ def test_a_sampled_table_has_estimates_until_the_limit_is_raised(site):
     assert site.joins()["orders>customers"].evidence.left_rows == 3000
     description = site.pages()[page_urn(join)]["datasetProperties"]["description"]
     assert (
-        f"| Measured | {time.gmtime(site.joins()['orders>customers'].evidence.measured_at).tm_year}-"
+        f"- Measured: {time.gmtime(site.joins()['orders>customers'].evidence.measured_at).tm_year}-"
         in description
     )
 

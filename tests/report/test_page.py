@@ -117,7 +117,9 @@ def test_a_large_lake_opens_on_its_groups_and_their_hubs(visit, databases):
     page = visit(databases)
     assert sorted(page.locator(".tile > b").all_text_contents()) == sorted(f"db{d}" for d in range(12))
     expect(page.locator(".tile > span")).to_have_text(["Hub core"] * 12)
-    expect(page.locator(".tile").filter(has_text="db3")).to_contain_text("14 tables · 13 joins · 11 to others")
+    expect(page.locator(".tile").filter(has_text="db3")).to_contain_text(
+        "14 tables · 13 joins · 11 to others"
+    )
     page.locator(".tile").filter(has_text="db3").click()
     expect(page.locator(".card")).to_have_count(14)
     page.get_by_role("link", name="To other groups").click()

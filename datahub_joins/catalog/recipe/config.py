@@ -165,7 +165,7 @@ class LakeJoinsConfig(DatasetSourceConfigMixin):
         STATEMENT_SECONDS, gt=0, description="The seconds that one query may run in a database."
     )
     dask_scheduler: str | None = Field(
-        None, description="A Dask scheduler's address, to profile and measure there."
+        None, description="A Dask scheduler's address, to profile, rank and measure there."
     )
 
     discover: bool = Field(

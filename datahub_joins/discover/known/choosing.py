@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from datahub_joins.discover.given import given_contender
 from datahub_joins.discover.index.lake_index import LakeIndex
-from datahub_joins.discover.known.checking import KnownJoin, known_joins
+from datahub_joins.discover.known.verifying import KnownJoin, known_joins
 from datahub_joins.discover.known.weighing import choose_known, support
 from datahub_joins.discover.select.selection import Contender, Selection
 from datahub_joins.measure.measuring import CachedMeasurer

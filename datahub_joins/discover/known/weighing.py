@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from datahub_joins.discover.index.lake_index import LakeIndex
-from datahub_joins.discover.known.checking import KnownJoin
+from datahub_joins.discover.known.verifying import KnownJoin
 from datahub_joins.discover.rank.shared_keys import FEWEST_KEYS
 from datahub_joins.discover.select.selection import Contender, Selection
 from datahub_joins.measure.measurement import Measurement
