@@ -13,6 +13,7 @@ from datahub_joins.lake import limits
 from datahub_joins.lake.clean_copies import write_copy
 from datahub_joins.lake.formats.columnar import OrcPart, ParquetPart, sql_type
 from datahub_joins.lake.formats.delimited import DelimitedPart
+from datahub_joins.lake.formats.headers import KnownNames
 from datahub_joins.lake.formats.json_records import JsonPart
 from datahub_joins.lake.formats.streams import TextFile
 from datahub_joins.lake.list_types import is_list
@@ -112,7 +113,8 @@ class TableReader:
     def _open(self, file: DataFile) -> Part | None:
         table, access, options = self._table, self._access, dict(self._table.options)
         # The words of a file's name are public too, and a link table's header often repeats them.
-        known = (*table.public_names, *filter(str.isalpha, words_of(table.uri.rpartition("/")[2])))
+        words = filter(str.isalpha, words_of(table.uri.rpartition("/")[2]))
+        known = KnownNames((*table.public_names, *words), table.typed_names)
         with reading(table.format, self._label(file)):
             if table.format == "delta" and options:
                 from datahub_joins.lake.formats.delta import DeltaPart

@@ -77,7 +77,7 @@ def read_rows(source: Source, uri: str, columns: Sequence[str]) -> KeyedRows:
 
 
 def _read(source: Source, uri: str, columns: Sequence[str]) -> KeyedRows:
-    table = source.table_at(uri).showing(columns)
+    table = source.table_at(uri).asked_for(columns)
     known = [column.name for column in source.open(table).columns]
     if unknown := [name for name in columns if name not in known]:
         raise JoinsError(f"{uri} has no column {unknown[0]!r}. Its columns are: {', '.join(known)}.")

@@ -1,7 +1,7 @@
 """Tables as a listing finds them, and as a reader sees them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import msgspec
@@ -71,9 +71,14 @@ class Table(Struct, frozen=True, gc=False):
     """Such a table has one entry in `files`, with its size and version."""
     upstreams: tuple[str, ...] = ()
     """What lineage says that it is made from: other tables by name, and anything outside the lake by an id."""
+    typed_names: tuple[str, ...] = ()
+    """Those of the public names that the user typed."""
 
     def showing(self, names: Iterable[str]) -> "Table":
         return msgspec.structs.replace(self, public_names=(*self.public_names, *names))
+
+    def asked_for(self, names: Collection[str]) -> "Table":
+        return msgspec.structs.replace(self.showing(names), typed_names=tuple(names))
 
     def out_of_reach(self) -> "Table":
         return msgspec.structs.replace(self, files=(), in_reach=False)

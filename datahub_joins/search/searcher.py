@@ -120,7 +120,7 @@ class StoreSearch:
         if name := self._store.table_at(outside.uri):
             return self._query(name, columns)
         try:
-            return profile_table(self._workspace.source, outside.showing(columns))
+            return profile_table(self._workspace.source, outside.asked_for(columns))
         except UnreadableTable as error:
             raise JoinsError(f"{table}: {error}") from None
 

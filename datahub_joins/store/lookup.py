@@ -49,7 +49,7 @@ def column_names(source: "Source", profile: TableProfile, given: Sequence[str]) 
     names = {column.name.lower(): column.name for column in profile.columns}
     if not names.keys() >= set(map(str.lower, given)):
         with contextlib.suppress(UnreadableTable):
-            typed, stored = (source.open(t).columns for t in (profile.table.showing(given), profile.table))
+            typed, stored = (source.open(t).columns for t in (profile.table.asked_for(given), profile.table))
             places = {a.name.lower(): b.name for a, b in zip(typed, stored, strict=False)}
             given = [places.get(name.lower(), name) for name in given]
     for name in given:

@@ -64,3 +64,15 @@ def test_search_and_add_take_a_withheld_header_that_the_user_types(tmp_path):
     added = JoinFinder(tmp_path / "store").add("rota", "shops", PEOPLE[1], "shop_id")
     assert added.left.columns == ("field3",)
     assert PEOPLE[1] not in added.sql + JoinFinder(tmp_path / "store").export_decisions()
+
+
+def test_the_row_that_holds_a_typed_name_is_the_header(tmp_path):
+    rows = "".join(f"t{n * 7919:012x}_b,SH-{n * 37 + 1000}\n" for n in range(40))
+    write(tmp_path / "lake/shops.csv", "other,shop_id\n" + rows)
+    write(tmp_path / "outside.csv", "t3f607702046f_a,SH-NO\n" + rows)
+    store = tmp_path / "store"
+    (read,) = run_json(store, "profile", tmp_path / "outside.csv")["tables"]
+    assert [column["name"] for column in read["columns"]] == ["field1", "field2"]
+    run_json(store := tmp_path / "other", "profile", tmp_path / "lake")
+    (join,) = run_json(store, "search", tmp_path / "outside.csv", "--on", "SH-NO", "--no-semantic")
+    assert (join["left"]["columns"], join["match_rate"]) == (["SH-NO"], 1)

@@ -184,6 +184,17 @@ def test_names_are_paired_as_a_third_table_lists_them(scan, lake):
     assert any("names lists both spellings" in reason for reason in join.evidence.reasons)
 
 
+@pytest.mark.parametrize(("column", "joins"), [("name", 1), ("type_id", 0)])
+def test_two_columns_of_ids_are_not_spellings_of_each_other(scan, lake, column, joins):
+    for table, pattern in {"trade": "{}", "health": "{}_return"}.items():
+        write(
+            lake / f"{table}.csv",
+            [column, table],
+            [(pattern.format(c), at + 0.5) for at, c in enumerate(ALIKE)],
+        )
+    assert len(scan()) == joins
+
+
 def test_a_long_list_holds_something_like_any_few_names():
     rng = random.Random(0)
     words = [("".join(rng.choices("bcdfghklmnprstaeiou", k=9 + at % 3)),) for at in range(4000)]

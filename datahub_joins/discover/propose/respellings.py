@@ -14,8 +14,8 @@ from datahub_joins.discover.table_values import TableValues
 from datahub_joins.matching.key_values import MOST_KEYS
 from datahub_joins.matching.name_lists import NameList
 from datahub_joins.measure.measurement import KeyPair
-from datahub_joins.profile.name_words import words_of
-from datahub_joins.profile.roles import could_be_key
+from datahub_joins.profile.name_words import names_identifier, words_of
+from datahub_joins.profile.roles import could_be_key, statistic
 from datahub_joins.profile.sketches import sketch_overlap
 from datahub_joins.profile.statistics import STATISTICS
 from datahub_joins.records.profiles import ColumnProfile, TableProfile
@@ -28,6 +28,7 @@ _MOST_LOOKUPS = 2
 _MOST_PROPOSALS = 600
 """And one more for every two tables."""
 _NEARLY_UNIQUE = 0.97
+_WORDS_IN_AN_ID = 1.1
 _LENGTHS = [STATISTICS.index("shortest"), STATISTICS.index("longest")]
 _PART_OF_A_NAME = frozenset({"first", "last", "middle", "given", "family"})
 _NAME_PARTS = frozenset({"firstname", "lastname", "middlename", "surname", "forename", "fname", "lname"})
@@ -46,6 +47,10 @@ def _names_part_of_a_person(column: str) -> bool:
     """Any two lists of first names overlap, and none identifies anyone."""
     words = set(words_of(column))
     return bool(words & _NAME_PARTS or (words & _PART_OF_A_NAME and words <= {"name", *_PART_OF_A_NAME}))
+
+
+def _holds_identifiers(column: ColumnProfile) -> bool:
+    return names_identifier(column.name) and statistic(column, "average_words") < _WORDS_IN_AN_ID
 
 
 def _may_be_years(column: ColumnProfile) -> bool:
@@ -130,13 +135,22 @@ def propose_respellings(
 
     index = LookupIndex(values.profiles, {table: embedded.name_lists for table, embedded in vectors.items()})
 
+    def name_columns(proposal: Proposal) -> list[ColumnProfile]:
+        return [columns[_members(key)[proposal.at]] for key in (proposal.left, proposal.right)]
+
     def with_lookups(proposal: Proposal) -> Proposal:
         keys = proposal.left, proposal.right
-        found = index.lookups(*(columns[_members(key)[proposal.at]] for key in keys))
+        found = index.lookups(*name_columns(proposal))
         allowed = (each for each in found if all(may_join(each.table, key.table) for key in keys))
         return proposal._replace(lookups=tuple(islice(allowed, _MOST_LOOKUPS)))
 
-    allowed = (each for each in distinct.values() if may_join(each.left.table, each.right.table))
+    # Programs copy ids exactly. So two lists of ids that differ, however slightly, are the ids of different things.
+    allowed = (
+        each
+        for each in distinct.values()
+        if may_join(each.left.table, each.right.table)
+        and not all(map(_holds_identifiers, name_columns(each)))
+    )
     return sorted(map(with_lookups, islice(allowed, _MOST_PROPOSALS + len(values.profiles) // 2)))
 
 

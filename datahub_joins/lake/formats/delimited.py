@@ -15,6 +15,7 @@ from pyarrow import csv
 
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.lake import limits
+from datahub_joins.lake.formats.headers import NO_NAMES, KnownNames
 from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, footer_length
 from datahub_joins.lake.formats.row_blocks import Block, closed, whole_rows
 from datahub_joins.lake.formats.separators import find_dialect, parse
@@ -41,7 +42,7 @@ _REFUSED = {"latin-1": re.compile(rb"[\xc4-\xff]|\xc2[\x80-\x9f]"), "utf-16": re
 class DelimitedPart(Part):
     rows_checked = False
 
-    def __init__(self, text: TextFile, separator: str, known: Sequence[str] = ()) -> None:
+    def __init__(self, text: TextFile, separator: str, known: KnownNames = NO_NAMES) -> None:
         super().__init__()
         self._text = text
         head = list(islice(text.blocks(), 2))

@@ -16,6 +16,7 @@ import pyarrow as pa
 from datahub_joins.errors import MissingExtra, UnreadableTable
 from datahub_joins.lake import limits
 from datahub_joins.lake.formats.delimited import EMPTY_ROWS, FOOTER_ROWS, REPEATED_HEADERS
+from datahub_joins.lake.formats.headers import NO_NAMES, KnownNames
 from datahub_joins.lake.formats.layout import FOOTER_SAMPLE_ROWS, SAMPLE_ROWS, find_layout, footer_length
 from datahub_joins.lake.parts import TEXT, Part, Rows, named_fields
 from datahub_joins.lake.withholding import unused_name
@@ -132,7 +133,7 @@ def _column_number(letters: int) -> int:
 class SheetPart(Part):
     copy_reason = "it is a workbook"
 
-    def __init__(self, file: DataFile, access: Access, sheet: str, known: Sequence[str] = ()) -> None:
+    def __init__(self, file: DataFile, access: Access, sheet: str, known: KnownNames = NO_NAMES) -> None:
         super().__init__()
         workbook = _open(file, access)
         cells = _sheet(workbook, _sheet_names(workbook, file).get(sheet, sheet)).to_python()

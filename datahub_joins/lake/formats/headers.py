@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from operator import mul
 from statistics import fmean
+from typing import NamedTuple
 
 from datahub_joins.sources.name_evidence import (
     holds_identifier,
@@ -34,15 +35,28 @@ _WORDED_CELLS = 4
 _FEW_WORDS = re.compile(r"\D{1,20}").fullmatch
 
 
-def is_header(first: Row, body: Sequence[Row], known: Collection[str] = ()) -> bool:
-    """`known` names tip a doubt. They prove nothing, since a catalog may have taken any first row for a header."""
+class KnownNames(NamedTuple):
+    """What a table's columns are said to be called."""
+
+    hinted: Collection[str] = ()
+    """These only tip a doubt, since a catalog may have taken any first row for a header."""
+    typed: Collection[str] = ()
+    """The row that holds a name that the user asks for is the header."""
+
+
+NO_NAMES = KnownNames()
+
+
+def is_header(first: Row, body: Sequence[Row], known: KnownNames = NO_NAMES) -> bool:
     cells = [cell.strip() for cell in first]
+    if {name.lower() for name in known.typed} & {cell.lower() for cell in cells if cell}:
+        return True
     worded = [name_odds(cell) for cell in cells if cell]
     if len(worded) > 1 and min(worded) > 0 and sum(worded) > _PLAIN_HEADER * (len(worded) + 1):
         return True
     body = [row for row in body if row != first]
     counting = _counting_cells(cells)
-    stems = [{name.lower().removesuffix("s") for name in names if name} for names in (cells, known)]
+    stems = [{name.lower().removesuffix("s") for name in names if name} for names in (cells, known.hinted)]
     odds = _KNOWN if stems[0] <= stems[1] else 0.0
     for at, cell in enumerate(cells):
         if cell.lower() in MISSING:

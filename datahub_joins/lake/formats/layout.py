@@ -1,11 +1,11 @@
 """Where the table is in a grid of text that a person saved: under titles, above totals, or with no header."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from datahub_joins.lake.formats.headers import MISSING, Row, filled_cells, is_header
+from datahub_joins.lake.formats.headers import MISSING, NO_NAMES, KnownNames, Row, filled_cells, is_header
 from datahub_joins.sources.name_evidence import PLAIN_NAME, is_name, is_number, is_period, name_odds
 
 SAMPLE_ROWS = 40
@@ -38,8 +38,8 @@ class Layout(NamedTuple):
         }
 
 
-def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout | None:
-    """Judge from a table's first rows. None if they are all empty. `known` are names that it is said to have."""
+def find_layout(rows: Sequence[Row], known: KnownNames = NO_NAMES) -> Layout | None:
+    """Judge from a table's first rows. None if they are all empty."""
     filled = [(number, row) for number, row in enumerate(rows) if any(map(str.strip, row))]
     if not filled:
         return None

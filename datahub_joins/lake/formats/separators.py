@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from datahub_joins.errors import UnreadableTable
+from datahub_joins.lake.formats.headers import NO_NAMES, KnownNames
 from datahub_joins.lake.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_labels, stands_out
 from datahub_joins.lake.formats.quotes import Quotes
 
@@ -44,7 +45,7 @@ def parse(text: str, separator: str, spaced: bool) -> Iterator[list[str]]:
     return ([cell.replace("\ud800", "\0") for cell in row] for row in rows)
 
 
-def find_dialect(head: bytes, usual: str, known: Collection[str] = ()) -> Dialect | None:
+def find_dialect(head: bytes, usual: str, known: KnownNames = NO_NAMES) -> Dialect | None:
     """Judge from the start of a file. `usual` is the separator that its extension implies."""
     lines = [line[0] for line in islice(_LINE.finditer(head), SAMPLE_ROWS)]
     if b"".join(lines).count(b'"') % 2 or not any(line.strip(b",;\t \r\n") for line in lines):
@@ -62,7 +63,7 @@ def find_dialect(head: bytes, usual: str, known: Collection[str] = ()) -> Dialec
         if (layout := find_layout(rows)) is None:
             return None
         best = _Trial(usual, False, rows, layout)
-    if known and not any(best.layout.header):
+    if any(known) and not any(best.layout.header):
         best = best._replace(layout=find_layout(best.rows, known) or best.layout)
     reader = csv.reader(
         io.StringIO(samples.get(best.separator, sample).replace("\0", " "), newline=""),
