@@ -20,6 +20,7 @@ from datahub_joins.errors import JoinsError
 # Longer than any text that fits the network, so cutting here only bounds the tokenizer's work.
 _CHARACTERS_PER_TOKEN = 20
 _BATCH_TOKENS = 2048
+_LONGEST_INITIALS = 3
 
 
 class KeyEncoder(nn.Module):
@@ -40,7 +41,7 @@ class KeyEncoder(nn.Module):
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         longest = self.network.max_tokens * _CHARACTERS_PER_TOKEN
-        texts = [text[:longest].replace(SEPARATOR, self._separator) for text in texts]
+        texts = [self._separator.join(map(_capitalised, text[:longest].split(SEPARATOR))) for text in texts]
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts)]
 
     def forward(self, texts: Sequence[Tokens]) -> Tensor:
@@ -66,6 +67,11 @@ class KeyEncoder(nn.Module):
         for batch in batches_by_tokens(tokens, _BATCH_TOKENS):
             vectors[batch] = self([tokens[index] for index in batch]).cpu().numpy()
         return vectors
+
+
+def _capitalised(text: str) -> str:
+    """Canonical values are in lower case, but a backbone that has capitals knows `Alemania` and `USA` only with them."""
+    return text.upper() if len(text) <= _LONGEST_INITIALS else text.title()
 
 
 def batches_by_tokens(texts: Sequence[Tokens], limit: int) -> Iterator[list[int]]:

@@ -30,7 +30,7 @@ _LEAST_YIELD = 0.2
 """The share of the unequal names that must match. Chance resemblances are rarer than this."""
 LEAST_GAIN = 0.05
 _FEWEST_RESPELLED = 2
-_PROMISING, _PUBLISHED = 0.3, 0.9
+_PROMISING, _PUBLISHED = 0.3, 0.85
 """The scores of a pair that more evidence may confirm, and of one that goes into a crosswalk unreviewed."""
 _MOST_EMBEDDED = 1_500
 """Two columns with more names than this between them are matched by their spelling alone."""

@@ -36,7 +36,7 @@ RESPELLED = {
     "Côte d'Ivoire": "Cote dIvoire",
     "Trinidad & Tobago": "Trinidad and Tobago",
     "Bahamas, The": "Bahamas",
-    "Bolivia (Plurinational State of)": "Bolivia",
+    "Gambia (the)": "Gambia",
     "St. Lucia": "Saint Lucia",
     "Tanzania, United Republic of": "United Republic of Tanzania",
     "Phillippines": "Philippines",

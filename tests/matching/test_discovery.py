@@ -186,12 +186,9 @@ def test_names_are_paired_as_a_third_table_lists_them(scan, lake):
 
 @pytest.mark.parametrize(("column", "joins"), [("name", 1), ("type_id", 0)])
 def test_two_columns_of_ids_are_not_spellings_of_each_other(scan, lake, column, joins):
-    for table, pattern in {"trade": "{}", "health": "{}_return"}.items():
-        write(
-            lake / f"{table}.csv",
-            [column, table],
-            [(pattern.format(c), at + 0.5) for at, c in enumerate(ALIKE)],
-        )
+    doubled = [name[:3] + name[2:] if at % 2 else name for at, name in enumerate(ALIKE)]
+    for table, names in {"trade": doubled, "health": ALIKE}.items():
+        write(lake / f"{table}.csv", [column, table], [(name, at + 0.5) for at, name in enumerate(names)])
     assert len(scan()) == joins
 
 
