@@ -134,7 +134,11 @@ def _apply(work: Callable[[Shared, Item], Result], shared: Shared, item: Item) -
 
 def _process_pool() -> Executor:
     workers = min(loky.cpu_count(), _MOST_WORKERS)
-    return loky.get_reusable_executor(workers, timeout=30, initializer=_start_worker, initargs=(os.getpid(),))
+    # A worker's caches of names outgrow what loky takes for a leak, at which it warns and restarts the worker.
+    allowance = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e9"}
+    return loky.get_reusable_executor(
+        workers, timeout=30, initializer=_start_worker, initargs=(os.getpid(),), env=allowance
+    )
 
 
 @contextmanager

@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS profiles (
     name TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, hashing TEXT NOT NULL, uri TEXT NOT NULL,
     profile BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS profiles_versions ON profiles (name, fingerprint, hashing);
+CREATE INDEX IF NOT EXISTS profiles_places ON profiles (uri);
 CREATE TABLE IF NOT EXISTS samples (name TEXT PRIMARY KEY, sample BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS joins (
     id TEXT PRIMARY KEY, left_table TEXT NOT NULL, right_table TEXT NOT NULL, record BLOB NOT NULL);
