@@ -50,9 +50,9 @@ class FileSource:
         return open_table(table, self.access, copies=self.copies)
 
     def reading_ahead(self, tables: Sequence[Table], *, all_columns: bool) -> AbstractContextManager[None]:
-        # A table with options is a sheet, or is read by its format's own library.
+        # delta-rs fetches the files itself, where the log does more than list them.
         remote = [
-            each for each in tables if is_remote(each.uri) and (each.format == "excel" or not each.options)
+            each for each in tables if is_remote(each.uri) and not (each.format == "delta" and each.options)
         ]
         reads = [_requests(table, all_columns) for table in remote]
         return reading_ahead(reads, self.access) if reads else nullcontext()

@@ -123,7 +123,7 @@ class TableReader:
             if table.format == "iceberg" and options:
                 from datahub_joins.lake.formats.iceberg import IcebergPart
 
-                return IcebergPart(table.uri, access, options["metadata"])
+                return IcebergPart(table, access, options["metadata"])
             if not file.size:
                 return None
             if table.format in ("csv", "tsv", "json", "jsonl"):

@@ -164,6 +164,24 @@ def open_copy(file: DataFile, access: Access) -> BinaryIO | None:
     return None
 
 
+def read_once(uri: str, access: Access) -> bytes:
+    """An object that is never rewritten, so that its name is enough to know its copy by."""
+    from datahub_joins.storage.objects import read_whole
+
+    if not (folder := _run.open_folder()):
+        return read_whole(uri, access)
+    copy, draft = folder.copy_of(DataFile(uri, 0, "")), folder.path / uuid.uuid4().hex
+    with suppress(FileNotFoundError):
+        return copy.read_bytes()
+    content = read_whole(uri, access)
+    if len(content) < folder.room():
+        with suppress(OSError):
+            draft.touch(0o600)
+            draft.write_bytes(content)
+            os.replace(draft, copy)
+    return content
+
+
 def is_at_hand(file: DataFile) -> bool:
     """Whether opening the file makes no new request."""
     folder = _run.folder

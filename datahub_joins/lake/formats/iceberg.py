@@ -17,6 +17,7 @@ from datahub_joins.lake.read_errors import reading
 from datahub_joins.records.tables import DataFile, Listing, Skipped, Table
 from datahub_joins.sources.interface import Wanted
 from datahub_joins.storage.access import Access, absolute, is_remote
+from datahub_joins.storage.downloads import read_once
 from datahub_joins.storage.files import list_files, open_file
 from datahub_joins.storage.latency import overlapped
 
@@ -35,9 +36,9 @@ except ImportError:
 
 
 class _Input(InputFile):
-    def __init__(self, location: str, access: Access) -> None:
+    def __init__(self, location: str, access: Access, listed: DataFile | None) -> None:
         super().__init__(location)
-        self._access = access
+        self._access, self._listed = access, listed
 
     def __len__(self) -> int:
         return list_files(self.location, self._access)[0].size
@@ -46,18 +47,19 @@ class _Input(InputFile):
         return bool(list_files(self.location, self._access))
 
     def open(self, seekable: bool = True) -> Any:
-        if is_remote(self.location):
-            from datahub_joins.storage.objects import read_whole
-
-            return io.BytesIO(read_whole(self.location, self._access))
-        return open(self.location, "rb")
+        if not is_remote(self.location):
+            return open(self.location, "rb")
+        if self._listed:
+            return open_file(self._listed, self._access)
+        return io.BytesIO(read_once(self.location, self._access))
 
 
 class _Files(FileIO):
     """Gives pyiceberg our stores, and follows a table that was moved from where its metadata says it is."""
 
-    def __init__(self, root: str, access: Access) -> None:
+    def __init__(self, root: str, access: Access, data: Sequence[DataFile]) -> None:
         super().__init__()
+        self._data = {file.uri: file for file in data}
         self._root, self._access = root, access
         self.written_at = root
 
@@ -66,7 +68,8 @@ class _Files(FileIO):
         return self._root + uri[len(self.written_at) :] if uri.startswith(f"{self.written_at}/") else uri
 
     def new_input(self, location: str) -> InputFile:
-        return _Input(self.uri(location), self._access)
+        uri = self.uri(location)
+        return _Input(uri, self._access, self._data.get(uri))
 
     def new_output(self, location: str) -> Any:
         raise PermissionError("the lake is only read")
@@ -75,8 +78,10 @@ class _Files(FileIO):
         raise PermissionError("the lake is only read")
 
 
-def _load(root: str, metadata_uri: str, access: Access) -> tuple[StaticTable, _Files]:
-    files = _Files(root, access)
+def _load(
+    root: str, metadata_uri: str, access: Access, data: Sequence[DataFile] = ()
+) -> tuple[StaticTable, _Files]:
+    files = _Files(root, access, data)
     with files.new_input(metadata_uri).open() as stream:
         content = stream.read()
     # Writers name compressed metadata in two ways, of which pyiceberg knows one.
@@ -204,8 +209,8 @@ def catalog_tables(lake: str, access: Access, wanted: Wanted) -> Listing:
 class IcebergPart(ArrowPart):
     copy_reason = "its rows depend on the Iceberg metadata"
 
-    def __init__(self, uri: str, access: Access, metadata: str) -> None:
-        self._table, _ = _load(uri, metadata, access)
+    def __init__(self, table: Table, access: Access, metadata: str) -> None:
+        self._table, _ = _load(table.uri, metadata, access, table.files)
         super().__init__(self._table.schema().as_arrow())
 
     def record_batches(self, paths: Sequence[Path]) -> Iterator[pa.RecordBatch]:
