@@ -70,7 +70,7 @@ class KeyEncoder(nn.Module):
 
 
 def _capitalised(text: str) -> str:
-    """Canonical values are in lower case, but a backbone that has capitals knows `Alemania` and `USA` only with them."""
+    """Canonical values are in lower case, but a cased backbone knows `Alemania` and `USA` only with capitals."""
     return text.upper() if len(text) <= _LONGEST_INITIALS else text.title()
 
 
