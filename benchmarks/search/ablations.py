@@ -7,7 +7,7 @@ Each figure is the percentage of questions whose nearest vector is the right one
 \b
   keys       a key of 1 to 4 columns of a held-back `described` table, from the other half of its rows
   words      such a key's description, from its cells
-  reworded   a key of `lakes aliases`, three rows long, from the same rows in another spelling
+  reworded   a key of benchmarks/lakes/aliases.py, three rows long, from the same rows in another spelling
   aliases    a cell of those keys, from another spelling
   autofj, countries   the right row of a `fuzzy` task, for rows not spelled alike; the mean over tasks
 """

@@ -2,7 +2,7 @@
 
     python -m benchmarks training encoder DATA
 
-`lakes encoder_corpus` says what it trains on. WordNet's files come with Debian's `wordnet-base`.
+benchmarks/lakes/encoder_corpus.py says what it trains on. WordNet's files come with Debian's `wordnet-base`.
 """
 
 import time

@@ -32,7 +32,7 @@ class FinderBase:
     store: Location = ".datahub-joins"
     _: KW_ONLY
     semantic: bool = True
-    """False leaves the encoder out, and with it keys that are spelled quite differently."""
+    """False leaves the encoder out, so that a scan finds no fuzzy joins."""
     endpoints: Names = ()
     """Running sidecars. With none, the encoder runs on this machine."""
     backbone: str | None = None
@@ -47,7 +47,7 @@ class FinderBase:
     max_run_bytes: int | None = None
     """The most that one `profile` or `scan` reads. What does not fit waits for the next."""
     scheduler: str | None = None
-    """A Dask scheduler's address, to profile and measure on its cluster."""
+    """A Dask scheduler's address, to profile, rank and measure on its cluster."""
     databases: Names = field(default=(), repr=False)
     """URLs with their passwords, to reach the databases of a store that this finder has not scanned."""
     views: bool = False

@@ -63,7 +63,7 @@ def budget_options(command: Command) -> Command:
 def resource_options(command: Command) -> Command:
     views = click.option("--views", is_flag=True, help="Read the views of databases too.")
     scheduler = click.option(
-        "--scheduler", metavar="ADDRESS", help="Profile and measure on this Dask cluster."
+        "--scheduler", metavar="ADDRESS", help="Profile, rank and measure on this Dask cluster."
     )
     return budget_options(views(scheduler(command)))
 

@@ -40,7 +40,7 @@ no_semantic_option = click.option(
     "semantic",
     is_flag=True,
     callback=lambda _context, _option, given: not given,
-    help="Leave the encoder out, and with it keys that are spelled quite differently.",
+    help="Leave the encoder out, so that a scan finds no fuzzy joins.",
 )
 min_confidence_option = click.option(
     "--min-confidence",

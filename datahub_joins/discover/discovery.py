@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from datahub_joins.discover.estimates import estimate, specs_of
-from datahub_joins.discover.given import given_contender, relation_of
+from datahub_joins.discover.given import crosswalk_contender, given_contender, relation_of
 from datahub_joins.discover.index.lake_index import LakeIndex
 from datahub_joins.discover.propose.candidates import Candidates
 from datahub_joins.discover.propose.derived_keys import best_forms, proven
@@ -39,7 +39,7 @@ from datahub_joins.profile.unique_keys import WIDEST_KEY
 from datahub_joins.progress import Progress, silent
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery, Join, NearMiss, Relation
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.specs import Key, join_id
+from datahub_joins.records.specs import JoinSpec, Key, join_id
 from datahub_joins.store.join_patterns import JoinPattern, in_force
 from datahub_joins.usage.knowledge import Knowledge
 from datahub_joins.workspace import Workspace
@@ -72,6 +72,7 @@ def discover_lake(
     min_confidence: float = MIN_CONFIDENCE,
     fuzzy: "FuzzyJoins | None" = None,
     knowledge: Knowledge | None = None,
+    accepted_fuzzy: Sequence[JoinSpec] = (),
 ) -> Discovery:
     rejected = {decision.id for decision in decisions if decision.verdict == "rejected"}
     lake, measurer, models = (
@@ -107,12 +108,19 @@ def discover_lake(
         followed = {contender.join_id(lake) for contender in contenders if not contender.objection}
         contenders += [contender for id_, contender in lapsed.items() if id_ not in followed]
     unread, crosswalks = frozenset(measurer.unread), {}
-    if fuzzy:
+    if fuzzy or accepted_fuzzy:
         chosen = [contender for contender in contenders if not contender.objection]
-        loose = fuzzy.contenders(lake, [each for each in chosen if not each.measurement.spec], decisions)
-        choose_fuzzy(selection, loose, chosen)
-        contenders, crosswalks = contenders + loose, fuzzy.write_crosswalks(loose)
-        unread |= fuzzy.unread
+        plain = [each for each in chosen if not each.measurement.spec]
+        loose = fuzzy.contenders(lake, plain, decisions, accepted_fuzzy) if fuzzy else []
+        matched = {contender.join_id(lake) for contender in loose}
+        loose += filter(
+            None, (crosswalk_contender(lake, measurer, s) for s in accepted_fuzzy if s.id not in matched)
+        )
+        choose_fuzzy(selection, loose, chosen, {spec.id for spec in accepted_fuzzy})
+        contenders += loose
+        if fuzzy:
+            crosswalks = fuzzy.write_crosswalks(loose)
+            unread |= fuzzy.unread
     found = replace(_discovery(lake, contenders), unread=unread, crosswalks=crosswalks)
     return known.noted(found) if known else found
 

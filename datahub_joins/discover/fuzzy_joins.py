@@ -13,7 +13,7 @@ from datahub_joins.matching.crosswalks import Crosswalks, mark_of, marks_in
 from datahub_joins.matching.name_lists import LEAST_GAIN
 from datahub_joins.records.joins import Decision
 from datahub_joins.records.profiles import TableProfile
-from datahub_joins.records.specs import join_id
+from datahub_joins.records.specs import JoinSpec, join_id
 from datahub_joins.workspace import Workspace
 
 _PLACES = "crosswalk-tables"
@@ -39,7 +39,11 @@ class FuzzyJoins:
         self.unread = self._values.unread
 
     def contenders(
-        self, lake: LakeIndex, exact: Sequence[Contender], decisions: Sequence[Decision]
+        self,
+        lake: LakeIndex,
+        exact: Sequence[Contender],
+        decisions: Sequence[Decision],
+        accepted: Sequence[JoinSpec],
     ) -> list[Contender]:
         vectors = embed_tables(self._workspace, self._values, self._encoder)
         incomplete = [
@@ -48,12 +52,13 @@ class FuzzyJoins:
             if join.measurement.left.match_rate * (1 + LEAST_GAIN) < 1
         ]
         rejected = {decision.id for decision in decisions if decision.verdict == "rejected"}
+        kept = {spec.id: (spec.left.key, spec.right.key) for spec in accepted}
         proposals = [
-            proposal
+            proposal._replace(accepted=id_ in kept)
             for proposal in propose_respellings(
-                lake, self._workspace.cache, self._values, vectors, incomplete
+                lake, self._workspace.cache, self._values, vectors, [*kept.values(), *incomplete]
             )
-            if join_id(proposal.left, proposal.right) not in rejected
+            if (id_ := join_id(proposal.left, proposal.right)) not in rejected
             and self._wanted(proposal.left.table, proposal.right.table)
         ]
         contenders = []
@@ -81,14 +86,16 @@ class FuzzyJoins:
         """Leave the folder with the crosswalks of the chosen contenders, and give each file's cache key."""
         written = {}
         for contender in contenders:
-            if contender.via and not contender.objection:
+            if contender.via and contender.via in self._found and not contender.objection:
                 name, (proposal, cached) = contender.via.rpartition("/")[2], self._found[contender.via]
                 if matched := self._matcher.write_crosswalk(proposal, cached, self._folder, name):
                     contender.measurement, contender.reasons = matched.measurement, matched.reasons
                     written[name] = self._matcher.cache_key(proposal)
                 else:
                     contender.objection = "Its crosswalk is missing, and its tables cannot be read."
-        self._remove_others(set(written))
+        self._remove_others(
+            {each.via.rpartition("/")[2] for each in contenders if each.via and not each.objection}
+        )
         return written
 
     def _remove_others(self, kept: set[str]) -> None:

@@ -17,7 +17,7 @@ from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.errors import UnreadableTable
 from datahub_joins.matching.crosswalks import Crosswalks
 from datahub_joins.matching.lookups import Lookup
-from datahub_joins.matching.name_lists import confirm_match, is_promising, may_gain
+from datahub_joins.matching.name_lists import is_promising, is_worth_listing, may_gain, sure_match
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
 from datahub_joins.matching.spelling import read_cell
 from datahub_joins.matching.witnesses import Witness, sole_values, witness_columns
@@ -50,7 +50,7 @@ class Matched(Struct, frozen=True, array_like=True):
     reasons: tuple[str, ...]
 
 
-MATCHES: Stage[Matched | None] = Stage("matches", 4, Matched | None, shareable=True)
+MATCHES: Stage[Matched | None] = Stage("matches", 5, Matched | None, shareable=True)
 
 
 class FuzzyMatcher:
@@ -66,7 +66,9 @@ class FuzzyMatcher:
     def cache_key(self, proposal: Proposal) -> str:
         keys = proposal.left, proposal.right, *proposal.lookups
         tables = [self._values.fingerprints[key.table] for key in keys]
-        return MATCHES.key(tables, [key.columns for key in keys], proposal.at, self._settings)
+        return MATCHES.key(
+            tables, [key.columns for key in keys], proposal.at, proposal.accepted, self._settings
+        )
 
     def match(self, proposals: Iterable[Proposal]) -> dict[Proposal, Matched]:
         keys = {proposal: self.cache_key(proposal) for proposal in proposals if self._may_gain(proposal)}
@@ -90,7 +92,7 @@ class FuzzyMatcher:
     def _may_gain(self, proposal: Proposal) -> bool:
         keys = proposal.left, proposal.right
         ours, theirs = (self._values.profiles[key.table].column(key.columns[proposal.at]) for key in keys)
-        return len(proposal.left.columns) > 1 or may_gain(ours, theirs)
+        return proposal.accepted or len(proposal.left.columns) > 1 or may_gain(ours, theirs)
 
     def _match(self, proposals: Sequence[Proposal]) -> dict[Proposal, Matched | None]:
         """Other processes turn most proposals down by their spelling. The rest go to the encoder."""
@@ -137,7 +139,8 @@ class FuzzyMatcher:
         self, proposal: Proposal, left: KeySet, right: KeySet, lookups: list[Lookup]
     ) -> Matched | None:
         witnesses = functools.partial(self._witnesses, proposal.left, proposal.right)
-        if not (fit := confirm_match(left, right, proposal.at, self._matcher, witnesses, lookups)):
+        fit = sure_match(left, right, proposal.at, self._matcher, witnesses, lookups)
+        if not (fit.matches if proposal.accepted else is_worth_listing(fit, left, right, proposal.at)):
             return None
         self._pairs[proposal] = fit.matches
         reasons = reasons_for_matches(left, fit.matches)
@@ -170,7 +173,8 @@ class FuzzyMatcher:
 def _screen(loaded: Sequence[_Loaded], models: Models) -> list[bool]:
     matcher = RowMatcher(models, memory={})
     return [
-        is_promising(left, right, proposal.at, matcher, lookups) and not _is_ambiguous(left, right)
+        proposal.accepted
+        or (is_promising(left, right, proposal.at, matcher, lookups) and not _is_ambiguous(left, right))
         for proposal, left, right, lookups in loaded
     ]
 

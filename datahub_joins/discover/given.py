@@ -25,6 +25,17 @@ def given_contender(lake: LakeIndex, measurer: CachedMeasurer, spec: JoinSpec) -
     return Contender(*keys, relation_of(measurement), 1.0, measurement, {})
 
 
+def crosswalk_contender(lake: LakeIndex, measurer: CachedMeasurer, spec: JoinSpec) -> Contender | None:
+    """An accepted fuzzy join through the crosswalk that it has, for a run that cannot match its names again."""
+    left, right = lake.numbers(spec.left.key), lake.numbers(spec.right.key)
+    if not left or not right or not (measurement := measurer.through_crosswalk(spec)):
+        return None
+    reason = "Its crosswalk is from an earlier scan, and lacks any newer values."
+    return Contender(
+        tuple(left), tuple(right), "shared", 1.0, measurement, {}, via=spec.via, reasons=(reason,)
+    )
+
+
 def relation_of(measurement: Measurement) -> Relation:
     """A join is a reference if its right key is unique, or nearly."""
     return "reference" if measurement.right.keys >= NEARLY_UNIQUE * measurement.right.rows else "shared"

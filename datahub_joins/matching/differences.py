@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, JaroWinkler, LCSseq, Postfix, Prefix
@@ -75,6 +76,17 @@ def _slip(x: str, y: str, start: int, end: int) -> int:
     return 6 if set(beside) & set(TOUCHING_KEYS.get(longer[start], "")) else 3 + (len(x) < len(y))
 
 
+def _edit_figures(x: str, y: str) -> dict[str, int]:
+    start = Prefix.similarity(x, y)
+    end = Postfix.similarity(x[start:], y[start:])
+    return {
+        "slip_kind": _slip(x, y, start, end),
+        "same_start": start,
+        "same_end": end,
+        "letters_changed": OSA.distance(x, y),
+    }
+
+
 def _place(extra: tuple[str, ...], name: Name) -> int:
     """Where a name has its extra words: nowhere, in an aside, inside, at its start, at its end, or both."""
     if not (own := set(extra) & set(name.head)):
@@ -90,17 +102,19 @@ def difference(left: Cell, right: Cell) -> Difference:
     theirs = tuple(word for word in b.words if word not in a.words)
     unexplained = _unexplained(ours, theirs), _unexplained(theirs, ours)
     x, y = " ".join(ours), " ".join(theirs)
-    start = Prefix.similarity(x, y)
-    end = Postfix.similarity(x[start:], y[start:])
+    edits = _edit_figures(x, y)
+    start, end = edits["same_start"], edits["same_end"]
     ending = "" if end and x[-end] != " " else " "
     places = _place(ours, a), _place(theirs, b)
+    # A list's habit, such as a middle initial, must not hide that `Maria` has become `Mario` beside it.
+    closest = max(
+        product(ours, theirs), key=lambda words: OSA.normalized_similarity(*words), default=("", "")
+    )
     figures: dict[str, float] = {
+        **edits,
+        **{f"closest_{name}": figure for name, figure in _edit_figures(*closest).items()},
         "shared_words": len(a.words) - len(ours),
         "same_head": set(a.head) - _FILLERS == set(b.head) - _FILLERS,
-        "slip_kind": _slip(x, y, start, end),
-        "same_start": start,
-        "same_end": end,
-        "letters_changed": OSA.distance(x, y),
         "full_stops_differ": left.text.count(".") != right.text.count("."),
         "only_fillers": _FILLERS.issuperset(ours + theirs),
     }

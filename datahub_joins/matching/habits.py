@@ -114,6 +114,7 @@ def habit_features(pairs: ValuePairs, scores: np.ndarray, left: Wording, right: 
     habits: dict[str, list[Hashable]] = {
         "words": [each.words for each in differences],
         "letters": [each.letters for each in differences],
+        "word_counts": [tuple(map(len, each.words)) for each in differences],
         "shape": [each.shape for each in differences],
         "ending": [(each.letters[0].endswith(" "), each.figures["letters_changed"]) for each in differences],
         "alike": alike.tolist(),

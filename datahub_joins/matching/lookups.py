@@ -1,7 +1,7 @@
 """Pair two spellings as a third table lists them, rather than guess."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from datahub_joins.matching.column_pairs import RESPELLED_SCORE
@@ -28,28 +28,32 @@ def through_lookups(
         # A table of teams and their rivals holds names from both lists too, and pairs them otherwise.
         agreed = [partners[name] == other for name, other in listed.items() if name in partners]
         if sum(agreed) >= max(_LEAST_AGREEMENT * len(agreed), _LEAST_CONFIRMED * len(listed), 1):
-            return _corrected(matches, listed, set(spellings.values()), left, right, at), columns
+            return _corrected(matches, listed, Counter(spellings.values()), left, right, at), columns
     return matches, None
 
 
 def _corrected(
     matches: Mapping[Cells, Match],
     listed: Mapping[str, str],
-    known: Container[str],
+    claims: Mapping[str, int],
     left: KeySet,
     right: KeySet,
     at: int,
 ) -> dict[Cells, Match]:
-    """With the pairs that are listed, and without the guesses that give a name another's partner."""
+    """With the pairs that are listed, and without the guesses that give a name another's partner.
+
+    `claims` says for how many names the table lists each partner.
+    """
     corrected, ours = dict(matches), left.columns[at].values
-    claims = Counter(listed.values())
     for key in left.counts:
         if key in right.counts or (name := listed.get(key[at])) is None:
             continue
-        # What stands for several of our names is their group, as a country is for its territories.
+        other, guess = (*key[:at], name, *key[at + 1 :]), matches.get(key)
+        # What stands for several names may be their group, as a company is for its subsidiaries.
+        # There the table only confirms what the spelling suggests.
         own = claims[name] == 1 and name not in ours
-        if own and (other := (*key[:at], name, *key[at + 1 :])) in right.counts:
+        if other in right.counts and (own or (guess and guess.right == other)):
             corrected[key] = Match(other, RESPELLED_SCORE)
-        elif (guess := matches.get(key)) and name != guess.right[at] and guess.right[at] in known:
+        elif guess and name != guess.right[at] and guess.right[at] in claims:
             del corrected[key]
     return corrected

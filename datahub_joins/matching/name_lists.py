@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from datahub_joins.matching.column_pairs import HIGHEST_GUESS
+from datahub_joins.matching.differences import difference
 from datahub_joins.matching.evidence import head
 from datahub_joins.matching.lookups import Lookup, through_lookups
 from datahub_joins.matching.row_matcher import Cells, KeySet, Match, RowMatcher
@@ -99,21 +101,28 @@ class ListMatch:
 
 
 def _extra_words(a: str, b: str) -> set[str]:
-    """The words that one name adds to the whole of the other, outside brackets and before any comma."""
-    ours, theirs = (set(head(read_cell(name)).split()) for name in (a, b))
-    return {word for word in ours ^ theirs if len(word) > 2} if ours < theirs or theirs < ours else set()
+    """The words that one name adds to the whole of the other, outside brackets and before any comma.
+
+    Fillers such as "Inc" do not count, nor does a word that has only moved, as in "Harris, Barbara".
+    """
+    cells = read_cell(a), read_cell(b)
+    ours, theirs = (set(head(cell).split()) for cell in cells)
+    extra = ours ^ theirs if ours < theirs or theirs < ours else set()
+    return {word for word in chain(*difference(*cells).unexplained) if word in extra and len(word) > 2}
 
 
 def _list_match(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at: int) -> ListMatch:
-    """Where two left names have one partner, the weaker match is dropped, since nobody reviews these matches.
+    """Nobody reviews these matches, so a partner's second name is dropped unless it only respells the first.
 
-    An example is "Finland, Sweden" beside "Finland".
+    "Oracle Corp" stays beside "Oracle Corporation", and "Finland, Sweden" does not beside "Finland".
     """
     partners = {key[at]: (match.right[at], match.score) for key, match in matches.items()}
     sure = {a for a, (_, score) in partners.items() if score > HIGHEST_GUESS}
     owners = {b: a for a, (b, _) in sorted(partners.items(), key=lambda item: (item[0] in sure, item[1][1]))}
     rivals = {
-        a for a, (b, _) in partners.items() if a not in sure and owners[b] != a and not _is_short_for(a, b)
+        a
+        for a, (b, _) in partners.items()
+        if a not in sure and owners[b] != a and not _respells(a, b) and not _respells(a, owners[b])
     }
     loose = {a: (b, score) for a, (b, score) in partners.items() if a != b and a not in rivals}
     # "County" after every name is a convention. A different word after each ("Miami Heat") names other things.
@@ -132,12 +141,14 @@ def _list_match(left: KeySet, right: KeySet, matches: Mapping[Cells, Match], at:
     )
 
 
-def _is_short_for(a: str, b: str) -> bool:
+def _respells(a: str, b: str) -> bool:
+    """Whether one name is the other's initials, or neither has a word that the other cannot account for."""
     short, long = sorted((read_cell(a), read_cell(b)), key=lambda cell: len(cell.identity))
-    return len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
+    abbreviates = len(short.identity) <= 4 and short.identity[:2] == initials(long)[:2]
+    return abbreviates or not any(difference(short, long).unexplained)
 
 
-def _is_worth_listing(found: ListMatch, left: KeySet, right: KeySet, at: int) -> bool:
+def is_worth_listing(found: ListMatch, left: KeySet, right: KeySet, at: int) -> bool:
     """Whether the lists name the same things, and more of them are respelled than chance would explain."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
     common, equal = _equal(left, right, at)
@@ -153,7 +164,10 @@ def _is_worth_listing(found: ListMatch, left: KeySet, right: KeySet, at: int) ->
 def match_lists(left: KeySet, right: KeySet, at: int, matcher: RowMatcher) -> ListMatch | None:
     """The matches of two keys whose cell `at` is a name, if they make a fuzzy join that is worth listing."""
     matcher = replace(matcher, memory={})
-    return confirm_match(left, right, at, matcher) if is_promising(left, right, at, matcher) else None
+    if not is_promising(left, right, at, matcher):
+        return None
+    found = sure_match(left, right, at, matcher)
+    return found if is_worth_listing(found, left, right, at) else None
 
 
 def _equal(left: KeySet, right: KeySet, at: int) -> tuple[int, float]:
@@ -194,21 +208,21 @@ def is_promising(
         return False
     matcher = replace(matcher, encoder=None, min_score=_PROMISING)
     matches, _ = through_lookups(lookups, matcher.match(left, right), left, right, at)
-    return _is_worth_listing(_list_match(left, right, matches, at), left, right, at)
+    return is_worth_listing(_list_match(left, right, matches, at), left, right, at)
 
 
-def confirm_match(
+def sure_match(
     left: KeySet,
     right: KeySet,
     at: int,
     matcher: RowMatcher,
     witnesses: Callable[[], Iterable[Witness]] = tuple,
     lookups: Sequence[Lookup] = (),
-) -> ListMatch | None:
-    """The second step: with all the evidence, the sure pairs must give a clear gain over equality."""
+) -> ListMatch:
+    """The second step: the pairs that are sure, given all the evidence."""
     ours, theirs = (len(side.columns[at].values) for side in (left, right))
     encoder = matcher.encoder if ours + theirs <= _MOST_EMBEDDED else None
     likely = replace(matcher, encoder=encoder, min_score=_PROMISING).match(left, right, witnesses=witnesses)
     matches, lookup = through_lookups(lookups, likely, left, right, at)
     found = _list_match(left, right, {key: m for key, m in matches.items() if m.score >= _PUBLISHED}, at)
-    return replace(found, lookup=lookup) if _is_worth_listing(found, left, right, at) else None
+    return replace(found, lookup=lookup)

@@ -205,10 +205,8 @@ def look_alike(a: Cell, b: Cell) -> bool:
         return False
     short, long = sorted(words, key=len)
     alone = " " not in a.folded
-    if (
-        short[0] == long[0]
-        and _is_subsequence(short, long)
-        and (len(short) <= 3 or len(long) - len(short) > 2)
-    ):
+    # A short word saves two letters or more, or it is no abbreviation: XL is not XXL.
+    saved = len(long) - len(short)
+    if short[0] == long[0] and _is_subsequence(short, long) and saved > (1 if len(short) <= 3 else 2):
         return alone
     return len(long) <= 2 or OSA.normalized_similarity(short, long) >= 0.5

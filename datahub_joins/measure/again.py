@@ -3,10 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-import pyarrow as pa
 from msgspec.structs import replace
 
-from datahub_joins.errors import JoinsError
 from datahub_joins.measure.alternatives import with_canonical_times
 from datahub_joins.measure.counting import Counting
 from datahub_joins.measure.figures import build_join
@@ -60,7 +58,9 @@ class Remeasurer(CachedMeasurer):
         if readings:
             with scratch_folder() as folder:
                 found = Counting(self._workspace, self._profiles, folder)(readings)
-        found |= {spec: each for spec in local.values() if spec.via and (each := self._through(spec))}
+        found |= {
+            spec: each for spec in local.values() if spec.via and (each := self.through_crosswalk(spec))
+        }
         return self._results(specs, local, found)
 
     def at_best(self, specs: Collection[JoinSpec]) -> dict[JoinSpec, Baseline | Obstacle]:
@@ -73,26 +73,6 @@ class Remeasurer(CachedMeasurer):
 
     def _local(self, specs: Collection[JoinSpec]) -> dict[JoinSpec, JoinSpec]:
         return {spec: renamed(spec, self._names) for spec in specs if not self.obstacle(spec)}
-
-    def _through(self, spec: JoinSpec) -> Measurement | None:
-        from datahub_joins.matching.crosswalks import read_crosswalk
-        from datahub_joins.matching.key_values import read_keys
-        from datahub_joins.measure.matched_keys import measure_matches
-
-        try:
-            matches = read_crosswalk(str(spec.via), self._workspace.access)
-            left, right = (
-                read_keys(self._workspace.source, self._profiles[side.table], side.columns, {})
-                for side in (spec.left, spec.right)
-            )
-        except (JoinsError, pa.ArrowException):
-            return None
-        if left is None or right is None:
-            return None
-        usable = {
-            key: each for key, each in matches.items() if key in left.counts and each.right in right.counts
-        }
-        return measure_matches(left, right, usable)
 
     def _results(
         self,

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 
+import pyarrow as pa
 from msgspec.structs import replace
 
+from datahub_joins.errors import JoinsError
 from datahub_joins.measure.alternatives import alternatives, best_alternative
 from datahub_joins.measure.counting import Counting
 from datahub_joins.measure.measurement import KeyPair, Measurement
@@ -41,13 +43,34 @@ class CachedMeasurer:
         return {pair: best_alternative(each) for pair, each in measured.items() if each}
 
     def specified(self, specs: Sequence[JoinSpec]) -> dict[JoinSpec, Measurement]:
-        """Chooses each one's steps. A join through a crosswalk is for `measure_matches`."""
+        """Chooses each one's steps. A join through a crosswalk is for `through_crosswalk`."""
         keys = {spec: self._cache_key(spec) for spec in specs}
         found = self._workspace.cache.fetch(MEASUREMENTS, keys, self._choose)
         return {
             spec: replace(each, steps=self._steps.setdefault(each.steps, each.steps)).of(spec)
             for spec, each in found.items()
         }
+
+    def through_crosswalk(self, spec: JoinSpec) -> Measurement | None:
+        """None if the crosswalk or a table cannot be read."""
+        from datahub_joins.matching.crosswalks import read_crosswalk
+        from datahub_joins.matching.key_values import read_keys
+        from datahub_joins.measure.matched_keys import measure_matches
+
+        try:
+            matches = read_crosswalk(str(spec.via), self._workspace.access)
+            left, right = (
+                read_keys(self._workspace.source, self._profiles[side.table], side.columns, {})
+                for side in (spec.left, spec.right)
+            )
+        except (JoinsError, pa.ArrowException):
+            return None
+        if left is None or right is None:
+            return None
+        usable = {
+            key: each for key, each in matches.items() if key in left.counts and each.right in right.counts
+        }
+        return measure_matches(left, right, usable)
 
     def _alternatives(self, pair: KeyPair) -> list[JoinSpec]:
         specs = alternatives(self._tables(*pair), pair)

@@ -1,6 +1,6 @@
 """Find the joins of profiled tables, and keep them in the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -12,13 +12,16 @@ from datahub_joins.pipeline.foreign_keys import declare_foreign_keys
 from datahub_joins.pipeline.kept_discovery import DISCOVERY, keep_discovery, kept_discovery
 from datahub_joins.records.joins import MIN_CONFIDENCE, Decision, Discovery
 from datahub_joins.records.profiles import TableProfile
+from datahub_joins.records.specs import JoinSpec
 from datahub_joins.store import Store
+from datahub_joins.store.baselines import current_baselines
 from datahub_joins.store.decided_joins import apply_decisions
 from datahub_joins.store.join_patterns import in_force
 from datahub_joins.usage.knowledge import Knowledge
 from datahub_joins.workspace import Workspace
 
 if TYPE_CHECKING:
+    from datahub_joins.discover.fuzzy_joins import FuzzyJoins
     from datahub_joins.matching.crosswalks import Crosswalks
 
 
@@ -30,11 +33,13 @@ def find_joins(
     encoder: Encoder | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     knowledge: Knowledge | None = None,
+    published_fuzzy: Iterable[JoinSpec] = (),
 ) -> Discovery:
     """The joins to suggest, best first. With an encoder, fuzzy joins too.
 
     The whole lake is ranked again after any change, so the result does not depend on earlier runs.
     `groups` names each table's recipes. Two tables of one recipe get no fuzzy join: that recipe writes the crosswalk.
+    `published_fuzzy` has the catalog's fuzzy joins, of which an empty store knows nothing.
     """
     store, cache = workspace.store, workspace.cache
     lineage = knowledge.lineage() if knowledge else {}
@@ -46,6 +51,7 @@ def find_joins(
         _check_current(store, profiles)
         declare_foreign_keys(store, profiles)
         decisions, patterns = store.decisions(), in_force(store.patterns())
+        accepted_fuzzy = _accepted_fuzzy(store, decisions, published_fuzzy)
         tables = [
             (p.name, p.fingerprint, p.relation, p.table.in_reach, p.table.environment) for p in profiles
         ]
@@ -53,11 +59,19 @@ def find_joins(
         # A dry run leaves outdated crosswalks in place, so its result must not stand in for a real run's.
         semantic = (encoder.version, folder.uri(""), workspace.dry_run) if encoder and folder else None
         settings = version("datahub-joins"), workspace.models_for(encoder).version, min_confidence, semantic
-        key = DISCOVERY.key((), settings, decisions, patterns, tables, groups, knowledge)
+        key = DISCOVERY.key((), settings, decisions, accepted_fuzzy, patterns, tables, groups, knowledge)
         found = kept_discovery(cache, key)
         if found is None or (folder and not all(folder.holds(*pair) for pair in found.crosswalks.items())):
-            found = _discover(
-                workspace, profiles, decisions, min_confidence, encoder, folder, groups or {}, knowledge
+            # This import takes as long as all the rest of a scan that finds nothing changed.
+            from datahub_joins.discover.discovery import discover_lake
+
+            fuzzy = (
+                _fuzzy_joins(workspace, profiles, encoder, folder, groups or {})
+                if encoder and folder
+                else None
+            )
+            found = discover_lake(
+                workspace, profiles, decisions, min_confidence, fuzzy, knowledge, accepted_fuzzy
             )
             cache.drop_unasked()
             if not found.unread:
@@ -69,28 +83,29 @@ def find_joins(
     return replace(found, joins=apply_decisions(found.joins, decisions, patterns))
 
 
-def _discover(
+def _accepted_fuzzy(
+    store: Store, decisions: Iterable[Decision], published: Iterable[JoinSpec]
+) -> list[JoinSpec]:
+    """The joins that went through a crosswalk when a person accepted them."""
+    if not (accepted := {decision.id for decision in decisions if decision.verdict == "accepted"}):
+        return []
+    specs = {id_: each.spec for id_, each in current_baselines(store).items()} | {s.id: s for s in published}
+    return [specs[id_] for id_ in sorted(accepted & specs.keys()) if specs[id_].via]
+
+
+def _fuzzy_joins(
     workspace: Workspace,
     profiles: Sequence[TableProfile],
-    decisions: Sequence[Decision],
-    min_confidence: float,
-    encoder: Encoder | None,
-    folder: "Crosswalks | None",
+    encoder: Encoder,
+    folder: "Crosswalks",
     groups: Mapping[str, Sequence[str]],
-    knowledge: Knowledge | None,
-) -> Discovery:
-    # These imports take as long as all the rest of a scan that finds nothing changed.
-    from datahub_joins.discover.discovery import discover_lake
+) -> "FuzzyJoins":
+    from datahub_joins.discover.fuzzy_joins import FuzzyJoins
 
-    fuzzy = None
-    if encoder and folder:
-        from datahub_joins.discover.fuzzy_joins import FuzzyJoins
+    def apart(left: str, right: str) -> bool:
+        return set(groups.get(left, ())).isdisjoint(groups.get(right, ()))
 
-        def apart(left: str, right: str) -> bool:
-            return set(groups.get(left, ())).isdisjoint(groups.get(right, ()))
-
-        fuzzy = FuzzyJoins(workspace, profiles, encoder, folder, apart)
-    return discover_lake(workspace, profiles, decisions, min_confidence, fuzzy, knowledge)
+    return FuzzyJoins(workspace, profiles, encoder, folder, apart)
 
 
 def _crosswalks(workspace: Workspace) -> "Crosswalks":

@@ -11,6 +11,10 @@ from datahub_joins.records.joins import Join, Placement
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.wording import percent
 
+_NOTHING_SHARED = (
+    "No column of one shares values with a column of the other. "
+    "If two of them spell the same names differently, `datahub-joins match` pairs their rows."
+)
 _REMARKS = 3
 _COLUMNS = 300
 
@@ -72,7 +76,7 @@ def remarks_on(profiles: list[TableProfile], told: list[set]) -> list[str]:
         if held[i] > 0 and set(keys) not in told:
             overlap = f"About {percent(held[i])} of the values of {keys[0]} are in {keys[1]}"
             remarks.append(f"{overlap}, but {_flaw(lake, a[i], b[i], held[i])}.")
-    return remarks if remarks or told else ["No column of one shares values with a column of the other."]
+    return remarks if remarks or told else [_NOTHING_SHARED]
 
 
 def _flaw(lake: LakeIndex, child: int, parent: int, held: float) -> str:

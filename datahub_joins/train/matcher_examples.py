@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import methodcaller
 
 from datahub_joins.matching.differences import LEGAL_FORMS
 from datahub_joins.matching.spelling import TOUCHING_KEYS, read_cell
@@ -97,7 +98,7 @@ def _initials(value: str) -> str:
 def _respellings(words: Sequence[str], rng: random.Random) -> list[Rewrite]:
     """Changes that keep a name's meaning, however few of a list's names they touch."""
     form = rng.choice(LEGAL_FORMS)
-    typo = _in_one_word(lambda word: _misspelt(word, rng), rng)
+    typo = _in_one_word(lambda word: _misspelt(word, rng), rng, rng.choice((None, None, 0, -1)))
     abbreviate = _in_one_word(lambda word: _abbreviated(word, rng), rng)
     return [
         *[typo] * 4,
@@ -112,21 +113,27 @@ def _respellings(words: Sequence[str], rng: random.Random) -> list[Rewrite]:
 
 def _habits(values: Sequence[str], words: Sequence[str], rng: random.Random) -> list[Rewrite]:
     """Changes that keep the meaning when a list makes them wherever it can."""
-    word, few, (old, new), width = (
-        rng.choice(words),
-        some(words, 3, rng),
-        rng.choice(_SOUNDS),
-        rng.randint(5, 14),
-    )
+    word, few, (old, new) = rng.choice(words), some(words, 3, rng), rng.choice(_SOUNDS)
     ending, [(usual, _)] = rng.choice("sae"), Counter(" ".join(values).split()).most_common(1)
+    odd = rng.random() < 0.5
     return [
         lambda value: f"{value} {word}",
         lambda value: f"{value} {word if rng.random() < 0.85 else rng.choice(few)}",
-        lambda value: f"{word}{' of' * (width % 2)} {value}",
+        lambda value: f"{word}{' of' * odd} {value}",
         lambda value: f"{value}, {rng.choice(few)}",
         lambda value: value + ending,
-        lambda value: value.replace(usual, word if width % 2 else usual[:3]),
+        lambda value: value.replace(" ", f" {rng.choice(words)[0]}. ", 1),
+        lambda value: ", ".join(value.rsplit(" ", 1)[::-1]),
+        lambda value: f"{value} {rng.choice(LEGAL_FORMS)}",
+        lambda value: value.replace(usual, word if odd else usual[:3]),
         lambda value: value[0] + value[1:-1].replace(old, new) + value[-1],
+    ]
+
+
+def _blurring_habits(rng: random.Random) -> list[Rewrite]:
+    """Habits that change so much that a name can no longer be told from one that is much like it."""
+    width = rng.randint(5, 14)
+    return [
         lambda value: value[:width].strip(),
         lambda value: " ".join(_transliterated(each, rng) for each in value.split()),
         lambda value: _code(value, rng),
@@ -181,6 +188,23 @@ def _with_leftovers(values: Sequence[str], words: Sequence[str], rng: random.Ran
     return _finished(left[: rng.choice((len(left), 10 + len(left) // 2))], values, truth, words, rng)
 
 
+def _beneath_a_habit(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
+    """One list writes every name in its own way, and a few of its names are also respelled or are other things."""
+    values = some(values, rng.choice((12, 25, 50, 100)), rng)
+    word, habit = rng.choice(words), rng.choice(_habits(values, words, rng))
+    if rng.random() < 0.4:
+        values = [f"{value} {word}" for value in values]
+        habit = methodcaller("replace", word, _abbreviated(word, rng))
+    others, respellings = [*chain(*_other_things(words, rng))], _respellings(words, rng)
+    others = rng.choice((others, [rng.choice(others)]))
+    replaced, respelled = (round(rng.choice((0, 0.04, 0.1, 0.2)) * len(values)) for _ in range(2))
+    same = values[replaced:]
+    spellings = [*(rng.choice(respellings)(value) for value in same[:respelled]), *same[respelled:]]
+    truth = set(zip(map(habit, spellings), same, strict=True))
+    left = [*(habit(rng.choice(others)(value)) for value in values[:replaced]), *sorted(a for a, _ in truth)]
+    return _finished(left, values, truth, words, rng)
+
+
 def _finished(
     left: list[str], right: list[str], truth: set[tuple[str, str]], words: Sequence[str], rng: random.Random
 ) -> Task:
@@ -196,7 +220,8 @@ def _with_habits(values: Sequence[str], words: Sequence[str], rng: random.Random
     """Two lists of which one respells a share of the names, or all in one way, or has other things for some."""
     values = some(values, rng.choice((2, 6, 12, 25, 50, 50, 150)), rng)
     respellings, (partial, anywhere) = _respellings(words, rng), _other_things(words, rng)
-    habit = rng.choice(_habits(values, words, rng)) if len(values) > 5 and rng.random() < 0.3 else str
+    habits = _habits(values, words, rng) + _blurring_habits(rng)
+    habit = rng.choice(habits) if len(values) > 5 and rng.random() < 0.3 else str
     respellings = rng.choice((respellings, [rng.choice(respellings)]))
     others = rng.choice((partial + anywhere, *[[rng.choice(partial + anywhere)]] * 2))
     respelled = rng.choice((0, 0, 0.05, 0.15, 0.5, 1) if habit is str else (0, 0, 0.1))
@@ -238,4 +263,6 @@ def generated_tasks(lists: Sequence[Sequence[str]], count: int, rng: random.Rand
         {w for names in lists for name in names for w in name.split() if w.isalpha() and len(w) > 3}
     )
     for at in range(count if words else 0):
-        yield rng.choice((_with_habits, _with_leftovers))(lists[at % len(lists)], words, rng)
+        yield rng.choices((_with_habits, _with_leftovers, _beneath_a_habit), (3, 3, 1))[0](
+            lists[at % len(lists)], words, rng
+        )

@@ -18,7 +18,7 @@ _LABELLED_SETS = ("autofj", "autojoin", "countries", "magellan")
 PARTLY_LABELLED = ("beeradvo_ratebeer", "itunes_amazon")
 _MOST_LEFT, _MOST_RIGHT = 600, 7_000
 _WITH_DUPLICATES = ("autojoin/", "magellan/")
-_GENERATED, _OVERLAPPING = 4_400, 20
+_GENERATED, _OVERLAPPING = 6_000, 20
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

@@ -3,6 +3,7 @@ import hashlib
 import shutil
 
 import pytest
+from datahub.ingestion.graph.client import get_default_graph
 
 from datahub_joins.lake import Access
 from datahub_joins.storage.files import files_if_any
@@ -16,6 +17,7 @@ def gms(monkeypatch):
     monkeypatch.setenv("DATAHUB_GMS_URL", server.url)
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", TOKEN)
     monkeypatch.setenv("DATAHUB_JOINS_SECRET", SECRET)
+    get_default_graph.cache_clear()  # It would keep an earlier test's server.
     yield server
     server.close()
     assert server.refused == []

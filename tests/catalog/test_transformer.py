@@ -91,6 +91,18 @@ def test_one_run_ends_with_vectors_in_the_records_and_fuzzy_joins_published(town
     assert towns.joins()[FUZZY].evidence.left_rows == 130
 
 
+def test_an_accepted_fuzzy_join_stays_fuzzy_in_a_run_from_an_empty_store(towns, sidecars):
+    run = {"transformers": embeddings(sidecars[0]), "crosswalks": str(towns.folder / "crosswalks")}
+    towns.ingest(**run)
+    first = towns.joins()[FUZZY]
+    towns.command("review", "accept", first.id)
+    write_csv(towns.lake / "surveys.csv", ["town", "score"], [(name, "1.5") for name in town_names() * 2])
+    towns.ingest(**run)
+    join = towns.joins()[FUZZY]
+    assert (join.origin, join.sql, join.match_rate) == ("accepted", first.sql, 1)
+    assert len(duckdb.sql(join.sql).fetchall()) == 120
+
+
 def test_a_new_encoder_brings_a_re_embedding_even_from_an_empty_store(towns, sidecars):
     towns.ingest(transformers=embeddings(sidecars[0]))
     old, encoder = vectors(towns, "towns"), towns.tables()["towns"].encoder

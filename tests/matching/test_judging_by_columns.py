@@ -7,7 +7,9 @@ import pytest
 
 from datahub_joins.api import JoinFinder
 from datahub_joins.matching.lookups import Lookup, through_lookups
-from datahub_joins.matching.row_matcher import KeySet, Match
+from datahub_joins.matching.name_lists import match_lists
+from datahub_joins.matching.row_matcher import KeySet, Match, RowMatcher
+from datahub_joins.models.loading import Models
 from datahub_joins.records.specs import Key
 from tests.matching.lakes import ALIKE, OURS, THEIRS, matched, write
 
@@ -47,6 +49,41 @@ def test_another_ending_is_no_typo(matcher, brothers):
     mistyped = others[6].replace("Quentin", "Quenttin")
     found = loosely(matcher, [*billed, mistyped, *others[:6], *others[7:]], sisters + others)
     assert found == {mistyped.lower(): others[6].lower()}
+
+
+@pytest.mark.parametrize(
+    "habit",
+    [lambda name: name.replace(" ", f" {name[2].upper()}. "), lambda name: f"{name} Consulting"],
+    ids=["an initial", "a word"],
+)
+def test_a_habit_does_not_hide_another_ending(matcher, habit):
+    sisters, others = with_surnames(SISTERS[:2], 0), with_surnames(OTHERS * 3, 1)
+    billed = [name.replace("a ", "o ") for name in sisters]
+    found = loosely(matcher, map(habit, billed + others), sisters + others)
+    assert found == {habit(name).lower(): name.lower() for name in others}
+
+
+def test_a_habit_does_not_hide_another_word(matcher):
+    left = [f"{name} State Univ." for name in STATES[:2]] + [f"{name} Univ." for name in STATES[2:]]
+    found = loosely(matcher, left, [f"{name} University" for name in STATES])
+    assert found == {f"{name} univ.".lower(): f"{name} university".lower() for name in STATES[2:]}
+
+
+def listed(left, right):
+    ours, theirs = (KeySet((name.lower(),) for name in side) for side in (left, right))
+    return match_lists(ours, theirs, 0, RowMatcher(Models.load()))
+
+
+@pytest.mark.parametrize("second", ["{} Corporation", "{} Corp.", "{}"])
+def test_a_list_may_hold_each_name_in_two_spellings(second):
+    firms = with_surnames(OTHERS + SISTERS, 3)
+    left = [form.format(name) for name in firms for form in ("{} Corp", second)]
+    assert listed(left, [f"{name} Corporation" for name in firms]).match_rate == 1
+
+
+def test_a_surname_before_a_comma_is_no_mere_mention():
+    people = with_surnames(OTHERS + SISTERS, 4)
+    assert listed([", ".join(name.split()[::-1]) for name in people], people).match_rate == 1
 
 
 @pytest.mark.parametrize("ours, theirs", [(ALIKE, ALIKE), (OURS, THEIRS)], ids=["spelled alike", "respelled"])
@@ -97,3 +134,11 @@ def test_a_table_of_rivals_or_of_owners_lists_no_spellings():
     rivals = dict(pairwise(ALIKE)) | {"Burma": "Myanmar"}
     assert looked_up(rivals, left, right) == {}
     assert looked_up({name: name for name in ALIKE} | {"Martinique": "France"}, left, right) == {}
+
+
+def test_a_table_that_lists_several_names_for_one_only_confirms_a_guess():
+    owners = {name: name for name in ALIKE} | {"Cisco": "Cisco Inc", "Splunk": "Cisco Inc"}
+    right = [*ALIKE, "Cisco Inc"]
+    assert looked_up(owners, [*ALIKE, "Splunk"], right) == {}
+    found = looked_up(owners, [*ALIKE, "Splunk", "Cisco"], right, [("Cisco", "Cisco Inc")])
+    assert found == {"Cisco": "Cisco Inc"}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -84,7 +85,8 @@ class Backfill:
             join.id: join for join in allowed if join.publisher != BACKFILL or join.tables <= recorded
         }
 
-        revision = self._revision(tables, {record.encoder for record, _ in newest.values()} - {""})
+        encoders = {record.encoder for record, _ in newest.values()} - {""}
+        revision = self._revision(tables, stored, encoders)
         joins = decided(revision.merge(published), decisions, patterns)
         self.warnings += filter(None, [revision.query_counts.shortfall()])
         # Each cause is said once, with one of the tables that it affects.
@@ -185,12 +187,15 @@ class Backfill:
                 return replace(profile, table=table)
         return profile
 
-    def _revision(self, tables: Mapping[str, LakeTable], encoders: set[str]) -> Revision:
+    def _revision(
+        self, tables: Mapping[str, LakeTable], stored: StoredRecords, encoders: set[str]
+    ) -> Revision:
         """`encoders` names those behind the records' vectors."""
         known = known_of(self.catalog if self.read_usage else Catalog(None), tables)
         self.warnings += known.warnings
+        revision = partial(Revision, self.publisher, tables, known, stored.levels().values())
         if not self.connect or not encoders or not self.measure:
-            return Revision(self.publisher, tables, known)
+            return revision()
         try:
             with self.connect() as encoder:
                 if others := encoders - {encoder.version}:
@@ -198,10 +203,10 @@ class Backfill:
                         f"Some records hold vectors of {', '.join(sorted(others))}, and this encoder is "
                         f"{encoder.version}. Give the recipes and backfill one encoder."
                     )
-                return Revision(self.publisher, tables, known, encoder)
+                return revision(encoder)
         except (SidecarError, MissingExtra) as error:
             self.warnings.append(f"Fuzzy joins stay as they were. {error}")
-        return Revision(self.publisher, tables, known, encoder_failed=True)
+        return revision(encoder_failed=True)
 
 
 def _in_databases(recorded: list[Table], access: Access) -> tuple[dict[str, Table], dict[str, str]]:

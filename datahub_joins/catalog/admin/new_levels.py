@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from datahub_joins.catalog.publish.decisions import overrule
 from datahub_joins.catalog.publish.reconcile import Wanted, reconcile
 from datahub_joins.catalog.publish.stored_records import StoredRecords, urns_by_name
-from datahub_joins.catalog.publish.watching import baseline_of, with_level
+from datahub_joins.catalog.publish.watching import with_level
 from datahub_joins.catalog.server.graph_client import Catalog, NoServer, find_server
 from datahub_joins.catalog.state.catalog_records import DecisionRecord
 from datahub_joins.errors import JoinsError
@@ -34,7 +34,7 @@ def accept_levels(
     except JoinsError as error:
         raise JoinsError(f"{error}\nWith --local, the level goes to the store alone.") from None
     stored = StoredRecords(catalog)
-    watched = {id_: baseline_of(join) for id_, join in stored.joins.items() if join.origin != "inferred"}
+    watched = {id_: join.baseline for id_, join in stored.joins.items() if join.origin != "inferred"}
     specs = {id_: each.spec for id_, each in watched.items()}
     specs |= {id_: record.baseline.spec for id_, record in stored.checks.items()}
     with Store(os.fspath(folder)) if Store.exists(folder) else nullcontext() as store:

@@ -126,12 +126,7 @@ class Review:
         return {each.id: each for each in sorted([*local, *published], key=lambda each: each.accepted_at)}
 
     def published_levels(self) -> dict[str, Baseline]:
-        """By id, the level of each join that the catalog publishes or checks."""
-        from datahub_joins.catalog.publish.watching import baseline_of  # It imports all of discovery.
-
-        stored = self._stored_records
-        seen = {id_: baseline_of(join) for id_, join in stored.joins.items()}
-        return seen | {id_: record.baseline for id_, record in stored.checks.items()}
+        return self._stored_records.levels()
 
     def publish_levels(self, baselines: Iterable[Baseline]) -> None:
         """Each replaces one of `published_levels`, and the next run checks its join."""

@@ -1,7 +1,7 @@
 """Discovery on behalf of one publisher, and what it changes among the published joins."""
 
 import time
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColu
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.records.joins import Join, as_decided
+from datahub_joins.records.levels import Baseline
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import Condition, Key, Operand
@@ -52,6 +53,7 @@ class Revision:
         publisher: Publisher,
         tables: Mapping[str, LakeTable],
         known: CatalogKnowledge,
+        levels: Iterable[Baseline],
         encoder: Encoder | None = None,
         *,
         encoder_failed: bool = False,
@@ -59,6 +61,8 @@ class Revision:
         self._publisher, self._tables, self._encoder_failed = publisher, tables, encoder_failed
         self._has_encoder = encoder is not None
         self._urns = {table.profile.name: urn for urn, table in tables.items()}
+        names = {urn: name for name, urn in self._urns.items()}
+        fuzzy = (each.spec for each in levels if each.spec.via)
         discovery = find_joins(
             publisher.workspace,
             [_in_environment(table.profile, urn) for urn, table in tables.items()],
@@ -66,6 +70,9 @@ class Revision:
             encoder=encoder,
             groups={table.profile.name: table.recipes for table in tables.values() if table.recipes},
             knowledge=known.knowledge,
+            published_fuzzy=[
+                renamed(s, names) for s in fuzzy if {s.left.table, s.right.table} <= names.keys()
+            ],
         )
         self.query_counts, self._knows_all = discovery.query_counts, not known.warnings
         self._found = {record.id: record for record in map(self._record, discovery.joins)}

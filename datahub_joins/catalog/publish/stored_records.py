@@ -25,6 +25,7 @@ from datahub_joins.catalog.state.catalog_records import (
     to_aspect,
 )
 from datahub_joins.errors import JoinsError
+from datahub_joins.records.levels import Baseline
 from datahub_joins.records.tables import Table
 
 # The journal stays under 1 MB by dropping its oldest keys, which search is likeliest to show by now.
@@ -54,6 +55,11 @@ class StoredRecords:
         self.checks: dict[str, CheckRecord] = {
             r.id: r for r in self._load(self._listed("check"), CheckRecord)
         }
+
+    def levels(self) -> dict[str, Baseline]:
+        """By id, the level of each join that is published or checked."""
+        records: dict[str, JoinRecord | CheckRecord] = {**self.joins, **self.checks}
+        return {id_: record.baseline for id_, record in records.items()}
 
     def page_id(self, id_: str) -> str:
         """The catalog's id of a join that is given by either of its ids. An unknown one comes back as it is."""

@@ -15,18 +15,13 @@ from datahub_joins.catalog.state.catalog_records import CheckRecord, End, JoinRe
 from datahub_joins.measure.again import Obstacle, Remeasurer
 from datahub_joins.pipeline.changes import changes_between, changes_in_store
 from datahub_joins.pipeline.checking import check_joins, following, is_released, known_levels, settled
-from datahub_joins.records.levels import Baseline, Change, Check, Flaw, Level, Status
+from datahub_joins.records.levels import Baseline, Change, Check, Flaw, Status
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec
 from datahub_joins.sql.culprits import culprits, titled
 from datahub_joins.sql.dialects import catalog_sql
 from datahub_joins.store.baselines import current_baselines, remember_tables
-
-
-def baseline_of(join: JoinRecord) -> Baseline:
-    spec = join.subject.with_steps(join.steps) if join.steps else join.subject
-    return Baseline(replace(spec, via=join.crosswalk), Level.of(join.evidence, join.measured), join.origin)
 
 
 @dataclass
@@ -48,7 +43,7 @@ class Watch:
     def changes(self) -> list[Change]:
         """With the tables under their names."""
         before, after = (
-            {id_: baseline_of(join) for id_, join in ours.items() if theirs.get(id_) != join}
+            {id_: join.baseline for id_, join in ours.items() if theirs.get(id_) != join}
             for ours, theirs in ((self.published, self.live), (self.live, self.published))
         )
         found = changes_between(before, after, self._remeasurer, self._why_lost)
@@ -151,8 +146,8 @@ class Watch:
 
     def _baseline(self, id_: str, carried: Baseline | None, in_store: Baseline | None) -> Baseline:
         """The level that a person set last, or else the oldest that is known: the one that the reviewer saw."""
-        now = baseline_of(self.live[id_]) if id_ in self.live else None
-        seen = baseline_of(was) if (was := self.published.get(id_)) else None
+        now = self.live[id_].baseline if id_ in self.live else None
+        seen = was.baseline if (was := self.published.get(id_)) else None
         # Release 0.1.0 stored no steps.
         if was and seen and now and not was.steps and was.matching != "exact":
             seen = replace(seen.facing(now.spec), spec=now.spec)
@@ -166,7 +161,7 @@ class Watch:
     def _found(self, ids: Collection[str]) -> dict[str, Baseline]:
         joins = (self.live[id_] for id_ in ids if id_ in self.live)
         return {
-            join.id: baseline_of(join)
+            join.id: join.baseline
             for join in joins
             if self._is_current(join) and (join.measured or join.tables.isdisjoint(self.unread))
         }

@@ -111,7 +111,8 @@ class RecipeRun:
         tables, unread = self.table_records.lake_tables(), set()
         if self._config.discover:
             known = known_of(catalog if self._config.read_usage else Catalog(None), tables)
-            revision = Revision(self.publisher, tables, known, encoder, encoder_failed=encoder_failed)
+            levels = stored.levels().values()
+            revision = Revision(self.publisher, tables, known, levels, encoder, encoder_failed=encoder_failed)
             joins, unread = revision.merge(joins), revision.unread
             self._report.note_usage(revision.query_counts, known.warnings)
         else:  # This recipe no longer checks its joins, so `backfill` takes them over.

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.joins import Cardinality, Decision, Evidence, Matching, Origin, Relation
-from datahub_joins.records.levels import Baseline, Check
+from datahub_joins.records.levels import Baseline, Check, Level
 from datahub_joins.records.profiles import Kind
 from datahub_joins.records.renaming import renamed
 from datahub_joins.records.specs import JoinSpec, Key, KeySteps, spec_of
@@ -110,6 +110,12 @@ class JoinRecord(Struct, frozen=True, tag="join"):
     @property
     def subject(self) -> JoinSpec:
         return self.spec or spec_of((self.left.key, self.right.key))
+
+    @property
+    def baseline(self) -> Baseline:
+        spec = self.subject.with_steps(self.steps) if self.steps else self.subject
+        level = Level.of(self.evidence, self.measured)
+        return Baseline(msgspec.structs.replace(spec, via=self.crosswalk), level, self.origin)
 
     @property
     def urn(self) -> str:

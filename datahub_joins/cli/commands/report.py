@@ -20,7 +20,7 @@ def report(output: Path, dialect: str | None, store_dir: Path) -> None:
     """Write the joins as one HTML page.
 
     It has a join graph to search, and each join's evidence and SQL. The page needs no network, and holds
-    names, paths and counts but no cell value.
+    names, paths and counts. Of the cells, it shows only a key's shared prefix or label.
 
     \b
     Example:

@@ -41,6 +41,8 @@ class Proposal(NamedTuple):
     """The place in both keys of the column of names."""
     lookups: tuple[Key, ...] = ()
     """Pairs of a third table's columns that may list the names in both spellings."""
+    accepted: bool = False
+    """A person has said that the two keys name the same things, so only their pairs are to be found."""
 
 
 def _names_part_of_a_person(column: str) -> bool:

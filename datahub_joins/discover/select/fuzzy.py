@@ -1,7 +1,7 @@
 """Choose fuzzy joins: each key's best partners, where no exact join of the two tables does about as well."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -16,14 +16,22 @@ _CODE_BONUS = 1.25
 """An exact join on other columns, such as a code, beats a fuzzy name that matches up to this many times its rows."""
 
 
-def choose_fuzzy(selection: Selection, contenders: Sequence[Contender], exact: Sequence[Contender]) -> None:
-    """`exact` holds the joins that were chosen so far. One on the same columns gives way to its fuzzy twin."""
+def choose_fuzzy(
+    selection: Selection,
+    contenders: Sequence[Contender],
+    exact: Sequence[Contender],
+    accepted: Container[str],
+) -> None:
+    """`exact` holds the joins that were chosen so far. One on the same columns gives way to its fuzzy twin.
+
+    A join whose id is among the `accepted` stays fuzzy, since people's queries read its crosswalk.
+    """
     kinship, databases = selection.lake.kinship, Databases(selection)
     twins = {_column_pairs(contender): contender for contender in exact}
     rivals = _exact_rivals(selection, exact)
     for contender in contenders:
         calibrate(selection, databases, contender)
-    databases.refuse_attributes(contenders)
+    databases.refuse_attributes([each for each in contenders if each.join_id(selection.lake) not in accepted])
 
     def merit(contender: Contender) -> tuple[float, float]:
         a, b = np.array(selection.tables(contender))[:, None]
@@ -38,7 +46,7 @@ def choose_fuzzy(selection: Selection, contenders: Sequence[Contender], exact: S
             contender.measurement.right,
         )
         twin, family = twins.get(_column_pairs(contender)), kinship.family[b]
-        if any(
+        if contender.join_id(selection.lake) not in accepted and any(
             left.matched < rows * (1 + LEAST_GAIN if rival is twin else _CODE_BONUS)
             for rival, rows in rivals[a, family]
         ):
