@@ -185,8 +185,11 @@ class ColumnPair:
 
     def _judged(self, values: Sequence[str], encoder: Encoder | None, models: Models) -> dict[str, Options]:
         """Judge the candidates pair by pair, and then each likely pair by what the others show."""
-        options: dict[str, Options] = {value: {} for value in values}
-        if (found := self.candidates(values, encoder)) is None:
+        # Values that differ only in punctuation are judged once, or they would be each other's rivals.
+        spellings = {read_cell(value).identity: value for value in values}
+        judged: dict[str, Options] = {identity: {} for identity in spellings}
+        options = {value: judged[read_cell(value).identity] for value in values}
+        if (found := self.candidates(list(spellings.values()), encoder)) is None:
             return options
         scores = (models.meaning if encoder else models.letters).predict(found.features)
         if len(likely := np.flatnonzero(scores >= LEAST_FIRST_SCORE)):

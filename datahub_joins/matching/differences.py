@@ -30,7 +30,7 @@ class Difference(NamedTuple):
     unexplained: tuple[tuple[str, ...], tuple[str, ...]]
     """Those of them that are not fillers, and not a respelling or the initials of words on the other side."""
     letters: tuple[str, str]
-    """What is replaced, and by what. Each ends in a space where it ends a word."""
+    """What is replaced in the two closest words, and by what. Each ends in a space where it ends a word."""
     shape: tuple[int, ...]
     """How the pair differs, whatever the words: for example, by one more word at the left value's end."""
     figures: dict[str, float]
@@ -76,17 +76,6 @@ def _slip(x: str, y: str, start: int, end: int) -> int:
     return 6 if set(beside) & set(TOUCHING_KEYS.get(longer[start], "")) else 3 + (len(x) < len(y))
 
 
-def _edit_figures(x: str, y: str) -> dict[str, int]:
-    start = Prefix.similarity(x, y)
-    end = Postfix.similarity(x[start:], y[start:])
-    return {
-        "slip_kind": _slip(x, y, start, end),
-        "same_start": start,
-        "same_end": end,
-        "letters_changed": OSA.distance(x, y),
-    }
-
-
 def _place(extra: tuple[str, ...], name: Name) -> int:
     """Where a name has its extra words: nowhere, in an aside, inside, at its start, at its end, or both."""
     if not (own := set(extra) & set(name.head)):
@@ -101,21 +90,21 @@ def difference(left: Cell, right: Cell) -> Difference:
     ours = tuple(word for word in a.words if word not in b.words)
     theirs = tuple(word for word in b.words if word not in a.words)
     unexplained = _unexplained(ours, theirs), _unexplained(theirs, ours)
-    x, y = " ".join(ours), " ".join(theirs)
-    edits = _edit_figures(x, y)
-    start, end = edits["same_start"], edits["same_end"]
-    ending = "" if end and x[-end] != " " else " "
+    # Only the two closest words are compared, or a middle initial would hide that `Maria` has become `Mario`.
+    x, y = max(product(ours, theirs), key=lambda pair: OSA.normalized_similarity(*pair), default=("", ""))
+    start = Prefix.similarity(x, y)
+    end = Postfix.similarity(x[start:], y[start:])
+    ending = "" if end else " "
     places = _place(ours, a), _place(theirs, b)
-    # A list's habit, such as a middle initial, must not hide that `Maria` has become `Mario` beside it.
-    closest = max(
-        product(ours, theirs), key=lambda words: OSA.normalized_similarity(*words), default=("", "")
-    )
     figures: dict[str, float] = {
-        **edits,
-        **{f"closest_{name}": figure for name, figure in _edit_figures(*closest).items()},
         "shared_words": len(a.words) - len(ours),
         "same_head": set(a.head) - _FILLERS == set(b.head) - _FILLERS,
-        "full_stops_differ": left.text.count(".") != right.text.count("."),
+        "slip_kind": _slip(x, y, start, end),
+        "same_start": start,
+        "same_end": end,
+        "letters_changed": OSA.distance(x, y),
+        "all_letters_changed": OSA.distance(" ".join(ours), " ".join(theirs)),
+        "marked_as_short": bool(x) and (f"{x}." in left.text or f"{y}." in right.text),
         "only_fillers": _FILLERS.issuperset(ours + theirs),
     }
     for side, name, own, place in zip(("left", "right"), (a, b), unexplained, places, strict=True):

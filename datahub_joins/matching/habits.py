@@ -58,6 +58,13 @@ def _others_with(kinds: Sequence[Hashable], a: np.ndarray, weight: np.ndarray) -
     return np.bincount(groups, weight)[groups] - np.bincount(own, weight)[own]
 
 
+def _commonest_other(kinds: Sequence[Hashable], weight: np.ndarray) -> np.ndarray:
+    """For each pair, the weight of the commonest kind that is not its own."""
+    groups = numbered(kinds)
+    totals = np.bincount(groups, weight)
+    return best_of_others(np.zeros(len(totals), np.int64), totals)[groups]
+
+
 def _word_features(
     side: int, differences: Sequence[Difference], weight: np.ndarray, own: Wording, other: Wording
 ) -> Features:
@@ -136,13 +143,15 @@ def habit_features(pairs: ValuePairs, scores: np.ndarray, left: Wording, right: 
 
     partners = greatest(b, sure, b.max() + 1)
     unequal, free = len(left.names) - len(equal), len(right.names) - len(equal)
+    # To a pair that differs in some other way, those that only follow the list's habit are as good as equal.
+    habitual = _commonest_other(list(zip(habits["shape"], habits["word_counts"], strict=True)), vote)
     return features | {
-        "equal_of_paired": len(equal) / (paired + 1),
+        "settled_of_paired": (len(equal) + habitual) / (paired + 1),
         "left_yield": (sure.sum() - sure + 0.5) / (unequal + 1),
         "right_yield": (partners.sum() - partners[b] + 0.5) / (free + 1),
         "second_spellings": ((sure * taken).sum() - sure * taken + 0.2) / (sure.sum() - sure + 2),
         "collisions": np.full(len(a), (sure.sum() - partners.sum() + 0.2) / (sure.sum() + 2)),
-        "unequal": np.full(len(a), unequal),
-        "free": np.full(len(a), free),
+        "unequal": unequal - habitual,
+        "free": free - habitual,
         "with_encoder": np.full(len(a), "meaning" in pairs.features),
     }

@@ -66,7 +66,7 @@ _OF_MEMBERS_OR_RIVALS = re.compile("^(least|most)_|_lead$")
 """What is derived from a feature in these ways has its direction."""
 _SIMILARITIES = frozenset(
     """grams words bigrams meaning gist all ratio sorted_ratio set_ratio head_ratio gist_standing gist_standing_back
-    gist_assigned first first_share assigned forced slip_kind closest_slip_kind""".split()
+    gist_assigned first first_share assigned forced slip_kind same_word_counts_of_unequal""".split()
 )
 """The row matcher's rising features, along with every lead over another candidate."""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import methodcaller
+from typing import NamedTuple
 
 from datahub_joins.matching.differences import LEGAL_FORMS
 from datahub_joins.matching.spelling import TOUCHING_KEYS, read_cell
@@ -15,6 +16,8 @@ Rewrite = Callable[[str], str]
 _ALIKE_SOUNDS = "c-k ph-f y-i th-t s-z u-ou w-v j-y sh-ch e-a o-u ll-l k-qu".split()
 _SOUNDS = [swap for pair in _ALIKE_SOUNDS for swap in (pair.split("-"), pair.split("-")[::-1])]
 _ENDINGS = ("a", "e", "o", "i", "s", "n", "", "", "ia", "an", "ine", "son")
+_NUMBERED = ("{1} - {0}", "{1}. {0}", "{0} #{1}", "{0} {1}", "{0} ({1}-{2})", "{1} {0} ({2})")
+"""Ways in which a list puts numbers of its own, such as an account's, around each name."""
 _WEIGHT = 0.6
 """Against 1 for a labelled task."""
 
@@ -115,13 +118,14 @@ def _habits(values: Sequence[str], words: Sequence[str], rng: random.Random) -> 
     """Changes that keep the meaning when a list makes them wherever it can."""
     word, few, (old, new) = rng.choice(words), some(words, 3, rng), rng.choice(_SOUNDS)
     ending, [(usual, _)] = rng.choice("sae"), Counter(" ".join(values).split()).most_common(1)
-    odd = rng.random() < 0.5
+    odd, numbered = rng.random() < 0.5, rng.choice(_NUMBERED)
     return [
         lambda value: f"{value} {word}",
         lambda value: f"{value} {word if rng.random() < 0.85 else rng.choice(few)}",
         lambda value: f"{word}{' of' * odd} {value}",
         lambda value: f"{value}, {rng.choice(few)}",
         lambda value: value + ending,
+        *[lambda value: numbered.format(value, *rng.sample(range(1, 3_000), 2))] * 2,
         lambda value: value.replace(" ", f" {rng.choice(words)[0]}. ", 1),
         lambda value: ", ".join(value.rsplit(" ", 1)[::-1]),
         lambda value: f"{value} {rng.choice(LEGAL_FORMS)}",
@@ -140,26 +144,36 @@ def _blurring_habits(rng: random.Random) -> list[Rewrite]:
     ]
 
 
-def _other_things(words: Sequence[str], rng: random.Random) -> tuple[list[Rewrite], list[Rewrite]]:
-    """Changes that name something else: when only some names get them, and even when all do."""
+class _OtherThings(NamedTuple):
+    """Changes that make a name mean something else."""
+
+    alike: list[Rewrite]
+    """The same for each name. They are a habit if all names get them."""
+    unlike: list[Rewrite]
+    """They name other things even then."""
+    accidental: list[Rewrite]
+    """Near misses, which chance makes of only a few names."""
+
+
+def _other_things(words: Sequence[str], rng: random.Random) -> _OtherThings:
     word, ending, place = rng.choice(words), rng.choice(_ENDINGS[:6]), rng.choice((0, 0, -1))
 
     def ended(word: str, ending: str) -> str:
         return (word[:-1] if word[-1] in "aeiou" else word) + ending if len(word) > 3 else word
 
-    return [
-        lambda value: f"{value} {word}",
-        lambda value: f"{value} {word}",
-        lambda value: f"{word} {value}",
-        _in_one_word(lambda each: ended(each, ending), rng, place),
-        _in_one_word(lambda each: ended(each, ending), rng, place),
-        _in_one_word(lambda each: ended(each, rng.choice(_ENDINGS)), rng),
-        _in_one_word(lambda each: rng.choice("bcdfghklmnprstvwz") + each[rng.randrange(2) :], rng),
-        _in_one_word(lambda each: each[:3] + rng.choice(words)[:2] + each[4:], rng),
-    ], [
-        lambda value: f"{value} {rng.choice(words)}",
-        _in_one_word(lambda _: rng.choice(words), rng),
-    ]
+    return _OtherThings(
+        [
+            *[lambda value: f"{value} {word}"] * 2,
+            lambda value: f"{word} {value}",
+            *[_in_one_word(lambda each: ended(each, ending), rng, place)] * 2,
+        ],
+        [lambda value: f"{value} {rng.choice(words)}", _in_one_word(lambda _: rng.choice(words), rng)],
+        [
+            _in_one_word(lambda each: ended(each, rng.choice(_ENDINGS)), rng),
+            _in_one_word(lambda each: rng.choice("bcdfghklmnprstvwz") + each[rng.randrange(2) :], rng),
+            _in_one_word(lambda each: each[:3] + rng.choice(words)[:2] + each[4:], rng),
+        ],
+    )
 
 
 def _compounds(values: Sequence[str], words: Sequence[str], rng: random.Random) -> list[tuple[str, str]]:
@@ -219,15 +233,16 @@ def _finished(
 def _with_habits(values: Sequence[str], words: Sequence[str], rng: random.Random) -> Task:
     """Two lists of which one respells a share of the names, or all in one way, or has other things for some."""
     values = some(values, rng.choice((2, 6, 12, 25, 50, 50, 150)), rng)
-    respellings, (partial, anywhere) = _respellings(words, rng), _other_things(words, rng)
+    respellings, (alike, unlike, accidental) = _respellings(words, rng), _other_things(words, rng)
     habits = _habits(values, words, rng) + _blurring_habits(rng)
     habit = rng.choice(habits) if len(values) > 5 and rng.random() < 0.3 else str
     respellings = rng.choice((respellings, [rng.choice(respellings)]))
-    others = rng.choice((partial + anywhere, *[[rng.choice(partial + anywhere)]] * 2))
     respelled = rng.choice((0, 0, 0.05, 0.15, 0.5, 1) if habit is str else (0, 0, 0.1))
     replaced = rng.choice((0, 0.05, 0.05, 0.1, 0.2, 0.35, 0.6)) if habit is str else 0
+    others = alike + unlike + (accidental if replaced <= 0.1 else [])
+    others = rng.choice((others, *[[rng.choice(others)]] * 2))
     if habit is str and rng.random() < 0.05:
-        others, replaced = anywhere[:1], 1
+        others, replaced = unlike[:1], 1
     only_left, only_right = rng.choice((0, 0.1, 0.4)), rng.choice((0, 0.1, 0.6))
     twice = rng.choice((0, 0, 0, 0.5, 1))
     left, right, truth = [], [], set()

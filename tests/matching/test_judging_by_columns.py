@@ -69,6 +69,13 @@ def test_a_habit_does_not_hide_another_word(matcher):
     assert found == {f"{name} univ.".lower(): f"{name} university".lower() for name in STATES[2:]}
 
 
+@pytest.mark.parametrize("form", ["{number} - {name}", "{name} #{number}"])
+def test_a_number_beside_every_name_is_a_habit(matcher, form):
+    names = with_surnames(OTHERS + SISTERS, 5)
+    left = [form.format(name=name, number=40_017 + 13 * at) for at, name in enumerate(names)]
+    assert loosely(matcher, left, names) == {a.lower(): b.lower() for a, b in zip(left, names, strict=True)}
+
+
 def listed(left, right):
     ours, theirs = (KeySet((name.lower(),) for name in side) for side in (left, right))
     return match_lists(ours, theirs, 0, RowMatcher(Models.load()))
