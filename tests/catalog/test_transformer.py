@@ -51,8 +51,8 @@ def town_names():
 
 
 def write_surveys(folder, rows=120):
-    """Most of the towns have gained a word."""
-    names = [f"{name} Town" if n % 4 else name for n, name in enumerate(town_names())]
+    """Nearly all of the towns have gained a word, so it is a habit of the list."""
+    names = [f"{name} Town" if n % 20 else name for n, name in enumerate(town_names())]
     write_csv(folder / "surveys.csv", ["town", "score"], [(names[n % 60], f"{n}.5") for n in range(rows)])
 
 
