@@ -52,11 +52,13 @@ class CachedMeasurer:
         }
 
     def through_crosswalk(self, spec: JoinSpec) -> Measurement | None:
-        """None if the crosswalk or a table cannot be read."""
+        """None if the crosswalk or a table cannot be read, or is past the budget."""
         from datahub_joins.matching.crosswalks import read_crosswalk
         from datahub_joins.matching.key_values import read_keys
         from datahub_joins.measure.matched_keys import measure_matches
 
+        if not self._affordable([spec]):
+            return None
         try:
             matches = read_crosswalk(str(spec.via), self._workspace.access)
             left, right = (

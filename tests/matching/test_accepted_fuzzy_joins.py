@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from datahub_joins.api import JoinFinder
+from datahub_joins.budget import Budget
 from datahub_joins.pipeline.changes import finish_scan
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.store import Store
@@ -10,9 +13,9 @@ from tests.matching.lakes import ALIKE, OURS, THEIRS, assert_sql_confirms, profi
 
 @pytest.fixture
 def scanned(tmp_path, tiny_encoder):
-    def scan(name, encoder=tiny_encoder):
+    def scan(name, encoder=tiny_encoder, **settings):
         with Store(tmp_path / name) as store:
-            workspace, profiles = Workspace(store), profiled(store, tmp_path / "lake")
+            workspace, profiles = Workspace(store, **settings), profiled(store, tmp_path / "lake")
             finish_scan(workspace, profiles, (), find_joins(workspace, profiles, encoder=encoder))
         return JoinFinder(tmp_path / name)
 
@@ -54,6 +57,17 @@ def test_a_scan_without_the_encoder_measures_an_accepted_join_through_its_crossw
     assert (join.sql, join.evidence.left_matched) == (first.sql, first.evidence.left_matched)
     assert join.evidence.left_rows > first.evidence.left_rows
     assert_sql_confirms(join)
+
+
+def test_an_accepted_join_past_the_budget_is_not_read_and_keeps_its_crosswalk(scanned, tmp_path):
+    write_panels(tmp_path / "lake")
+    (first,) = (join for join in scanned("store").joins() if join.matching == "fuzzy")
+    scanned("store").accept(first)
+    write_panels(tmp_path / "lake", years=13)
+    assert not any(join.measured for join in scanned("store", budget=Budget(run_bytes=10)).joins())
+    assert Path(first.crosswalk).exists()
+    (join,) = (join for join in scanned("store").joins() if join.origin == "accepted")
+    assert (join.sql, join.measured) == (first.sql, True)
 
 
 def test_a_file_carries_a_fuzzy_joins_level_to_a_new_store(scanned, tmp_path):
