@@ -24,6 +24,8 @@ MEANING = [*LETTERS, *"meaning gist meaning_lead meaning_lead_back gist_lead gis
 
 @pytest.mark.parametrize("name, names", [("letters", LETTERS), ("meaning", MEANING)])
 def test_trees_with_the_features_of_0_1_0_still_decide(tmp_path, name, names):
+    if name == "meaning":
+        pytest.importorskip("torch")
     left = write(tmp_path / "left.csv", ["name"], [[f"{country} (the)"] for country in ALIKE])
     right = write(tmp_path / "right.csv", ["name"], [[country] for country in ALIKE])
     features = dict(zip(names, np.random.default_rng(0).random((len(names), 1000)), strict=True))
