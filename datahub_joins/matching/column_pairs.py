@@ -185,7 +185,8 @@ class ColumnPair:
 
     def _judged(self, values: Sequence[str], encoder: Encoder | None, models: Models) -> dict[str, Options]:
         """Judge the candidates pair by pair, and then each likely pair by what the others show."""
-        # Values that differ only in punctuation are judged once, or they would be each other's rivals.
+        # Values that differ only in punctuation would be each other's rivals.
+        # So one of them is judged, and they all share its dictionary of options.
         spellings = {read_cell(value).identity: value for value in values}
         judged: dict[str, Options] = {identity: {} for identity in spellings}
         options = {value: judged[read_cell(value).identity] for value in values}

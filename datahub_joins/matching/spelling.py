@@ -205,7 +205,7 @@ def look_alike(a: Cell, b: Cell) -> bool:
         return False
     short, long = sorted(words, key=len)
     alone = " " not in a.folded
-    # A short word saves two letters or more, or it is no abbreviation: XL is not XXL.
+    # An abbreviation saves at least two letters, so XL is not short for XXL.
     saved = len(long) - len(short)
     if short[0] == long[0] and _is_subsequence(short, long) and saved > (1 if len(short) <= 3 else 2):
         return alone

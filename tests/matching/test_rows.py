@@ -37,6 +37,8 @@ DIFFERENT = [
     ("Austria", "Australia"),
     ("Niger", "Nigeria"),
     ("Bank of Niger", "Bank of Nigeria"),
+    ("Work Shirt XL", "Work Shirt XXL"),
+    ("Alkaline Battery AA", "Alkaline Battery AAA"),
     ("Iran", "Iraq"),
     ("Iceland", "Ireland"),
     ("Gambia", "Zambia"),

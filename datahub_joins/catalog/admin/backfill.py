@@ -193,7 +193,7 @@ class Backfill:
         """`encoders` names those behind the records' vectors."""
         known = known_of(self.catalog if self.read_usage else Catalog(None), tables)
         self.warnings += known.warnings
-        revision = partial(Revision, self.publisher, tables, known, stored.levels().values())
+        revision = partial(Revision, self.publisher, tables, known, stored.fuzzy_specs())
         if not self.connect or not encoders or not self.measure:
             return revision()
         try:

@@ -14,10 +14,9 @@ from datahub_joins.catalog.state.catalog_records import End, JoinRecord, KeyColu
 from datahub_joins.encoder.protocol import Encoder
 from datahub_joins.pipeline.finding import find_joins
 from datahub_joins.records.joins import Join, as_decided
-from datahub_joins.records.levels import Baseline
 from datahub_joins.records.profiles import TableProfile
 from datahub_joins.records.renaming import renamed
-from datahub_joins.records.specs import Condition, Key, Operand
+from datahub_joins.records.specs import Condition, JoinSpec, Key, Operand
 from datahub_joins.sql.dialects import catalog_sql
 
 Child = tuple[str, frozenset[Operand], Condition | None]
@@ -53,7 +52,7 @@ class Revision:
         publisher: Publisher,
         tables: Mapping[str, LakeTable],
         known: CatalogKnowledge,
-        levels: Iterable[Baseline],
+        fuzzy: Iterable[JoinSpec],
         encoder: Encoder | None = None,
         *,
         encoder_failed: bool = False,
@@ -62,7 +61,6 @@ class Revision:
         self._has_encoder = encoder is not None
         self._urns = {table.profile.name: urn for urn, table in tables.items()}
         names = {urn: name for name, urn in self._urns.items()}
-        fuzzy = (each.spec for each in levels if each.spec.via)
         discovery = find_joins(
             publisher.workspace,
             [_in_environment(table.profile, urn) for urn, table in tables.items()],

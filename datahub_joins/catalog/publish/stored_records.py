@@ -26,6 +26,7 @@ from datahub_joins.catalog.state.catalog_records import (
 )
 from datahub_joins.errors import JoinsError
 from datahub_joins.records.levels import Baseline
+from datahub_joins.records.specs import JoinSpec
 from datahub_joins.records.tables import Table
 
 # The journal stays under 1 MB by dropping its oldest keys, which search is likeliest to show by now.
@@ -60,6 +61,12 @@ class StoredRecords:
         """By id, the level of each join that is published or checked."""
         records: dict[str, JoinRecord | CheckRecord] = {**self.joins, **self.checks}
         return {id_: record.baseline for id_, record in records.items()}
+
+    def fuzzy_specs(self) -> list[JoinSpec]:
+        """Those of `levels` that go through a crosswalk. Every run asks, so exact joins are passed over early."""
+        fuzzy = {id_: join for id_, join in self.joins.items() if join.crosswalk}
+        records: dict[str, JoinRecord | CheckRecord] = {**fuzzy, **self.checks}
+        return [spec for record in records.values() if (spec := record.baseline.spec).via]
 
     def page_id(self, id_: str) -> str:
         """The catalog's id of a join that is given by either of its ids. An unknown one comes back as it is."""

@@ -111,8 +111,8 @@ class RecipeRun:
         tables, unread = self.table_records.lake_tables(), set()
         if self._config.discover:
             known = known_of(catalog if self._config.read_usage else Catalog(None), tables)
-            levels = stored.levels().values()
-            revision = Revision(self.publisher, tables, known, levels, encoder, encoder_failed=encoder_failed)
+            fuzzy = stored.fuzzy_specs()
+            revision = Revision(self.publisher, tables, known, fuzzy, encoder, encoder_failed=encoder_failed)
             joins, unread = revision.merge(joins), revision.unread
             self._report.note_usage(revision.query_counts, known.warnings)
         else:  # This recipe no longer checks its joins, so `backfill` takes them over.
